@@ -1,0 +1,15 @@
+# One non-recursive build; each folder lists its own targets in local.mk.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)
+AM_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden $(WARNING_CFLAGS)
+ARFLAGS = cr
+
+noinst_LIBRARIES =
+noinst_PROGRAMS =
+check_LIBRARIES =
+check_PROGRAMS =
+TESTS =
+EXTRA_DIST = LICENSE autogen.sh
+
+include benchmarks/local.mk
+include tests/mpi/local.mk

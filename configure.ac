@@ -1,0 +1,38 @@
+AC_PREREQ([2.69])
+AC_INIT([Weft], [0.1.0], [], [weft])
+AC_CONFIG_SRCDIR([autogen.sh])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([config])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_CANONICAL_HOST
+AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([Weft runs on Linux only.])])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([werror],
+    [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla"
+AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+AC_SUBST([WARNING_CFLAGS])
+
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
+    [AC_MSG_ERROR([hwloc 2.0 or later is missing. On Debian: apt-get install libhwloc-dev.
+If it is installed elsewhere, add its lib/pkgconfig to PKG_CONFIG_PATH.])])
+
+WEFT_CHECK_OPEN_MPI
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
+    [have_cmocka=no
+     AC_MSG_NOTICE([only "make check" needs cmocka. On Debian: apt-get install libcmocka-dev])])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+AC_SUBST([WEFT_VERSION_CPPFLAGS], ["m4_bpatsubst(AC_PACKAGE_VERSION,
+    [\([0-9]+\)\.\([0-9]+\)\.\([0-9]+\)], [-DWEFT_MAJOR=\1 -DWEFT_MINOR=\2 -DWEFT_RELEASE=\3])"])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

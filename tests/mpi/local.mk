@@ -1,0 +1,22 @@
+# Not in TESTS: it is the program that the MPI job tests launch.
+check_PROGRAMS += tests/mpi/exercise
+
+tests_mpi_exercise_SOURCES = \
+    tests/mpi/main.c tests/mpi/cases.h \
+    tests/mpi/options.c tests/mpi/options.h \
+    tests/mpi/job.c tests/mpi/job.h \
+    tests/mpi/pattern.c tests/mpi/pattern.h \
+    tests/mpi/buffer.c tests/mpi/buffer.h \
+    tests/mpi/message.c tests/mpi/message.h \
+    tests/mpi/away.c \
+    tests/mpi/collectives.c \
+    tests/mpi/counted.c \
+    tests/mpi/datatypes.c \
+    tests/mpi/hold.c \
+    tests/mpi/load.c \
+    tests/mpi/matching.c \
+    tests/mpi/random.c \
+    tests/mpi/sizes.c \
+    tests/mpi/threads.c
+tests_mpi_exercise_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_mpi_exercise_LDADD = $(MPI_LIBS)

@@ -1,0 +1,33 @@
+/* cases.h: the cases, which the table in main.c describes. Every rank calls each one, and it
+ * returns only if all was well. Ranks are not synchronised between cases. */
+#ifndef EXERCISE_CASES_H
+#define EXERCISE_CASES_H
+
+void case_sizes(void);
+void case_datatypes(void);
+void case_collectives(void);
+void case_random(void);
+void case_threads(void);
+void case_hold(void);
+
+/* matching.c */
+void case_unexpected(void);
+void case_wildcards(void);
+void case_synchronous(void);
+
+/* load.c */
+void case_burst(void);
+void case_flood(void);
+void case_large(void);
+void case_incast(void);
+
+/* counted.c */
+void case_pingpong(void);
+void case_stream(void);
+
+/* away.c */
+void case_away(void);
+void case_away_at_init(void);
+void case_staggered(void);
+
+#endif

@@ -1,0 +1,121 @@
+/* exercise: an ordinary MPI program that checks every byte it receives. See --help. */
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cases.h"
+#include "job.h"
+#include "options.h"
+
+enum {
+    IN_ALL = 1 << 0,
+    NEEDS_THREADS = 1 << 1,
+    NEEDS_SIGNALS = 1 << 2,
+    COMES_FIRST = 1 << 3,
+    COMES_LAST = 1 << 4
+};
+
+typedef struct {
+    const char *name;
+    void (*run)(void);
+    unsigned flags;
+    const char *help;
+} test_case;
+
+static const test_case cases[] = {
+    {"sizes", case_sizes, IN_ALL, "ping-pong and exchange at the sizes near each threshold"},
+    {"datatypes", case_datatypes, IN_ALL, "vector, indexed and struct, at one end or both"},
+    {"unexpected", case_unexpected, IN_ALL, "many messages arrive before any receive is posted"},
+    {"wildcards", case_wildcards, IN_ALL, "any source, any tag and probes keep a sender's order"},
+    {"synchronous", case_synchronous, IN_ALL, "Ssend and Issend wait for the receive"},
+    {"burst", case_burst, IN_ALL, "windows of hundreds of tiny and mixed Isends"},
+    {"flood", case_flood, IN_ALL, "tens of MiB of eager messages at a rank that naps"},
+    {"large", case_large, IN_ALL, "several messages of many MiB at once, both ways"},
+    {"incast", case_incast, IN_ALL, "all ranks send to one at the same moment"},
+    {"collectives", case_collectives, IN_ALL, "bcast, allreduce, allgather, alltoall(v), barrier"},
+    {"random", case_random, IN_ALL, "a seeded mix of sizes, modes and peers"},
+    {"threads", case_threads, NEEDS_THREADS, "4 threads a rank, under MPI_THREAD_MULTIPLE"},
+    {"away", case_away, NEEDS_SIGNALS, "eager messages arrive while their sender is outside MPI"},
+    {"away-at-init", case_away_at_init, NEEDS_SIGNALS | COMES_FIRST,
+     "a first Send completes though its receiver left MPI after MPI_Init"},
+    {"pingpong", case_pingpong, 0, "--count round trips between the first and the last rank"},
+    {"stream", case_stream, 0, "--count Isends to the last rank; an empty reply to every 64"},
+    {"hold", case_hold, 0, "each rank meets all peers, then prints threads, sockets and memory"},
+    {"staggered", case_staggered, COMES_LAST, "ranks reach MPI_Finalize at different times"},
+};
+
+static void print_help(void)
+{
+    puts("usage: exercise [OPTION VALUE]... CASE...\n\n"
+         "For each case that passes, rank 0 prints `ok CASE bytes=N`. N is the payload that went\n"
+         "between hosts; for collectives, the least that any algorithm could have sent.\n\n"
+         "Options:");
+    options_print_help();
+    puts("\nCases (`all` runs those marked *):");
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        printf("%c %-13s %s\n", cases[i].flags & IN_ALL ? '*' : ' ', cases[i].name, cases[i].help);
+}
+
+static bool selects(const char *name, const test_case *row)
+{
+    return strcmp(name, row->name) == 0 || (strcmp(name, "all") == 0 && (row->flags & IN_ALL));
+}
+
+/* Returns the flags of the cases that `name` selects, if they can run in this position. */
+static unsigned vet(const char *name, bool first, bool last)
+{
+    unsigned flags = 0;
+    bool known = false;
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        if (selects(name, &cases[i])) {
+            known = true;
+            flags |= cases[i].flags;
+        }
+    }
+    if (!known)
+        options_reject("unknown case %s", name);
+    if ((flags & NEEDS_SIGNALS) && !options.signals)
+        options_reject("%s needs --signals", name);
+    if ((flags & COMES_FIRST) && !first)
+        options_reject("%s must be the first case", name);
+    if ((flags & COMES_LAST) && !last)
+        options_reject("%s must be the last case", name);
+    return flags;
+}
+
+static void run(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        if (selects(name, &cases[i])) {
+            job_begin_case(cases[i].name);
+            cases[i].run();
+            job_end_case();
+        }
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1 && strcmp(argv[1], "--help") == 0) {
+        print_help();
+        return 0;
+    }
+
+    int first = options_parse(argc, argv);
+    unsigned flags = 0;
+
+    if (first == argc)
+        options_reject("name at least one case");
+    for (int i = first; i < argc; i++)
+        flags |= vet(argv[i], i == first, i == argc - 1);
+
+    /* Any level above single makes Open MPI take locks, which is not what most users run. */
+    job_start(flags & NEEDS_THREADS ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
+    for (int i = first; i < argc; i++)
+        run(argv[i]);
+    job_stop();
+    return 0;
+}

@@ -1,0 +1,22 @@
+noinst_PROGRAMS += benchmarks/weft-bench
+benchmarks_weft_bench_SOURCES = \
+    benchmarks/bench.h \
+    benchmarks/burst.c \
+    benchmarks/latency.c \
+    benchmarks/memory.c \
+    benchmarks/stream.c \
+    benchmarks/timing.c \
+    benchmarks/weft-bench.c
+benchmarks_weft_bench_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+benchmarks_weft_bench_LDADD = $(MPI_LIBS)
+
+EXTRA_DIST += \
+    benchmarks/compare \
+    benchmarks/driver/__init__.py \
+    benchmarks/driver/cluster.py \
+    benchmarks/driver/contenders.py \
+    benchmarks/driver/measure.py \
+    benchmarks/driver/metrics.py \
+    benchmarks/driver/options.py \
+    benchmarks/driver/programs.py \
+    benchmarks/driver/report.py

@@ -1,0 +1,80 @@
+/* bench.h: the parts of weft-bench. Both ranks make every call; rank 0 times and prints. */
+
+#ifndef WEFT_BENCH_H
+#define WEFT_BENCH_H
+
+#include <mpi.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Messages in a window or a burst, as in the OSU Micro-Benchmarks. */
+#define BENCH_WINDOW 64
+
+enum {
+    BENCH_TAG_DATA,
+    BENCH_TAG_CONTROL
+};
+
+/* One test at one size. */
+typedef struct {
+    const char *name;
+    int rank;
+    int peer;
+    int size;       /* bytes in a message */
+    double seconds; /* how long to measure */
+    double compute; /* seconds outside MPI after a burst */
+    char *outgoing; /* `size` bytes each */
+    char *incoming;
+    uint64_t payload; /* bytes of data sent so far, warm-up included */
+} bench_run;
+
+/* Seconds, one value a step, in rising order. */
+typedef struct {
+    double *values;
+    size_t count;
+    double sum;
+} bench_samples;
+
+/* One repetition of a test. On rank 0 it returns the seconds to record. */
+typedef double bench_step(bench_run *run);
+
+/* timing.c */
+
+/* Seconds on CLOCK_MONOTONIC. Unlike MPI_Wtime, it agrees between the ranks of one machine. */
+double bench_now(void);
+
+/* Warms up, then repeats `step` for about run->seconds: at least once, and a bounded number of
+ * times. The caller frees `values`. */
+bench_samples bench_repeat(bench_run *run, bench_step *step);
+
+/* The smallest sample that `percent` of them do not exceed. */
+double bench_percentile(const bench_samples *samples, unsigned percent);
+
+/* weft-bench.c */
+
+/* Prints the figure named after the test and `suffix`. */
+void bench_print(const bench_run *run, const char *suffix, double value, const char *unit);
+
+/* Ends the job with a message. */
+_Noreturn void bench_abort(const char *cause);
+
+/* The tests. */
+
+void bench_latency(bench_run *run);
+void bench_rate(bench_run *run);
+void bench_bandwidth(bench_run *run);
+void bench_bibandwidth(bench_run *run);
+void bench_burst_send(bench_run *run);
+void bench_burst_waitall(bench_run *run);
+void bench_burst_isend(bench_run *run);
+void bench_memory(bench_run *run);
+
+/* stream.c. Each starts BENCH_WINDOW requests. As in OSU, a window's messages share one buffer. */
+
+void bench_window_send(bench_run *run, MPI_Request *requests);
+void bench_window_receive(bench_run *run, MPI_Request *requests);
+
+/* A step: one window in each direction at once. */
+double bench_window_exchange(bench_run *run);
+
+#endif

@@ -1,0 +1,78 @@
+/* stream.c: message rate and bandwidth, from windows of non-blocking sends. */
+
+#include "benchmarks/bench.h"
+
+#include <stdlib.h>
+
+void bench_window_send(bench_run *run, MPI_Request *requests)
+{
+    for (int i = 0; i < BENCH_WINDOW; i++)
+        MPI_Isend(run->outgoing, run->size, MPI_BYTE, run->peer, BENCH_TAG_DATA, MPI_COMM_WORLD,
+                  &requests[i]);
+    run->payload += (uint64_t)run->size * BENCH_WINDOW;
+}
+
+void bench_window_receive(bench_run *run, MPI_Request *requests)
+{
+    for (int i = 0; i < BENCH_WINDOW; i++)
+        MPI_Irecv(run->incoming, run->size, MPI_BYTE, run->peer, BENCH_TAG_DATA, MPI_COMM_WORLD,
+                  &requests[i]);
+}
+
+double bench_window_exchange(bench_run *run)
+{
+    MPI_Request requests[2 * BENCH_WINDOW];
+    double start = bench_now();
+    bench_window_receive(run, requests);
+    bench_window_send(run, requests + BENCH_WINDOW);
+    MPI_Waitall(2 * BENCH_WINDOW, requests, MPI_STATUSES_IGNORE);
+    return bench_now() - start;
+}
+
+/* A completed send may only be buffered, so the window ends with the receiver's answer. */
+static double send_window(bench_run *run)
+{
+    MPI_Request requests[BENCH_WINDOW];
+    double start = bench_now();
+    bench_window_send(run, requests);
+    MPI_Waitall(BENCH_WINDOW, requests, MPI_STATUSES_IGNORE);
+    MPI_Recv(NULL, 0, MPI_BYTE, run->peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return bench_now() - start;
+}
+
+static double answer_window(bench_run *run)
+{
+    MPI_Request requests[BENCH_WINDOW];
+    bench_window_receive(run, requests);
+    MPI_Waitall(BENCH_WINDOW, requests, MPI_STATUSES_IGNORE);
+    MPI_Send(NULL, 0, MPI_BYTE, run->peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD);
+    return 0;
+}
+
+/* Millions of messages a second in one direction. Only rank 0's result means anything. */
+static double measure_rate(bench_run *run, bench_step *step)
+{
+    bench_samples samples = bench_repeat(run, step);
+    free(samples.values);
+    return run->rank == 0 ? (double)samples.count * BENCH_WINDOW / samples.sum / 1e6 : 0;
+}
+
+static double measure_one_way(bench_run *run)
+{
+    return measure_rate(run, run->rank == 0 ? send_window : answer_window);
+}
+
+void bench_rate(bench_run *run)
+{
+    bench_print(run, "", measure_one_way(run) * 1e6, "messages/s");
+}
+
+void bench_bandwidth(bench_run *run)
+{
+    bench_print(run, "", measure_one_way(run) * run->size, "MB/s");
+}
+
+void bench_bibandwidth(bench_run *run)
+{
+    bench_print(run, "", 2 * measure_rate(run, bench_window_exchange) * run->size, "MB/s");
+}

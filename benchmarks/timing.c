@@ -1,0 +1,70 @@
+/* timing.c: repeats a step for a given time, and keeps what each repetition took. */
+
+#include "benchmarks/bench.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#define MAX_STEPS     (1 << 21)
+#define WARM_UP_SHARE 0.2
+
+double bench_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+/* Batches at most double, so that a few lucky steps on a lossy link cannot commit us to many. */
+static int next_batch(size_t done, double elapsed, double seconds)
+{
+    if (done == 0)
+        return 1;
+    if (elapsed >= seconds)
+        return 0;
+    double batch = (seconds - elapsed) / (elapsed / (double)done);
+    if (batch > (double)done)
+        batch = (double)done;
+    if (batch > (double)(MAX_STEPS - done))
+        batch = (double)(MAX_STEPS - done);
+    return (int)batch;
+}
+
+/* Rank 0 announces the steps in batches, which keeps the decision to stop out of the steps. */
+static size_t repeat_for(bench_run *run, bench_step *step, double seconds, double *values)
+{
+    double start = bench_now();
+    size_t done = 0;
+    for (;;) {
+        int batch = next_batch(done, bench_now() - start, seconds);
+        MPI_Bcast(&batch, 1, MPI_INT, 0, MPI_COMM_WORLD);
+        if (batch == 0)
+            return done;
+        while (batch-- > 0)
+            values[done++] = step(run);
+    }
+}
+
+static int compare_values(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+bench_samples bench_repeat(bench_run *run, bench_step *step)
+{
+    bench_samples samples = {.values = malloc(MAX_STEPS * sizeof(double))};
+    if (!samples.values)
+        bench_abort("out of memory");
+    repeat_for(run, step, run->seconds * WARM_UP_SHARE, samples.values);
+    samples.count = repeat_for(run, step, run->seconds, samples.values);
+    qsort(samples.values, samples.count, sizeof(double), compare_values);
+    for (size_t i = 0; i < samples.count; i++)
+        samples.sum += samples.values[i];
+    return samples;
+}
+
+double bench_percentile(const bench_samples *samples, unsigned percent)
+{
+    return samples->values[(samples->count * percent + 99) / 100 - 1];
+}

@@ -1,0 +1,158 @@
+/* weft-bench.c: a small benchmark of two MPI ranks, over any transport. The command line. */
+
+#include "benchmarks/bench.h"
+
+#include <getopt.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_SIZE    (1L << 30)
+#define MAX_SECONDS 3600
+#define PAGE_BYTES  4096
+#define EXIT_USAGE  2
+
+typedef struct {
+    const char *name;
+    void (*measure)(bench_run *run);
+    const char *help;
+} bench_test;
+
+static const bench_test tests[] = {
+    {"latency", bench_latency, "half a round trip: the mean, -p50 and -p99"},
+    {"rate", bench_rate, "messages a second, in windows of 64 MPI_Isend"},
+    {"bandwidth", bench_bandwidth, "the same in MB/s"},
+    {"bibandwidth", bench_bibandwidth, "both ways at once, summed"},
+    {"burst-send", bench_burst_send, "64 MPI_Send, compute: how late the last is, median and -max"},
+    {"burst-waitall", bench_burst_waitall, "the same with 64 MPI_Isend, MPI_Waitall, compute"},
+    {"burst-isend", bench_burst_isend, "the same with 64 MPI_Isend, compute, MPI_Waitall"},
+    {"memory", bench_memory, "resident, after messages up to SIZE; -rings is the packet rings"},
+};
+#define TEST_COUNT (sizeof tests / sizeof *tests)
+
+static void print_help(void)
+{
+    puts("Usage: mpirun -np 2 weft-bench [--seconds S] [--compute S] TEST SIZE...\n\n"
+         "  --seconds S    how long to measure each size (default 0.5)\n"
+         "  --compute S    how long to compute after a burst (default 0.02)\n");
+    for (size_t i = 0; i < TEST_COUNT; i++)
+        printf("  %-14s %s\n", tests[i].name, tests[i].help);
+    puts("\nPrints lines of \"FIGURE SIZE VALUE UNIT\". TEST-payload is the data that rank 0 sent."
+         "\nThe bursts need both ranks on one clock.");
+}
+
+void bench_print(const bench_run *run, const char *suffix, double value, const char *unit)
+{
+    if (run->rank != 0)
+        return;
+    printf("%s%s %d %.4f %s\n", run->name, suffix, run->size, value, unit);
+    fflush(stdout);
+}
+
+void bench_abort(const char *cause)
+{
+    fprintf(stderr, "weft-bench: %s\n", cause);
+    MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    exit(EXIT_FAILURE);
+}
+
+static bool parse_seconds(const char *text, double *seconds)
+{
+    char *end;
+    *seconds = strtod(text, &end);
+    return *end == '\0' && *seconds > 0 && *seconds <= MAX_SECONDS;
+}
+
+static bool parse_size(const char *text, int *size)
+{
+    char *end;
+    long value = strtol(text, &end, 10);
+    *size = (int)value;
+    return end != text && *end == '\0' && value >= 0 && value <= MAX_SIZE;
+}
+
+static const bench_test *find_test(const char *name)
+{
+    for (size_t i = 0; i < TEST_COUNT; i++)
+        if (strcmp(tests[i].name, name) == 0)
+            return &tests[i];
+    return NULL;
+}
+
+/* Returns what is wrong, or NULL with `optind` at the test's name. */
+static const char *parse_arguments(int argc, char **argv, bench_run *run)
+{
+    static const struct option options[] = {
+        {"seconds", required_argument, NULL, 's'}, {"compute", required_argument, NULL, 'c'}, {0}};
+    opterr = 0;
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option == '?')
+            return "an option is unknown or lacks its value";
+        if (!parse_seconds(optarg, option == 's' ? &run->seconds : &run->compute))
+            return "seconds must be above 0 and at most 3600";
+    }
+    if (argc - optind < 2)
+        return "it needs a test and a size";
+    if (!find_test(argv[optind]))
+        return "there is no such test";
+    for (int i = optind + 1; i < argc; i++)
+        if (!parse_size(argv[i], &run->size))
+            return "a size must be a number of bytes from 0 to 1073741824";
+    return NULL;
+}
+
+/* Page-aligned and touched, so that neither placement nor page faults are measured. */
+static char *allocate_buffer(int size)
+{
+    char *buffer = aligned_alloc(PAGE_BYTES, ((size_t)size / PAGE_BYTES + 1) * PAGE_BYTES);
+    if (!buffer)
+        bench_abort("out of memory");
+    return memset(buffer, 'w', (size_t)size);
+}
+
+static void run_test(const bench_test *test, bench_run run)
+{
+    run.name = test->name;
+    run.outgoing = allocate_buffer(run.size);
+    run.incoming = allocate_buffer(run.size);
+    test->measure(&run);
+    bench_print(&run, "-payload", (double)run.payload, "bytes");
+    free(run.outgoing);
+    free(run.incoming);
+}
+
+static int run_job(int argc, char **argv)
+{
+    bench_run run = {.seconds = 0.5, .compute = 0.02};
+    int ranks;
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    MPI_Comm_rank(MPI_COMM_WORLD, &run.rank);
+    run.peer = 1 - run.rank;
+
+    const char *problem = parse_arguments(argc, argv, &run);
+    if (!problem && ranks != 2)
+        problem = "it needs exactly two ranks";
+    if (problem) {
+        if (run.rank == 0)
+            fprintf(stderr, "weft-bench: %s; see --help\n", problem);
+        return EXIT_USAGE;
+    }
+    for (int i = optind + 1; i < argc; i++) {
+        parse_size(argv[i], &run.size);
+        run_test(find_test(argv[optind]), run);
+    }
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], "--help") == 0) {
+        print_help();
+        return EXIT_SUCCESS;
+    }
+    MPI_Init(&argc, &argv);
+    int status = run_job(argc, argv);
+    MPI_Finalize();
+    return status;
+}

@@ -1,0 +1,83 @@
+"""What is measured. A metric is one kind of job, and each of its figures is a row of the table."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+MIB = 1 << 20
+
+
+class Relation(Enum):
+    """How a figure is set against the baseline's."""
+
+    RATIO = auto()
+    DIFFERENCE = auto()
+    NONE = auto()
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str  # as weft-bench prints it
+    title: str
+    unit: str
+    relation: Relation = Relation.RATIO
+    over_rounds: Callable[[Sequence[float]], float] = statistics.median
+
+
+@dataclass(frozen=True)
+class Metric:
+    test: str  # of weft-bench
+    default_size: int
+    figures: tuple[Figure, ...]
+    one_host: bool = False
+
+
+@dataclass(frozen=True)
+class Case:
+    """A metric at one size."""
+
+    name: str
+    size: int
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.name]
+
+
+def _simple(test: str, size: int, title: str, unit: str) -> Metric:
+    return Metric(test, size, (Figure(test, title, unit),))
+
+
+def _burst(test: str, calls: str) -> Metric:
+    # Lateness can be zero, which leaves no ratio.
+    return Metric(test, 8, (
+        Figure(test, f"late after {calls}", "us", Relation.NONE),
+        Figure(f"{test}-max", f"late after {calls}, worst", "us", Relation.NONE, max),
+    ))
+
+
+METRICS = {
+    "latency": Metric("latency", 8, (
+        Figure("latency", "latency", "us"),
+        Figure("latency-p99", "latency, 99th percentile", "us"),
+    )),
+    "rate": _simple("rate", 8, "message rate", "1/s"),
+    "bandwidth": _simple("bandwidth", MIB, "bandwidth", "MB/s"),
+    "bibandwidth": _simple("bibandwidth", MIB, "two-way bandwidth", "MB/s"),
+    "shm-latency": Metric(
+        "latency", 8, (Figure("latency", "latency on one host", "us"),), one_host=True
+    ),
+    "burst-send": _burst("burst-send", "Send"),
+    "burst-waitall": _burst("burst-waitall", "Waitall"),
+    "burst-isend": _burst("burst-isend", "Isend"),
+    "memory": Metric("memory", MIB, (
+        Figure("memory", "memory of a rank", "MiB", Relation.DIFFERENCE),
+        Figure("memory-rings", "of which packet rings", "MiB", Relation.NONE),
+    )),
+}
+
+GROUPS = {
+    "burst": [name for name in METRICS if name.startswith("burst-")],
+    "all": list(METRICS),
+}

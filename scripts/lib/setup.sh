@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# Installing packages and building, for the scripts that must work on a fresh Debian machine.
+# Everything here prints to standard error only.
+
+SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
+# shellcheck disable=SC2034 # for the scripts that source this one
+BUILD_PACKAGES=(gcc libc6-dev make autoconf automake pkgconf libopenmpi-dev libhwloc-dev)
+# shellcheck disable=SC2034
+CLUSTER_PACKAGES=(openmpi-bin iproute2 nftables ethtool util-linux mount hostname python3)
+
+setup_say()
+{
+    echo "weft: $*" >&2
+}
+
+setup_die()
+{
+    setup_say "$@"
+    exit 1
+}
+
+# setup_quietly LOG COMMAND...: shows the end of the command's output only if it fails.
+setup_quietly()
+{
+    "${@:2}" >"$1" 2>&1 && return
+    tail -n 40 "$1" >&2
+    setup_die "'${*:2}' failed; all of its output is in $1"
+}
+
+setup_is_installed()
+{
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed \
+        >/dev/null
+}
+
+# setup_install_packages PACKAGE...: needs root or sudo only if one is missing.
+setup_install_packages()
+{
+    if ! command -v dpkg-query >/dev/null; then
+        setup_say "this is not Debian, so assuming that the likes of these are installed: $*"
+        return
+    fi
+    local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q)
+    for package; do
+        setup_is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null ||
+            setup_die "there is no sudo. As root, run: apt-get install ${missing[*]}"
+        apt=(sudo "${apt[@]}")
+    fi
+    setup_say "installing ${missing[*]}"
+    # One broken source fails the update, though the others may have all that we need.
+    "${apt[@]}" update >&2 || setup_say "apt-get update failed; trying with the lists at hand"
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
+        setup_die "could not install ${missing[*]}"
+}
+
+# setup_configure DIR [CONFIGURE-ARGUMENT...]: again only when the arguments have changed. After
+# the first time, make itself keeps configure and the Makefile up to date.
+setup_configure()
+{
+    local dir=$1 stamp=$1/configure-arguments
+    if [[ ! -x $SOURCE_DIR/configure || ! -f $SOURCE_DIR/Makefile.in ]]; then
+        setup_quietly "$dir/autogen.log" "$SOURCE_DIR/autogen.sh"
+    fi
+    [[ -f $dir/Makefile && -f $stamp && $(<"$stamp") == "${*:2}" ]] && return
+    setup_say "configuring in $dir"
+    # Objects do not depend on the flags that they were built with.
+    [[ ! -f $dir/Makefile ]] || make -C "$dir" clean >/dev/null 2>&1 || true
+    rm -f "$stamp"
+    setup_quietly "$dir/configure.log" env -C "$dir" "$SOURCE_DIR/configure" "${@:2}"
+    echo "${*:2}" >"$stamp"
+}
+
+# setup_build DIR [CONFIGURE-ARGUMENT...]
+setup_build()
+{
+    mkdir -p "$1"
+    setup_configure "$@"
+    setup_say "building in $1"
+    setup_quietly "$1/make.log" make -C "$1" -j "$(nproc)"
+}

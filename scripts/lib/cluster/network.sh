@@ -67,8 +67,8 @@ network_disable_offloads()
 # network_limit_rate PORT KBIT QUEUE MTU
 network_limit_rate()
 {
-    # Half a millisecond of credit rides out a late timer. tbf drops a frame that exceeds it.
-    local burst=$(($2 / 16)) least=$((2 * ($4 + 14)))
+    # A millisecond of credit rides out a late timer. tbf drops a frame that exceeds it.
+    local burst=$(($2 / 8)) least=$((2 * ($4 + 14)))
     tc qdisc add dev "$1" root tbf rate "$2kbit" burst $((burst > least ? burst : least)) limit "$3"
 }
 

@@ -1,0 +1,32 @@
+/* counters.h: what a process counts, in one table. */
+#ifndef WEFT_COUNTERS_H
+#define WEFT_COUNTERS_H
+
+#include <stdint.h>
+
+#define WEFT_COUNTERS(X)                                                                           \
+    X(tiny_messages)    /* sent, fitting one envelope */                                           \
+    X(small_messages)   /* sent eagerly in several packets */                                      \
+    X(held_messages)    /* held back to leave packed with the rest of a burst */                   \
+    X(gets)             /* begun here: one for each large message received */                      \
+    X(puts)             /* begun here */                                                           \
+    X(packets_sent)     /* of every kind */                                                        \
+    X(packets_received) /* and accepted */                                                         \
+    X(send_calls)       /* batches handed to a backend */                                          \
+    X(lone_acks)        /* packets that carried acknowledgements only */                           \
+    X(pings)            /* packets sent because an acknowledgement was late */                     \
+    X(resends)          /* packets taken for lost, whose data was framed again */                  \
+    X(duplicates)       /* packets received whose data had all arrived before */                   \
+    X(credit_stalls)    /* times that a message had to wait for the receiver's credit */           \
+    X(pool_overruns)    /* packets dropped by the kernel because every envelope was full */        \
+    X(damaged)          /* frames with a wrong checksum */                                         \
+    X(rejected)         /* packets that were malformed or meant for someone else */                \
+    X(helper_polls)     /* polls made by the helper thread while the program computed */
+
+typedef struct {
+#define WEFT_COUNTER_FIELD(name) uint64_t name;
+    WEFT_COUNTERS(WEFT_COUNTER_FIELD)
+#undef WEFT_COUNTER_FIELD
+} weft_counters;
+
+#endif

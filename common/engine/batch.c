@@ -1,0 +1,197 @@
+#include "common/engine/batch.h"
+
+#define RETRY_AFTER (40 * WEFT_US)
+
+/* From here on a ping repeats the number of the last, so that an outage costs no memory. */
+#define FRESH_PINGS 16
+
+void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *activity,
+                      weft_time now)
+{
+    uint8_t *riders = batch->heads + WEFT_WIRE_HEADER;
+    uint8_t *out = riders;
+
+    batch->engine = engine;
+    batch->activity = activity;
+    batch->now = now;
+    batch->count = batch->numbered = batch->ack_count = 0;
+    batch->free = batch->heads;
+    WEFT_EACH_PATH (path, activity->peer) {
+        size_t room = WEFT_BATCH_RIDERS_MAX - WEFT_WIRE_CREDIT - (size_t)(out - riders);
+        if (!path->traffic || !weft_acks_pending(&path->traffic->acks))
+            continue;
+        if (batch->ack_count == WEFT_WIRE_ACKS_MAX || room < WEFT_WIRE_ACK_MIN)
+            break;
+        out = weft_acks_write(&path->traffic->acks, out, room, (uint8_t)path->route, now);
+        batch->acks[batch->ack_count++] = &path->traffic->acks;
+    }
+    batch->has_credit = activity->credit_due;
+    batch->riders_length = (size_t)(out - riders);
+}
+
+size_t weft_batch_room(const weft_batch *batch, const weft_path *path, weft_content content)
+{
+    size_t head = WEFT_WIRE_HEADER + weft_wire_content_size(content);
+
+    if (batch->count == 0)
+        head += batch->riders_length + (batch->has_credit ? WEFT_WIRE_CREDIT : 0);
+    return path->max_packet - head;
+}
+
+void weft_batch_aim(weft_batch *batch, weft_path *path)
+{
+    const weft_carrier *carrier = &batch->engine->config.carriers[path->carrier];
+    size_t run = weft_clamp(carrier->run_bytes / path->max_packet, 1, carrier->run_count);
+
+    batch->path = path;
+    /* Two runs, so that a message a little longer than one still takes a single call. */
+    batch->limit = weft_min(2 * run, WEFT_BATCH_MAX);
+}
+
+bool weft_batch_open(const weft_batch *batch)
+{
+    weft_traffic *traffic = batch->path->traffic;
+
+    return batch->count < batch->limit && traffic->flight.count < traffic->congestion.window &&
+           weft_flight_reserve(&traffic->flight, &batch->engine->pool, 1);
+}
+
+/* Returns where the next packet's own frames go. */
+static uint8_t *after_riders(weft_batch *batch)
+{
+    uint8_t *out = batch->free + WEFT_WIRE_HEADER;
+
+    if (batch->count > 0)
+        return out;
+    out += batch->riders_length;
+    if (batch->has_credit)
+        out = weft_wire_put_credit(out, weft_messages_grant(batch->engine, batch->activity));
+    return out;
+}
+
+static void finish_packet(weft_batch *batch, uint8_t *end, weft_slice payload, uint8_t flags,
+                          uint64_t number)
+{
+    weft_header header = {.token = (uint32_t)batch->activity->peer->secret,
+                          .route = batch->path->route,
+                          .number = (uint32_t)number,
+                          .flags = flags};
+
+    weft_wire_put_header(batch->free, &header);
+    batch->packets[batch->count++] = (weft_packet){.head = batch->free,
+                                                   .head_length = (uint32_t)(end - batch->free),
+                                                   .body = payload.data,
+                                                   .body_length = (uint32_t)payload.length};
+    batch->free = end;
+}
+
+static void finish_numbered(weft_batch *batch, uint8_t *end, weft_slice payload, uint8_t flags,
+                            weft_sent *sent)
+{
+    weft_flight *flight = &batch->path->traffic->flight;
+
+    sent->sent_at = batch->now;
+    sent->has_credit = batch->count == 0 && batch->has_credit;
+    finish_packet(batch, end, payload, WEFT_WIRE_NUMBERED | flags, flight->next);
+    weft_flight_push(flight, sent);
+    batch->numbered++;
+}
+
+/* The sender knows when it needs acknowledgements: each quarter of a window that it is using. A
+ * ping-pong thus gets by on those that ride on its replies. */
+static bool wants_ack(weft_traffic *traffic)
+{
+    uint32_t in_flight = traffic->flight.count + 1;
+    uint32_t window = traffic->congestion.window;
+
+    traffic->unasked = (uint32_t)weft_min(traffic->unasked + 1, in_flight);
+    if (!weft_congestion_busy(&traffic->congestion, in_flight) || traffic->unasked < window / 4)
+        return false;
+    traffic->unasked = 0;
+    return true;
+}
+
+void weft_batch_add(weft_batch *batch, weft_content content, weft_source *source, uint64_t offset,
+                    weft_slice payload)
+{
+    uint8_t *end =
+        weft_wire_put_content(after_riders(batch), content, source ? source->id : 0, offset);
+    weft_sent sent = {.content = (uint8_t)content,
+                      .source = source,
+                      .offset = offset,
+                      .length = (uint32_t)payload.length};
+
+    if (source)
+        source->in_flight++;
+    finish_numbered(batch, end, payload, wants_ack(batch->path->traffic) ? WEFT_WIRE_URGENT : 0,
+                    &sent);
+}
+
+/* The record of the latest packet, if it is a mere ping that may be sent again as it is. */
+static weft_sent *repeatable_ping(weft_traffic *traffic)
+{
+    if (traffic->unanswered <= FRESH_PINGS || weft_flight_empty(&traffic->flight))
+        return NULL;
+
+    weft_sent *last = weft_flight_at(&traffic->flight, traffic->flight.next - 1);
+    return last->content == WEFT_CONTENT_NONE && !last->settled ? last : NULL;
+}
+
+void weft_batch_add_bare(weft_batch *batch, bool ping, bool close)
+{
+    weft_traffic *traffic = batch->path->traffic;
+    weft_sent *repeated = ping && !close && !batch->has_credit ? repeatable_ping(traffic) : NULL;
+    weft_slice nothing = {0};
+
+    if (repeated) {
+        repeated->sent_at = traffic->last_sent = batch->now;
+        finish_packet(batch, after_riders(batch), nothing, WEFT_WIRE_NUMBERED | WEFT_WIRE_URGENT,
+                      traffic->flight.next - 1);
+    } else if (!ping && !close && !batch->has_credit) {
+        batch->engine->counters.lone_acks++;
+        finish_packet(batch, after_riders(batch), nothing, 0, 0);
+    } else if (weft_flight_reserve(&traffic->flight, &batch->engine->pool, 1)) {
+        uint8_t *end = close ? weft_wire_put_close(after_riders(batch)) : after_riders(batch);
+        finish_numbered(batch, end, nothing, ping || close ? WEFT_WIRE_URGENT : 0,
+                        &(weft_sent){.content = WEFT_CONTENT_NONE, .has_close = close});
+    }
+}
+
+size_t weft_emit(weft_engine *engine, weft_path *path, const weft_packet *packets, size_t count)
+{
+    size_t taken =
+        engine->config.emit(engine->config.context, path->carrier, &path->address, packets, count);
+
+    for (size_t i = 0; i < taken; i++)
+        path->bytes_sent += weft_packet_length(&packets[i]);
+    engine->counters.packets_sent += taken;
+    engine->counters.send_calls++;
+    return taken;
+}
+
+bool weft_batch_send(weft_batch *batch)
+{
+    if (batch->count == 0)
+        return false;
+
+    weft_engine *engine = batch->engine;
+    weft_activity *activity = batch->activity;
+    weft_traffic *traffic = batch->path->traffic;
+    size_t taken = weft_emit(engine, batch->path, batch->packets, batch->count);
+
+    for (size_t i = taken; i < batch->numbered; i++)
+        weft_recovery_requeue(engine, activity, weft_flight_unpush(&traffic->flight));
+    for (unsigned i = 0; taken > 0 && i < batch->ack_count; i++)
+        weft_acks_sent(batch->acks[i], batch->now);
+    if (batch->numbered > 0 && !activity->stalled_since)
+        activity->stalled_since = batch->now;
+    if (batch->numbered > 0 && taken > 0) {
+        traffic->last_sent = batch->now;
+        weft_schedule(engine, activity, weft_recovery_deadline(batch->path));
+    }
+    if (taken == batch->count)
+        return true;
+    activity->retry_at = batch->now + RETRY_AFTER;
+    weft_schedule(engine, activity, activity->retry_at);
+    return false;
+}

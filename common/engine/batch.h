@@ -1,0 +1,56 @@
+/* batch.h: packets for one path, built together and handed to its backend in one call. The first
+ * of them also carries the acknowledgements and the credit that the peer is owed. */
+#ifndef WEFT_BATCH_H
+#define WEFT_BATCH_H
+
+#include "common/engine/internal.h"
+
+/* The most that acknowledgements and credit take. It leaves any packet room for payload. */
+#define WEFT_BATCH_RIDERS_MAX 128
+
+typedef struct {
+    weft_engine *engine;
+    weft_activity *activity;
+    weft_path *path;
+    weft_time now;
+    size_t count;
+    size_t limit;
+    size_t numbered; /* packets that entered the flight: all of them, or none */
+    uint8_t *free;   /* in `heads` */
+
+    size_t riders_length; /* they lie in `heads`, after the first packet's header */
+    bool has_credit;
+    unsigned ack_count;
+    weft_acks *acks[WEFT_WIRE_ACKS_MAX];
+
+    weft_packet packets[WEFT_BATCH_MAX];
+    uint8_t
+        heads[WEFT_BATCH_RIDERS_MAX + WEFT_BATCH_MAX * (WEFT_WIRE_HEADER + WEFT_WIRE_CONTENT_MAX)];
+} weft_batch;
+
+/* Starts a batch and gathers its riders. Nothing is committed until a packet is added. */
+void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *activity,
+                      weft_time now);
+
+/* Bytes of `content` that the next packet could hold on `path`. */
+size_t weft_batch_room(const weft_batch *batch, const weft_path *path, weft_content content);
+
+/* Chooses the path, which has traffic. */
+void weft_batch_aim(weft_batch *batch, weft_path *path);
+
+/* Whether the batch and the congestion window have room for another packet. */
+bool weft_batch_open(const weft_batch *batch);
+
+/* Adds a packet with payload. `source` is the chunk, for data. */
+void weft_batch_add(weft_batch *batch, weft_content content, weft_source *source, uint64_t offset,
+                    weft_slice payload);
+
+/* Adds the only packet, which has no payload and ignores the congestion window. A ping and a close
+ * ask for an answer at once. */
+void weft_batch_add_bare(weft_batch *batch, bool ping, bool close);
+
+/* Hands the packets over. Those that the backend has no room for are taken back, as if never
+ * framed, and a retry is planned. Returns whether there were packets and it took them all. */
+bool weft_batch_send(weft_batch *batch);
+
+#endif

@@ -1,0 +1,45 @@
+#include "common/engine/congestion.h"
+
+#include "common/base/units.h"
+
+#define INITIAL_WINDOW 32
+#define LEAST_WINDOW   2
+
+static void set_window(weft_congestion *congestion, uint64_t window)
+{
+    congestion->window = (uint32_t)weft_clamp(window, LEAST_WINDOW, congestion->ceiling);
+}
+
+void weft_congestion_init(weft_congestion *congestion, uint32_t ceiling, uint32_t seed)
+{
+    *congestion = (weft_congestion){.ceiling = ceiling, .threshold = UINT32_MAX};
+    set_window(congestion, seed ? seed : INITIAL_WINDOW);
+}
+
+void weft_congestion_on_ack(weft_congestion *congestion, uint64_t newest, uint32_t count,
+                            uint32_t in_flight)
+{
+    if (newest < congestion->recovery_end || !weft_congestion_busy(congestion, in_flight))
+        return;
+    if (congestion->window < congestion->threshold) {
+        set_window(congestion, (uint64_t)congestion->window + count);
+        return;
+    }
+    congestion->earned += count;
+    if (congestion->earned >= congestion->window) {
+        congestion->earned -= congestion->window;
+        set_window(congestion, (uint64_t)congestion->window + 1);
+    }
+}
+
+void weft_congestion_on_loss(weft_congestion *congestion, uint64_t number, uint64_t next)
+{
+    if (number < congestion->recovery_end)
+        return;
+    /* Slow start overshoots by up to a whole window. Later a gentler cut keeps the link full. */
+    uint64_t tenths = congestion->window < congestion->threshold ? 5 : 7;
+    set_window(congestion, congestion->window * tenths / 10);
+    congestion->threshold = congestion->window;
+    congestion->recovery_end = next;
+    congestion->earned = 0;
+}

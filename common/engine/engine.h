@@ -1,0 +1,121 @@
+/* engine.h: the protocol. Requests, packets and the time go in; packets, messages, completions and
+ * the next deadline come out. It makes no system call, reads no clock and takes no lock, so the
+ * same code runs in a process and in the simulator.
+ *
+ * Its owner polls it: receive each packet that has arrived, then advance, then take the messages
+ * and the completed requests. `now` never goes back. */
+#ifndef WEFT_ENGINE_H
+#define WEFT_ENGINE_H
+
+#include "common/base/counters.h"
+#include "common/engine/directory.h"
+
+typedef struct {
+    uint64_t name;   /* unique among all who may meet */
+    uint64_t secret; /* random; peers learn it from the launcher */
+    char host[WEFT_HOST_MAX];
+    weft_carrier carriers[WEFT_CARRIERS_MAX];
+
+    uint64_t credit_window;    /* undelivered message bytes that one peer may send us */
+    uint64_t transfer_budget;  /* bytes of gets that may be asked for at once, over all peers */
+    weft_time connect_timeout; /* 0 is never */
+    weft_time peer_timeout;    /* likewise */
+    bool coalesce;             /* see burst.h */
+    uint64_t origin; /* where offsets, numbers and ids start. 0 but in tests of wrapping */
+
+    /* Neither callback may call the engine. */
+    void *context;
+    /* Sends packets, and returns how many were taken. The rest are offered again later. */
+    size_t (*emit)(void *context, unsigned carrier, const weft_address *to,
+                   const weft_packet *packets, size_t count);
+    /* A peer is lost for good. With no peer, the engine has run out of memory. */
+    void (*fail)(void *context, const weft_peer *peer, weft_status status);
+} weft_engine_config;
+
+struct weft_engine {
+    weft_link ready;     /* activities with something to send */
+    weft_link messages;  /* received, to be taken */
+    weft_link completed; /* requests, to be taken */
+    weft_timers timers;
+    weft_burst_clock burst;
+    weft_time advanced_at;
+    weft_time awake_since; /* timeouts count from no earlier: our own absence is not the peer's */
+    bool gap_seen;         /* data came ahead of its turn; the owner clears this */
+    bool failed;
+
+    weft_link pulling; /* activities that want more of the transfer budget, in turn */
+    uint64_t asked;    /* of that budget */
+    uint32_t contacted;
+    uint32_t closing; /* peers in that state */
+
+    weft_pool pool;
+    weft_regions regions;
+    weft_counters counters;
+    weft_engine_config config;
+    weft_directory directory;
+};
+
+void weft_engine_init(weft_engine *engine, const weft_engine_config *config);
+
+/* Requests still in the engine are forgotten. Messages that were taken must have been released. */
+void weft_engine_destroy(weft_engine *engine);
+
+/* Returns the peer of that name, adding it if it is new. NULL when out of memory. */
+weft_peer *weft_engine_add_peer(weft_engine *engine, uint64_t name, uint64_t secret,
+                                const char *host);
+
+/* Offers an address at which the peer may be reachable. It is probed when there is something to
+ * send, and used once that proves it. A pair of carriers that is known already is left as it is. */
+void weft_engine_add_path(weft_engine *engine, weft_peer *peer, unsigned carrier,
+                          unsigned remote_carrier, const weft_address *address, bool unlikely);
+
+/* --- Sending. A message has at most WEFT_MESSAGE_MAX bytes, and one peer's arrive in order. --- */
+
+typedef enum {
+    WEFT_SEND_DONE,   /* a backend has it; the request will not be queued as completed */
+    WEFT_SEND_QUEUED, /* it waits for a path, for credit or for room */
+    WEFT_SEND_HELD,   /* it waits for more of its burst, and leaves at the next advance */
+} weft_send_result;
+
+/* `may_hold` allows WEFT_SEND_HELD. The request completes once a backend has all of the message. */
+weft_send_result weft_engine_send(weft_engine *engine, weft_peer *peer, weft_request *request,
+                                  bool may_hold, weft_time now);
+
+/* Sends a message with no request. Does nothing and returns false if it would be queued or held. */
+bool weft_engine_try_send(weft_engine *engine, weft_peer *peer, const weft_outgoing *message,
+                          bool may_hold, weft_time now);
+
+/* A get completes when its data is here, and a put when its data is in place at the peer. They are
+ * not ordered, with each other or with messages. A peer's keys come from its `regions`. */
+void weft_engine_get(weft_engine *engine, weft_peer *peer, weft_request *request, weft_time now);
+void weft_engine_put(weft_engine *engine, weft_peer *peer, weft_request *request, weft_time now);
+
+/* --- Polling. --- */
+
+/* Takes one packet, which may be any bytes at all, and keeps no pointer to it. */
+void weft_engine_receive(weft_engine *engine, unsigned carrier, const weft_address *from,
+                         const uint8_t *packet, size_t length, weft_time now);
+
+/* Acts on the deadlines that have passed, and sends what can be sent. Ends every burst. */
+void weft_engine_advance(weft_engine *engine, weft_time now);
+
+/* When to advance next: 0 for at once, WEFT_NEVER if nothing is to be done. */
+static inline weft_time weft_engine_deadline(const weft_engine *engine)
+{
+    return weft_list_empty(&engine->ready) ? weft_timers_next(&engine->timers) : 0;
+}
+
+/* The next message, or NULL. It counts against its sender's credit until it is released. */
+weft_message *weft_engine_take_message(weft_engine *engine);
+void weft_engine_release(weft_engine *engine, weft_message *message);
+
+/* The next completed request, or NULL. */
+weft_request *weft_engine_take_completed(weft_engine *engine);
+
+/* --- Closing. --- */
+
+/* Tells each peer that was in contact, once it has acknowledged all messages. Keep polling until
+ * `closing` is 0, for as long as is decent. */
+void weft_engine_close(weft_engine *engine, weft_time now);
+
+#endif

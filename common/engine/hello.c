@@ -1,0 +1,128 @@
+/* hello.c: proving paths. An address is only a candidate until the right process answers on it.
+ *
+ * A hello tells the receiver our name for the path. Any packet that bears that name, the answering
+ * hello first of all, thus shows that packets pass both ways. */
+#include "common/engine/internal.h"
+
+#define FIRST_INTERVAL (2 * WEFT_MS)
+#define LIKELY_ROUNDS  5  /* 62 ms for the likely candidates, before the others are tried too */
+#define SPARE_ROUNDS   10 /* about a second, for paths that nothing is waiting for */
+
+static void send_hello(weft_engine *engine, weft_activity *activity, weft_path *path)
+{
+    const weft_engine_config *config = &engine->config;
+    const weft_peer *peer = activity->peer;
+    weft_header header = {.token = (uint32_t)peer->secret, .route = path->route};
+    weft_hello hello = {
+        .wants_answer = !path->proven,
+        .receiver_secret = peer->secret,
+        .name = config->name,
+        .secret = config->secret,
+        .route = weft_path_route(peer, path),
+        .carrier = path->carrier,
+        .max_packet = config->carriers[path->carrier].max_packet,
+        .capacity = config->carriers[path->carrier].capacity,
+        /* Later grants must not depend on a hello, which nobody acknowledges. */
+        .credit =
+            peer->granted > config->origin ? peer->granted : weft_messages_grant(engine, activity),
+    };
+    uint8_t bytes[WEFT_WIRE_HELLO_MAX];
+
+    memcpy(hello.host, config->host, sizeof hello.host);
+    uint8_t *end = weft_wire_put_hello(weft_wire_put_header(bytes, &header), &hello);
+    weft_emit(engine, path, &(weft_packet){.head = bytes, .head_length = (uint32_t)(end - bytes)},
+              1);
+}
+
+static void plan_round(weft_engine *engine, weft_activity *activity, weft_time now)
+{
+    activity->probe_at = now + weft_backoff(FIRST_INTERVAL, activity->probe_round++);
+    weft_schedule(engine, activity, activity->probe_at);
+}
+
+void weft_hello_start(weft_engine *engine, weft_activity *activity, weft_time now)
+{
+    if (activity->stalled_since)
+        return;
+    activity->stalled_since = now;
+    activity->probe_round = 0;
+    weft_hello_probe(engine, activity, now);
+}
+
+void weft_hello_probe(weft_engine *engine, weft_activity *activity, weft_time now)
+{
+    bool contacted = activity->peer->contacted;
+    bool needed = !contacted && activity->stalled_since;
+    bool widely = !contacted && activity->probe_round >= LIKELY_ROUNDS;
+    bool probed = false;
+
+    activity->probe_at = 0;
+    if (!needed && activity->probe_round >= SPARE_ROUNDS)
+        return;
+    WEFT_EACH_PATH (path, activity->peer) {
+        if (path->proven || (path->unlikely && !widely))
+            continue;
+        send_hello(engine, activity, path);
+        path->probes += path->probes < UINT16_MAX;
+        probed = true;
+    }
+    if (probed || needed)
+        plan_round(engine, activity, now);
+}
+
+void weft_hello_prove(weft_engine *engine, weft_activity *activity, weft_path *path)
+{
+    weft_peer *peer = activity->peer;
+
+    path->proven = true;
+    if (!peer->contacted) {
+        peer->contacted = true;
+        engine->contacted++;
+        activity->stalled_since = 0;
+    }
+    weft_path_choose(engine, activity);
+    weft_make_ready(engine, activity);
+}
+
+static void learn(const weft_engine *engine, weft_path *path, const weft_address *from,
+                  const weft_hello *hello)
+{
+    /* Where the hello came from is better than what the launcher said: it works. */
+    path->address = *from;
+    path->route = hello->route;
+    path->max_packet =
+        (uint32_t)weft_min(engine->config.carriers[path->carrier].max_packet, hello->max_packet);
+    path->capacity = hello->capacity;
+    path->unlikely = false;
+}
+
+bool weft_hello_receive(weft_engine *engine, unsigned carrier, const weft_address *from,
+                        const weft_frames *frames, weft_time now)
+{
+    const weft_hello *hello = &frames->hello;
+
+    if (hello->receiver_secret != engine->config.secret ||
+        (hello->route & 0xff) >= WEFT_WIRE_PATHS_MAX || hello->max_packet < WEFT_PACKET_MIN)
+        return false;
+    weft_peer *peer = weft_engine_add_peer(engine, hello->name, hello->secret, hello->host);
+    if (!peer || peer->secret != hello->secret || peer->state == WEFT_PEER_CLOSED)
+        return false;
+    weft_path *path = weft_path_open(engine, peer, carrier, hello->carrier, from);
+    weft_activity *activity = path ? weft_peer_wake(engine, peer, now) : NULL;
+    if (!activity)
+        return false;
+
+    if (!path->proven) {
+        learn(engine, path, from, hello);
+        weft_messages_on_credit(engine, activity, hello->credit);
+        if (frames->header.route == weft_path_route(peer, path))
+            weft_hello_prove(engine, activity, path);
+    }
+    if (hello->wants_answer)
+        send_hello(engine, activity, path);
+    if (!path->proven && !activity->probe_at) {
+        activity->probe_round = 0;
+        plan_round(engine, activity, now);
+    }
+    return true;
+}

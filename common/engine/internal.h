@@ -1,0 +1,176 @@
+/* internal.h: what the engine's parts call in each other, by the file that defines it. */
+#ifndef WEFT_ENGINE_INTERNAL_H
+#define WEFT_ENGINE_INTERNAL_H
+
+#include "common/engine/engine.h"
+#include "common/engine/records.h"
+
+/* An activity with nothing to do is dropped after this long. */
+#define WEFT_IDLE_AFTER (500 * WEFT_MS)
+
+static inline weft_request *weft_request_of(weft_link *link)
+{
+    return link ? WEFT_CONTAINER(link, weft_request, link) : NULL;
+}
+
+static inline void weft_request_complete(weft_engine *engine, weft_request *request,
+                                         weft_status status)
+{
+    request->status = status;
+    request->complete = true;
+    weft_list_append(&engine->completed, &request->link);
+}
+
+/* Has the next advance look for something to send. */
+static inline void weft_make_ready(weft_engine *engine, weft_activity *activity)
+{
+    if (!weft_list_linked(&activity->ready))
+        weft_list_append(&engine->ready, &activity->ready);
+}
+
+/* Has the activity's deadlines looked at, no later than `at`. */
+static inline void weft_schedule(weft_engine *engine, weft_activity *activity, weft_time at)
+{
+    if (!activity->timer.position || at < activity->timer.at)
+        weft_timers_hasten(&engine->timers, &engine->pool, &activity->timer, at);
+}
+
+/* --- path.c --- */
+
+/* Finds or adds the path between two carriers. NULL when out of memory or of paths. */
+weft_path *weft_path_open(weft_engine *engine, weft_peer *peer, unsigned carrier,
+                          unsigned remote_carrier, const weft_address *address);
+weft_path *weft_path_with_id(const weft_peer *peer, unsigned id);
+
+/* Makes the traffic of a path whose hello has been heard, if it has none. False if out of memory.
+ */
+bool weft_path_wake(weft_engine *engine, weft_peer *peer, weft_path *path);
+void weft_path_sleep(weft_engine *engine, weft_peer *peer, weft_path *path);
+
+/* Sets the activity's `quick` and `bulk` from the proven paths. */
+void weft_path_choose(weft_engine *engine, weft_activity *activity);
+
+/* Our name for a path, which the peer puts in each packet. */
+static inline uint32_t weft_path_route(const weft_peer *peer, const weft_path *path)
+{
+    return peer->index << 8 | path->id;
+}
+
+/* --- hello.c --- */
+
+/* Begins to probe the peer's paths, unless that is under way. */
+void weft_hello_start(weft_engine *engine, weft_activity *activity, weft_time now);
+
+/* Sends the round of probes that is due, and plans the next. */
+void weft_hello_probe(weft_engine *engine, weft_activity *activity, weft_time now);
+
+/* Takes a packet that holds a hello. False if it is not for us. */
+bool weft_hello_receive(weft_engine *engine, unsigned carrier, const weft_address *from,
+                        const weft_frames *frames, weft_time now);
+
+/* A packet that bears our name for the path has arrived on it. */
+void weft_hello_prove(weft_engine *engine, weft_activity *activity, weft_path *path);
+
+/* --- messages.c --- */
+
+/* Moves waiting sends to the outbox, as far as credit goes and a batch needs. */
+void weft_messages_admit(weft_engine *engine, weft_activity *activity);
+
+/* Completes the sends that are wholly with a backend. */
+void weft_messages_on_sent(weft_engine *engine, weft_activity *activity);
+
+/* Raises the limit that the peer is held to, and returns it for sending. */
+uint64_t weft_messages_grant(const weft_engine *engine, weft_activity *activity);
+
+void weft_messages_on_credit(weft_engine *engine, weft_activity *activity, uint64_t limit);
+void weft_messages_abandon(weft_engine *engine, weft_activity *activity, weft_status status);
+
+/* --- control.c --- */
+
+void weft_control_send(weft_engine *engine, weft_activity *activity, const weft_record *record);
+void weft_control_answer(weft_engine *engine, weft_activity *activity, uint32_t id, bool done);
+
+/* Acts on a record from the peer. False if it is malformed. */
+bool weft_control_receive(weft_engine *engine, weft_activity *activity,
+                          const weft_message *message);
+
+/* --- gets.c --- */
+
+/* Queues a get, whose chunks are asked for as the budget allows. */
+void weft_gets_start(weft_engine *engine, weft_activity *activity, weft_request *request);
+
+/* Places bytes of a chunk. False if none of them was new. */
+bool weft_gets_on_data(weft_engine *engine, weft_activity *activity, uint32_t id, uint64_t offset,
+                       weft_slice bytes);
+
+/* The peer will not serve the chunk. An id that is not a chunk's is ignored. */
+void weft_gets_on_refusal(weft_engine *engine, weft_activity *activity, uint32_t id);
+void weft_gets_abandon(weft_engine *engine, weft_activity *activity, weft_status status);
+
+/* --- puts.c --- */
+
+void weft_puts_start(weft_engine *engine, weft_activity *activity, weft_request *request);
+
+/* Carries out a peer's put. */
+void weft_puts_serve(weft_engine *engine, weft_activity *activity, const weft_record *record);
+
+/* False if the id is not a put's. */
+bool weft_puts_on_answer(weft_engine *engine, weft_activity *activity, uint32_t id, bool done);
+void weft_puts_abandon(weft_engine *engine, weft_activity *activity, weft_status status);
+
+/* --- sources.c --- */
+
+/* A chunk of our memory that a peer has asked for. */
+typedef struct weft_source {
+    weft_link link;
+    weft_backlog backlog; /* in offsets within the chunk */
+    weft_key key;
+    uint64_t offset; /* of the chunk in its region */
+    uint32_t id;
+    uint32_t in_flight; /* packets */
+    bool refused;
+} weft_source;
+
+void weft_sources_add(weft_engine *engine, weft_activity *activity, const weft_record *record);
+
+/* The chunk to send from now, and its memory. NULL if there is none. */
+weft_source *weft_sources_next(weft_engine *engine, weft_activity *activity,
+                               const uint8_t **memory);
+
+/* A packet of the chunk has left the flight. `lost` is what must be sent again, if anything. */
+void weft_sources_settle(weft_engine *engine, weft_activity *activity, weft_source *source,
+                         weft_range lost);
+void weft_sources_abandon(weft_engine *engine, weft_activity *activity);
+
+/* --- transmit.c --- */
+
+/* Sends what the peer's windows allow. After a fair share it leaves the activity ready instead. */
+void weft_transmit(weft_engine *engine, weft_activity *activity, weft_time now);
+
+/* --- batch.c --- */
+
+/* Hands packets to the owner, and counts those that it took. */
+size_t weft_emit(weft_engine *engine, weft_path *path, const weft_packet *packets, size_t count);
+
+/* --- recovery.c --- */
+
+void weft_recovery_on_ack(weft_engine *engine, weft_activity *activity, const weft_ack *ack,
+                          weft_time now);
+
+/* Acts on a path's loss and ping deadlines. */
+void weft_recovery_on_timer(weft_engine *engine, weft_activity *activity, weft_path *path,
+                            weft_time now);
+weft_time weft_recovery_deadline(const weft_path *path);
+
+/* Whether the peer has acknowledged all that was, or is to be, framed for it. */
+bool weft_recovery_all_taken(const weft_activity *activity);
+
+/* Queues again what a packet carried. */
+void weft_recovery_requeue(weft_engine *engine, weft_activity *activity, const weft_sent *sent);
+
+/* --- deadlines.c --- */
+
+/* Acts on every deadline of the activity that has passed, and schedules the next. May drop it. */
+void weft_deadlines_run(weft_engine *engine, weft_activity *activity, weft_time now);
+
+#endif

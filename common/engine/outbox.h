@@ -1,0 +1,48 @@
+/* outbox.h: the sending end of a stream. It keeps a copy of each message until all of it has been
+ * acknowledged. */
+#ifndef WEFT_OUTBOX_H
+#define WEFT_OUTBOX_H
+
+#include "common/base/bytes.h"
+#include "common/engine/backlog.h"
+
+/* A message to send: a header and a payload, either of which may be empty. */
+typedef struct {
+    weft_slice parts[2];
+    uint8_t tag;
+} weft_outgoing;
+
+static inline size_t weft_outgoing_length(const weft_outgoing *message)
+{
+    return message->parts[0].length + message->parts[1].length;
+}
+
+typedef struct {
+    weft_backlog backlog;
+    uint64_t acked;          /* all below is acknowledged */
+    weft_ranges acked_ahead; /* and so are these */
+    uint8_t *ring;           /* holds [acked, backlog.end) */
+    uint64_t origin;         /* an offset that falls on ring[0] */
+    size_t capacity;         /* a power of two */
+} weft_outbox;
+
+void weft_outbox_init(weft_outbox *outbox, uint64_t offset);
+
+/* Drops all that is held. The outbox is then empty, at the same end. */
+void weft_outbox_clear(weft_outbox *outbox, weft_pool *pool);
+
+/* Copies a message of at most WEFT_MESSAGE_MAX bytes to the end of the stream. */
+bool weft_outbox_append(weft_outbox *outbox, weft_pool *pool, const weft_outgoing *message);
+
+/* The bytes from `offset`: `length` of them, or fewer where the ring wraps. They stay in place
+ * until the next append. */
+weft_slice weft_outbox_view(const weft_outbox *outbox, uint64_t offset, size_t length);
+
+void weft_outbox_on_ack(weft_outbox *outbox, weft_pool *pool, uint64_t start, uint64_t end);
+
+static inline bool weft_outbox_empty(const weft_outbox *outbox)
+{
+    return outbox->acked == outbox->backlog.end;
+}
+
+#endif

@@ -1,0 +1,89 @@
+/* path.c: a peer's paths, and which of them carry its traffic. */
+#include <stdlib.h>
+
+#include "common/engine/internal.h"
+
+weft_path *weft_path_open(weft_engine *engine, weft_peer *peer, unsigned carrier,
+                          unsigned remote_carrier, const weft_address *address)
+{
+    weft_path **end = &peer->paths;
+    unsigned count = 0;
+
+    for (; *end; end = &(*end)->next, count++)
+        if ((*end)->carrier == carrier && (*end)->remote_carrier == remote_carrier)
+            return *end;
+    if (count == WEFT_WIRE_PATHS_MAX)
+        return NULL;
+    *end = malloc(sizeof **end);
+    if (!*end) {
+        engine->pool.exhausted = true;
+        return NULL;
+    }
+    **end = (weft_path){.next_number = engine->config.origin,
+                        .address = *address,
+                        .route = WEFT_WIRE_UNROUTED,
+                        .id = (uint8_t)count,
+                        .carrier = (uint8_t)carrier,
+                        .remote_carrier = (uint8_t)remote_carrier};
+    return *end;
+}
+
+weft_path *weft_path_with_id(const weft_peer *peer, unsigned id)
+{
+    WEFT_EACH_PATH (path, peer)
+        if (path->id == id)
+            return path;
+    return NULL;
+}
+
+bool weft_path_wake(weft_engine *engine, weft_peer *peer, weft_path *path)
+{
+    if (path->traffic)
+        return true;
+
+    weft_traffic *traffic = weft_pool_get(&engine->pool, sizeof *traffic);
+    if (!traffic)
+        return false;
+    *traffic = (weft_traffic){0};
+    weft_flight_init(&traffic->flight, path->next_number);
+    weft_acks_init(&traffic->acks);
+    weft_congestion_init(&traffic->congestion, path->capacity, peer->host->windows[path->carrier]);
+    path->traffic = traffic;
+    return true;
+}
+
+void weft_path_sleep(weft_engine *engine, weft_peer *peer, weft_path *path)
+{
+    weft_traffic *traffic = path->traffic;
+
+    if (!traffic)
+        return;
+    if (traffic->acked_end > 0)
+        peer->host->windows[path->carrier] = traffic->congestion.window;
+    path->next_number = traffic->flight.next;
+    weft_flight_destroy(&traffic->flight, &engine->pool);
+    weft_acks_destroy(&traffic->acks, &engine->pool);
+    weft_pool_put(&engine->pool, traffic, sizeof *traffic);
+    path->traffic = NULL;
+}
+
+void weft_path_choose(weft_engine *engine, weft_activity *activity)
+{
+    const weft_carrier *carriers = engine->config.carriers;
+    weft_path *quick = NULL;
+    weft_path *bulk = NULL;
+
+    WEFT_EACH_PATH (path, activity->peer) {
+        if (!path->proven)
+            continue;
+        if (!quick || carriers[path->carrier].quick_cost < carriers[quick->carrier].quick_cost)
+            quick = path;
+        if (!bulk || carriers[path->carrier].bulk_cost < carriers[bulk->carrier].bulk_cost)
+            bulk = path;
+    }
+    if (quick && weft_path_wake(engine, activity->peer, quick) &&
+        weft_path_wake(engine, activity->peer, bulk)) {
+        activity->quick = quick;
+        activity->bulk = bulk;
+    }
+}

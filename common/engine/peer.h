@@ -1,0 +1,150 @@
+/* peer.h: all that is known about another process, and about each path to it.
+ *
+ * A peer is small while idle. Whatever traffic needs is in its activity, which is made by the first
+ * packet or request and dropped after a quiet spell. */
+#ifndef WEFT_PEER_H
+#define WEFT_PEER_H
+
+#include "common/base/packet.h"
+#include "common/engine/acks.h"
+#include "common/engine/burst.h"
+#include "common/engine/congestion.h"
+#include "common/engine/flight.h"
+#include "common/engine/inbox.h"
+#include "common/engine/request.h"
+#include "common/engine/rtt.h"
+#include "common/engine/timers.h"
+
+#define WEFT_CARRIERS_MAX 32
+
+typedef struct weft_engine weft_engine;
+
+/* What the peers on one machine share. */
+typedef struct weft_host {
+    struct weft_host *next;
+    uint32_t windows[WEFT_CARRIERS_MAX]; /* the latest congestion window by carrier, or 0 */
+    char name[WEFT_HOST_MAX];
+} weft_host;
+
+/* The part of a path that exists only while its peer is active. */
+typedef struct {
+    weft_flight flight;
+    weft_congestion congestion;
+    weft_acks acks;
+    uint64_t acked_end;     /* one past the largest number acknowledged */
+    uint64_t last_lost_end; /* one past the latest number taken for lost, or 0 */
+    weft_time last_sent;    /* of a numbered packet */
+    weft_time last_rtt;
+    weft_time loss_at;  /* when an overtaken packet will count as lost; 0 for none */
+    uint32_t unasked;   /* packets sent since an acknowledgement was last asked for */
+    uint8_t reordering; /* doublings of the patience for an overtaken packet */
+    uint8_t unanswered; /* pings */
+    bool ping_due;
+} weft_traffic;
+
+/* One of our carriers paired with one of the peer's. */
+typedef struct weft_path {
+    struct weft_path *next;
+    weft_traffic *traffic;
+    uint64_t next_number; /* while there is no traffic to hold it */
+    uint64_t bytes_sent;
+    uint64_t bytes_received;
+    weft_rtt rtt;
+    weft_address address;
+    uint32_t route; /* the peer's name for this path, or WEFT_WIRE_UNROUTED until its hello */
+    uint32_t max_packet;
+    uint32_t capacity;
+    uint16_t probes; /* sent, for the message that says why there is no path */
+    uint8_t id;
+    uint8_t carrier;
+    uint8_t remote_carrier;
+    bool proven;   /* packets have passed both ways */
+    bool unlikely; /* probed only if the others stay silent */
+} weft_path;
+
+#define WEFT_EACH_PATH(path, peer)                                                                 \
+    for (weft_path * (path) = (peer)->paths; (path); (path) = (path)->next)
+
+typedef struct weft_activity {
+    struct weft_peer *peer;
+    weft_path *quick; /* for what fits one packet; NULL until a path is proven */
+    weft_path *bulk;  /* for the rest; likewise */
+    weft_link ready;  /* on the engine's list of those with something to send */
+    weft_timer timer;
+    weft_time active_at;     /* the latest packet or request */
+    weft_time stalled_since; /* the peer has taken nothing since; 0 if it owes nothing */
+    weft_time retry_at;      /* after a backend had no room; or 0 */
+    weft_time probe_at;      /* or 0 */
+    unsigned probe_round;
+    bool close_sent;
+
+    weft_outbox outboxes[WEFT_STREAMS];
+    weft_inbox inboxes[WEFT_STREAMS];
+
+    /* messages.c */
+    weft_link waiting;      /* sends not yet in the outbox */
+    weft_link leaving;      /* sends in the outbox, but not yet wholly with a backend */
+    uint64_t waiting_bytes; /* in `waiting` */
+    uint64_t consumed;      /* the incoming stream is delivered up to here */
+    weft_burst burst;
+    bool out_of_credit;
+    bool credit_due;    /* a new limit should ride on the next packet... */
+    bool credit_urgent; /* ...and is worth a packet of its own */
+
+    /* gets.c */
+    weft_link gets;    /* with bytes not yet asked for */
+    weft_link chunks;  /* asked for */
+    weft_link pulling; /* on the engine's list of those that want more of its budget */
+    uint64_t asked;    /* bytes in `chunks` */
+    unsigned chunk_count;
+
+    /* puts.c */
+    weft_link queued_puts;
+    weft_link puts; /* announced to the peer */
+    unsigned put_count;
+
+    /* sources.c */
+    weft_link serving; /* chunks that the peer asked for, with bytes to send */
+    weft_link served;  /* the others, until they are acknowledged */
+} weft_activity;
+
+typedef enum {
+    WEFT_PEER_OPEN,
+    WEFT_PEER_CLOSING, /* we are finalizing, and it does not know yet */
+    WEFT_PEER_CLOSED,  /* either end has finalized, or the peer has failed */
+} weft_peer_state;
+
+typedef struct weft_peer {
+    weft_activity *activity; /* NULL while idle */
+    weft_path *paths;
+    struct weft_peer *next_by_name;
+    weft_host *host;
+    uint64_t name;
+    uint64_t secret;
+    uint64_t sent[WEFT_STREAMS];     /* while idle: where each stream stands */
+    uint64_t received[WEFT_STREAMS]; /* likewise */
+    uint64_t limit;                  /* we may begin a message below this offset */
+    uint64_t granted;                /* the peer may */
+    uint32_t next_id;                /* for chunks and puts */
+    uint32_t index;
+    uint8_t state;  /* a weft_peer_state */
+    bool contacted; /* a path has been proven */
+} weft_peer;
+
+/* Returns the peer's activity, which is made if need be; NULL when out of memory. */
+weft_activity *weft_peer_wake(weft_engine *engine, weft_peer *peer, weft_time now);
+
+/* Whether the activity holds nothing that either end still needs. */
+bool weft_peer_settled(const weft_activity *activity);
+
+/* Drops the activity, and with it whatever is not settled. */
+void weft_peer_sleep(weft_engine *engine, weft_peer *peer);
+
+/* Ends all work for a peer. Sends complete with `status`. Gets and puts cannot succeed, so they
+ * fail with it, or with WEFT_ERR_CLOSED in place of WEFT_OK. */
+void weft_peer_close(weft_engine *engine, weft_peer *peer, weft_status status);
+
+/* Closes the peer and tells the engine's owner why. */
+void weft_peer_fail(weft_engine *engine, weft_peer *peer, weft_status status);
+
+#endif

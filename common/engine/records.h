@@ -1,0 +1,36 @@
+/* records.h: the format of the control stream's messages, with which gets and puts are arranged. */
+#ifndef WEFT_RECORDS_H
+#define WEFT_RECORDS_H
+
+#include "common/base/bytes.h"
+#include "common/memory/regions.h"
+
+#define WEFT_RECORD_HEAD_MAX   36
+#define WEFT_RECORD_INLINE_MAX 1024
+
+/* A record's type is its message's tag. */
+typedef enum {
+    WEFT_RECORD_READ = 1,         /* send me this chunk */
+    WEFT_RECORD_WRITE = 2,        /* get this from my region `source` */
+    WEFT_RECORD_WRITE_INLINE = 3, /* place these bytes */
+    WEFT_RECORD_DONE = 4,         /* your put is in place */
+    WEFT_RECORD_REFUSED = 5,      /* your put or chunk names no memory that you may use */
+} weft_record_type;
+
+typedef struct {
+    weft_record_type type;
+    uint32_t id;
+    weft_key key; /* the receiver's */
+    uint64_t offset;
+    uint64_t length;
+    weft_key source;  /* the sender's */
+    const void *data; /* `length` bytes, of an inline write */
+} weft_record;
+
+/* Writes all but the inline data, which follows. Returns the position after it. */
+uint8_t *weft_record_put(uint8_t *out, const weft_record *record);
+
+/* Safe for any bytes. `record` points into them. */
+bool weft_record_decode(unsigned type, const void *bytes, size_t length, weft_record *record);
+
+#endif

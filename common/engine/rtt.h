@@ -1,0 +1,28 @@
+/* rtt.h: a path's round-trip estimate, and the timeouts that follow from it. */
+#ifndef WEFT_RTT_H
+#define WEFT_RTT_H
+
+#include "common/base/units.h"
+
+/* How long a receiver that is polling waits for data to carry its acknowledgement. */
+#define WEFT_ACK_DELAY (200 * WEFT_US)
+
+/* Backing off stops here, so that the end of an outage is noticed soon. */
+#define WEFT_BACKOFF_MAX (250 * WEFT_MS)
+
+/* In nanoseconds, and narrow because an idle path keeps it. */
+typedef struct {
+    uint32_t smoothed; /* 0 until the first sample */
+    uint32_t variation;
+} weft_rtt;
+
+/* Adds one sample. `ack_delay` is how long the peer says it held the acknowledgement. */
+void weft_rtt_update(weft_rtt *rtt, weft_time sample, weft_time ack_delay);
+
+/* How long to wait before a ping, doubled for each ping that went unanswered. */
+weft_time weft_rtt_ping_timeout(const weft_rtt *rtt, unsigned unanswered);
+
+/* `first`, doubled `times` times, but not beyond WEFT_BACKOFF_MAX. */
+weft_time weft_backoff(weft_time first, unsigned times);
+
+#endif

@@ -1,0 +1,139 @@
+/* transmit.c: what to send to a peer next, and on which path. */
+#include "common/engine/batch.h"
+
+/* Batches in one turn. Then other peers, and arriving packets, have theirs. */
+#define TURN 2
+
+/* What fits one packet takes the path with the least delay, and the rest that with the most
+ * throughput. False if the chosen one has no room. */
+static bool aim(weft_batch *batch, const weft_backlog *backlog, weft_content content, bool more)
+{
+    const weft_activity *activity = batch->activity;
+    bool fits =
+        !more && weft_backlog_fits(backlog, weft_batch_room(batch, activity->quick, content));
+
+    weft_batch_aim(batch, fits ? activity->quick : activity->bulk);
+    return weft_batch_open(batch);
+}
+
+static weft_range next_range(const weft_batch *batch, const weft_backlog *backlog,
+                             weft_content content)
+{
+    weft_range range = weft_backlog_next(backlog);
+
+    range.end = weft_min(range.end, range.start + weft_batch_room(batch, batch->path, content));
+    return range;
+}
+
+static bool send_stream(weft_engine *engine, weft_activity *activity, weft_content content,
+                        weft_time now)
+{
+    weft_outbox *outbox = &activity->outboxes[content];
+    weft_batch batch;
+
+    if (weft_backlog_empty(&outbox->backlog))
+        return false;
+    weft_batch_begin(&batch, engine, activity, now);
+    if (!aim(&batch, &outbox->backlog, content, false))
+        return false;
+    do {
+        weft_range range = next_range(&batch, &outbox->backlog, content);
+        weft_slice payload = weft_outbox_view(outbox, range.start, range.end - range.start);
+        weft_batch_add(&batch, content, NULL, range.start, payload);
+        weft_backlog_advance(&outbox->backlog, range.start + payload.length);
+    } while (!weft_backlog_empty(&outbox->backlog) && weft_batch_open(&batch));
+    return weft_batch_send(&batch);
+}
+
+static bool send_data(weft_engine *engine, weft_activity *activity, weft_time now)
+{
+    const uint8_t *memory = NULL;
+    weft_source *source = weft_sources_next(engine, activity, &memory);
+    weft_batch batch;
+
+    if (!source)
+        return false;
+    weft_batch_begin(&batch, engine, activity, now);
+    if (!aim(&batch, &source->backlog, WEFT_CONTENT_DATA, source->link.next != &activity->serving))
+        return false;
+    do {
+        weft_range range = next_range(&batch, &source->backlog, WEFT_CONTENT_DATA);
+        weft_batch_add(&batch, WEFT_CONTENT_DATA, source, range.start,
+                       (weft_slice){memory + range.start, range.end - range.start});
+        weft_backlog_advance(&source->backlog, range.end);
+        if (weft_backlog_empty(&source->backlog))
+            source = weft_sources_next(engine, activity, &memory);
+    } while (source && weft_batch_open(&batch));
+    return weft_batch_send(&batch);
+}
+
+/* Sends one batch of each kind that has some. Returns whether any left. */
+static bool send_content(weft_engine *engine, weft_activity *activity, weft_time now)
+{
+    bool sent = send_stream(engine, activity, WEFT_CONTENT_CONTROL, now);
+
+    weft_messages_admit(engine, activity);
+    if (send_stream(engine, activity, WEFT_CONTENT_MESSAGES, now))
+        sent = true;
+    weft_messages_on_sent(engine, activity);
+    return send_data(engine, activity, now) || sent;
+}
+
+static bool has_content(const weft_activity *activity)
+{
+    return !weft_list_empty(&activity->waiting) || !weft_list_empty(&activity->serving) ||
+           !weft_backlog_empty(&activity->outboxes[WEFT_CONTENT_MESSAGES].backlog) ||
+           !weft_backlog_empty(&activity->outboxes[WEFT_CONTENT_CONTROL].backlog);
+}
+
+static bool close_is_due(const weft_activity *activity)
+{
+    return activity->peer->state == WEFT_PEER_CLOSING && !activity->close_sent &&
+           weft_list_empty(&activity->waiting) &&
+           weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_MESSAGES]) &&
+           weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_CONTROL]);
+}
+
+/* Sends what cannot wait for payload to ride on. */
+static void send_bare(weft_engine *engine, weft_activity *activity, weft_path *path, weft_time now)
+{
+    weft_traffic *traffic = path->traffic;
+    bool quick = path == activity->quick;
+    bool ping = traffic->ping_due;
+    bool close = quick && close_is_due(activity);
+    weft_batch batch;
+
+    if (!ping && !close && !(quick && activity->credit_urgent) && now < traffic->acks.due)
+        return;
+    weft_batch_begin(&batch, engine, activity, now);
+    weft_batch_aim(&batch, path);
+    weft_batch_add_bare(&batch, ping, close);
+    traffic->ping_due = false;
+    activity->close_sent |= close;
+    if (weft_batch_send(&batch))
+        engine->counters.pings += ping;
+    else
+        traffic->ping_due = ping;
+}
+
+void weft_transmit(weft_engine *engine, weft_activity *activity, weft_time now)
+{
+    weft_list_remove(&activity->ready);
+    activity->retry_at = 0;
+    if (!activity->quick) {
+        if (has_content(activity))
+            weft_hello_start(engine, activity, now);
+        return;
+    }
+    for (unsigned turn = 0; has_content(activity) && !activity->retry_at; turn++) {
+        if (turn == TURN) {
+            weft_make_ready(engine, activity);
+            break;
+        }
+        if (!send_content(engine, activity, now))
+            break;
+    }
+    WEFT_EACH_PATH (path, activity->peer)
+        if (path->traffic)
+            send_bare(engine, activity, path, now);
+}

@@ -1,0 +1,186 @@
+#include "common/engine/wire.h"
+
+#include "common/base/units.h"
+
+enum {
+    FRAME_MESSAGES = 1,
+    FRAME_CONTROL = 2,
+    FRAME_DATA = 3,
+    FRAME_CREDIT = 4,
+    FRAME_CLOSE = 5,
+    FRAME_HELLO = 6,
+    FRAME_ACK = 0x80, /* plus the id of the path */
+};
+
+#define OFFSET_BYTES (WEFT_WIRE_OFFSET_BITS / 8)
+
+uint8_t *weft_wire_put_header(uint8_t *out, const weft_header *header)
+{
+    out = weft_put(out, WEFT_WIRE_VERSION << 4 | header->flags, 1);
+    out = weft_put(out, header->token, 4);
+    out = weft_put(out, header->route, 4);
+    return weft_put(out, header->number, 4);
+}
+
+static bool take_header(weft_reader *in, weft_header *header)
+{
+    uint64_t first = weft_take(in, 1);
+
+    header->flags = first & 0x0f;
+    header->token = (uint32_t)weft_take(in, 4);
+    header->route = (uint32_t)weft_take(in, 4);
+    header->number = (uint32_t)weft_take(in, 4);
+    return first >> 4 == WEFT_WIRE_VERSION;
+}
+
+uint8_t *weft_wire_put_hello(uint8_t *out, const weft_hello *hello)
+{
+    out = weft_put(out, FRAME_HELLO, 1);
+    out = weft_put(out, hello->wants_answer, 1);
+    out = weft_put(out, hello->receiver_secret, 8);
+    out = weft_put(out, hello->name, 8);
+    out = weft_put(out, hello->secret, 8);
+    out = weft_put(out, hello->route, 4);
+    out = weft_put(out, hello->carrier, 1);
+    out = weft_put(out, hello->max_packet, 4);
+    out = weft_put(out, hello->capacity, 4);
+    out = weft_put(out, hello->credit, 8);
+    return weft_put_string(out, hello->host);
+}
+
+static void take_hello(weft_reader *in, weft_hello *hello)
+{
+    hello->wants_answer = weft_take(in, 1);
+    hello->receiver_secret = weft_take(in, 8);
+    hello->name = weft_take(in, 8);
+    hello->secret = weft_take(in, 8);
+    hello->route = (uint32_t)weft_take(in, 4);
+    hello->carrier = (uint8_t)weft_take(in, 1);
+    hello->max_packet = (uint32_t)weft_take(in, 4);
+    hello->capacity = (uint32_t)weft_take(in, 4);
+    hello->credit = weft_take(in, 8);
+    weft_take_string(in, hello->host, sizeof hello->host);
+}
+
+uint8_t *weft_wire_put_credit(uint8_t *out, uint64_t limit)
+{
+    return weft_put(weft_put(out, FRAME_CREDIT, 1), limit, OFFSET_BYTES);
+}
+
+uint8_t *weft_wire_put_close(uint8_t *out)
+{
+    return weft_put(out, FRAME_CLOSE, 1);
+}
+
+uint8_t *weft_wire_put_content(uint8_t *out, weft_content content, uint32_t chunk, uint64_t offset)
+{
+    if (content == WEFT_CONTENT_DATA)
+        return weft_put(weft_put(weft_put(out, FRAME_DATA, 1), chunk, 4), offset, 4);
+    out = weft_put(out, content == WEFT_CONTENT_MESSAGES ? FRAME_MESSAGES : FRAME_CONTROL, 1);
+    return weft_put(out, offset, OFFSET_BYTES);
+}
+
+static void take_content(weft_reader *in, uint8_t type, weft_frames *frames)
+{
+    if (type == FRAME_DATA) {
+        frames->content = WEFT_CONTENT_DATA;
+        frames->chunk = (uint32_t)weft_take(in, 4);
+        frames->offset = weft_take(in, 4);
+    } else {
+        frames->content = type == FRAME_MESSAGES ? WEFT_CONTENT_MESSAGES : WEFT_CONTENT_CONTROL;
+        frames->offset = weft_take(in, OFFSET_BYTES);
+    }
+    frames->payload.length = in->left;
+    frames->payload.data = weft_take_bytes(in, in->left);
+}
+
+/* Whether the range below `range` is to be listed too. A gap or a length that is too large to say
+ * ends the list, since a smaller one would move the ranges after it. */
+static bool lists_next(const weft_ranges *numbers, const weft_range *range, size_t room)
+{
+    size_t listed = (size_t)(numbers->items + numbers->count - range);
+
+    return range > numbers->items && listed < WEFT_WIRE_RANGES_MAX &&
+           room >= (size_t)3 * WEFT_VARINT_MAX && range->end - range[-1].end < INT32_MAX;
+}
+
+uint8_t *weft_wire_put_ack(uint8_t *out, size_t room, uint8_t path, const weft_ranges *numbers,
+                           uint32_t delay_us)
+{
+    const weft_range *range = &numbers->items[numbers->count - 1];
+    const uint8_t *end = out + room;
+
+    out = weft_put(out, FRAME_ACK + path, 1);
+    out = weft_put(out, range->end - 1, 4);
+    out = weft_put_varint(out, delay_us);
+    for (;; range--) {
+        bool more = lists_next(numbers, range, (size_t)(end - out));
+        uint32_t length = (uint32_t)weft_min(range->end - range->start, INT32_MAX);
+        out = weft_put_varint(out, length << 1 | more);
+        if (!more)
+            return out;
+        out = weft_put_varint(out, (uint32_t)(range->start - range[-1].end));
+    }
+}
+
+static bool take_ack(weft_reader *in, uint8_t type, weft_frames *frames)
+{
+    uint64_t distance = 0;
+
+    if (frames->ack_count == WEFT_WIRE_ACKS_MAX)
+        return false;
+
+    weft_ack *ack = &frames->acks[frames->ack_count++];
+    ack->path = type - FRAME_ACK;
+    ack->largest = (uint32_t)weft_take(in, 4);
+    ack->delay_us = weft_take_varint(in);
+    for (ack->count = 0; ack->count < WEFT_WIRE_RANGES_MAX;) {
+        uint32_t field = weft_take_varint(in);
+        ack->below[ack->count++] = (weft_range){distance, distance + (field >> 1)};
+        if (!(field & 1))
+            return ack->below[0].end > 0;
+        distance += (uint64_t)(field >> 1) + weft_take_varint(in);
+    }
+    return false;
+}
+
+static bool take_frame(weft_reader *in, weft_frames *frames)
+{
+    uint8_t type = (uint8_t)weft_take(in, 1);
+
+    switch (type) {
+    case FRAME_MESSAGES:
+    case FRAME_CONTROL:
+    case FRAME_DATA:
+        take_content(in, type, frames);
+        return frames->payload.length > 0;
+    case FRAME_CREDIT:
+        frames->has_credit = true;
+        frames->credit = weft_take(in, OFFSET_BYTES);
+        return true;
+    case FRAME_CLOSE:
+        frames->has_close = true;
+        return true;
+    case FRAME_HELLO:
+        frames->has_hello = true;
+        take_hello(in, &frames->hello);
+        return true;
+    default:
+        return type >= FRAME_ACK && take_ack(in, type, frames);
+    }
+}
+
+bool weft_wire_decode(const uint8_t *packet, size_t length, weft_frames *frames)
+{
+    weft_reader in = weft_reader_of(packet, length);
+
+    frames->has_hello = frames->has_credit = frames->has_close = false;
+    frames->ack_count = 0;
+    frames->content = WEFT_CONTENT_NONE;
+    if (!take_header(&in, &frames->header))
+        return false;
+    while (in.left > 0)
+        if (!take_frame(&in, frames))
+            return false;
+    return !in.failed;
+}

@@ -1,0 +1,122 @@
+/* wire.h: the packet format of docs/wire-format.md, and nothing about what packets mean. */
+#ifndef WEFT_WIRE_H
+#define WEFT_WIRE_H
+
+#include "common/base/bytes.h"
+#include "common/engine/ranges.h"
+
+#define WEFT_WIRE_VERSION 1
+
+#define WEFT_WIRE_HEADER      13
+#define WEFT_WIRE_CREDIT      7  /* a credit frame */
+#define WEFT_WIRE_CONTENT_MAX 9  /* what a stream or data frame puts before its payload */
+#define WEFT_WIRE_ACK_MIN     15 /* room that an acknowledgement needs for its first range */
+#define WEFT_WIRE_HELLO_MAX   (WEFT_WIRE_HEADER + 48 + WEFT_HOST_MAX)
+#define WEFT_WIRE_ACKS_MAX    4   /* acknowledgement frames in a packet */
+#define WEFT_WIRE_RANGES_MAX  32  /* ranges in one of them */
+#define WEFT_WIRE_OFFSET_BITS 48  /* of a stream offset */
+#define WEFT_WIRE_NUMBER_BITS 32  /* of a packet number */
+#define WEFT_WIRE_PATHS_MAX   128 /* to one peer: an id has seven bits */
+#define WEFT_WIRE_UNROUTED    UINT32_MAX
+
+/* In a stream each message follows a prefix: three bytes of length and one of tag. */
+#define WEFT_WIRE_PREFIX 4
+#define WEFT_MESSAGE_MAX (UINT32_C(8) << 20)
+
+/* All that precedes a tiny message when it carries the usual acknowledgement. */
+#define WEFT_WIRE_TINY_OVERHEAD 32
+
+#define WEFT_HOST_MAX 65 /* a host name with its terminator */
+
+enum {
+    WEFT_WIRE_NUMBERED = 1, /* the packet has a number, and is to be acknowledged */
+    WEFT_WIRE_URGENT = 2,   /* ...without delay */
+};
+
+/* What a packet's payload is part of. The two streams come first: they index arrays. */
+typedef enum {
+    WEFT_CONTENT_MESSAGES, /* the stream of the user's messages */
+    WEFT_CONTENT_CONTROL,  /* the stream of the engine's own records */
+    WEFT_CONTENT_DATA,     /* a chunk of a get or a put */
+    WEFT_CONTENT_NONE,
+} weft_content;
+
+#define WEFT_STREAMS 2
+
+typedef struct {
+    uint32_t token;  /* the low half of the receiver's secret */
+    uint32_t route;  /* the receiver's name for the path, or WEFT_WIRE_UNROUTED */
+    uint32_t number; /* the low bits */
+    uint8_t flags;
+} weft_header;
+
+/* All that a stranger needs in order to answer. */
+typedef struct {
+    uint64_t receiver_secret;
+    uint64_t name;
+    uint64_t secret;
+    uint64_t credit;
+    uint32_t route; /* the sender's name for the path */
+    uint32_t max_packet;
+    uint32_t capacity;
+    uint8_t carrier; /* the sender's */
+    bool wants_answer;
+    char host[WEFT_HOST_MAX];
+} weft_hello;
+
+typedef struct {
+    uint32_t largest; /* the low bits */
+    uint32_t delay_us;
+    uint8_t path;
+    uint8_t count;
+    /* Distances below `largest`, nearest first; the first range starts at 0. */
+    weft_range below[WEFT_WIRE_RANGES_MAX];
+} weft_ack;
+
+/* A decoded packet. A part is valid only if the field that announces it says so. */
+typedef struct {
+    weft_header header;
+    bool has_hello;
+    bool has_credit;
+    bool has_close;
+    uint8_t ack_count;
+    weft_content content;
+    uint32_t chunk;  /* for WEFT_CONTENT_DATA */
+    uint64_t offset; /* in the chunk, or the low bits of that in the stream */
+    uint64_t credit; /* the low bits */
+    weft_slice payload;
+    weft_hello hello;
+    weft_ack acks[WEFT_WIRE_ACKS_MAX];
+} weft_frames;
+
+/* Checks a whole packet and takes it apart. Safe for any bytes. `frames` points into `packet`. */
+bool weft_wire_decode(const uint8_t *packet, size_t length, weft_frames *frames);
+
+/* Each writer returns the position after what it wrote. */
+uint8_t *weft_wire_put_header(uint8_t *out, const weft_header *header);
+uint8_t *weft_wire_put_hello(uint8_t *out, const weft_hello *hello);
+uint8_t *weft_wire_put_credit(uint8_t *out, uint64_t limit);
+uint8_t *weft_wire_put_close(uint8_t *out);
+
+/* The payload follows this frame, and ends the packet. `chunk` matters for data only. */
+uint8_t *weft_wire_put_content(uint8_t *out, weft_content content, uint32_t chunk, uint64_t offset);
+
+static inline size_t weft_wire_content_size(weft_content content)
+{
+    return content == WEFT_CONTENT_DATA ? WEFT_WIRE_CONTENT_MAX : 1 + WEFT_WIRE_OFFSET_BITS / 8;
+}
+
+/* Writes as many of the highest ranges of `numbers`, which is not empty, as fit in `room`, which is
+ * at least WEFT_WIRE_ACK_MIN. */
+uint8_t *weft_wire_put_ack(uint8_t *out, size_t room, uint8_t path, const weft_ranges *numbers,
+                           uint32_t delay_us);
+
+/* The value nearest to `expected` whose low `bits` bits are `low`. */
+static inline uint64_t weft_wire_expand(uint64_t low, unsigned bits, uint64_t expected)
+{
+    uint64_t half = UINT64_C(1) << (bits - 1);
+    uint64_t lowest = expected > half ? expected - half : 0;
+    return lowest + ((low - lowest) & (2 * half - 1));
+}
+
+#endif

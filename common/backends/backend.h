@@ -1,0 +1,69 @@
+/* backend.h: one way of moving packets. A backend opened on a rail is a device.
+ *
+ * A device may lose, repeat and reorder packets, but never delivers a damaged one. No call blocks.
+ * A device is used by one thread at a time. */
+#ifndef WEFT_BACKEND_H
+#define WEFT_BACKEND_H
+
+#include "common/backends/rail.h"
+#include "common/base/counters.h"
+#include "common/base/packet.h"
+#include "common/base/status.h"
+#include "common/base/text.h"
+
+typedef struct {
+    size_t envelope_size; /* no packet is larger; at least WEFT_PACKET_MIN */
+    size_t envelope_count;
+    unsigned port_min; /* 0 for any port */
+    unsigned port_range;
+    bool offload;
+    weft_counters *counters;
+} weft_device_config;
+
+/* The part of a device that its user may read. The backend's own state follows it. */
+typedef struct {
+    const struct weft_backend *backend;
+    weft_rail rail;
+    weft_carrier carrier; /* all but the costs */
+    weft_address address;
+    int fd;         /* readable when there is something to receive */
+    int last_error; /* the errno of the latest packet that the kernel would not send, or 0 */
+} weft_device;
+
+/* Takes one packet, which is borrowed for the call. */
+typedef void weft_sink(void *context, const weft_address *from, const uint8_t *packet,
+                       size_t length);
+
+typedef struct weft_backend {
+    const char *name;
+    uint8_t id;         /* names it between ranks, so it never changes */
+    uint8_t quick_rank; /* among backends, from 0: by the delay of one packet */
+    uint8_t bulk_rank;  /* by throughput */
+    bool free_poll;     /* finding nothing to receive costs no system call */
+    bool loopback;      /* it connects the ranks of one host */
+    bool broadcast;     /* each rank on a host pays for the packets of all the others */
+
+    /* On failure adds the cause and the fix to `why`. WEFT_ERR_UNAVAILABLE means that this rail or
+     * this user cannot have the backend; any other error is one of settings or resources. */
+    weft_status (*open)(const weft_rail *rail, const weft_device_config *config,
+                        weft_device **device, weft_text *why);
+    void (*close)(weft_device *device);
+
+    /* Sends up to two of the carrier's runs, and returns how many packets were taken. The rest met
+     * a full queue and may be offered again. A packet that can never be sent counts as taken. */
+    size_t (*send)(weft_device *device, const weft_address *to, const weft_packet *packets,
+                   size_t count);
+
+    /* Passes a bounded number of waiting packets to `sink`, and returns how many. */
+    size_t (*receive)(weft_device *device, weft_sink *sink, void *context);
+
+    /* Packets dropped for want of an envelope since the last call. */
+    uint64_t (*take_overruns)(weft_device *device);
+
+    void (*describe)(const weft_address *address, weft_text *text);
+} weft_backend;
+
+/* Every backend, ending with NULL. */
+extern const weft_backend *const weft_backends[];
+
+#endif

@@ -1,0 +1,9 @@
+/* backends.c: the table of backends. */
+#include "common/backends/eth/eth.h"
+#include "common/backends/udp/udp.h"
+
+const weft_backend *const weft_backends[] = {
+    &weft_backend_eth,
+    &weft_backend_udp,
+    NULL,
+};

@@ -1,0 +1,30 @@
+#include "common/backends/errors.h"
+
+#include <errno.h>
+
+weft_status weft_backend_no_socket(const char *kind, weft_text *why)
+{
+    int error = errno;
+
+    weft_text_add(why, "cannot open a %s socket: %s.", kind, strerror(error));
+    if (error == EMFILE || error == ENFILE) {
+        weft_text_add(why, " Raise the limit on open files (ulimit -n).");
+        return WEFT_ERR_NO_MEMORY;
+    }
+    return WEFT_ERR_UNAVAILABLE;
+}
+
+weft_status weft_backend_no_memory(weft_text *why)
+{
+    weft_text_add(why, "there is no memory for the envelopes. Lower btl_weft_envelope_count or "
+                       "btl_weft_envelope_size.");
+    return WEFT_ERR_NO_MEMORY;
+}
+
+size_t weft_device_refused(weft_device *device, size_t taken, size_t count)
+{
+    if (errno == EAGAIN || errno == EINTR)
+        return taken;
+    device->last_error = errno;
+    return count;
+}

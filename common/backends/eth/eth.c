@@ -1,0 +1,243 @@
+#include "common/backends/eth/eth.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <linux/if_packet.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "common/backends/errors.h"
+#include "common/backends/eth/frame.h"
+#include "common/backends/eth/socket.h"
+#include "common/base/units.h"
+
+#define RUN_FRAMES      8 /* a frame costs far more than a call, so longer runs only add delay */
+#define TRANSMIT_FRAMES 256
+#define RECEIVE_MAX     64 /* frames in one call */
+
+/* Where the kernel expects a frame in a transmit slot. */
+#define TRANSMIT_OFFSET (TPACKET2_HDRLEN - sizeof(struct sockaddr_ll))
+
+/* A socket with a transmit ring can send in no other way, and for one frame a plain send is
+ * quicker. So the receiving socket sends single frames, and a second one sends batches. */
+typedef struct {
+    weft_device device;
+    weft_counters *counters;
+    weft_envelopes receive_ring;
+    weft_envelopes transmit_ring;
+    int batch_fd; /* -1 once its ring has proved impossible */
+    uint8_t frame[];
+} eth_device;
+
+static uint32_t slot_status(const struct tpacket2_hdr *slot)
+{
+    return __atomic_load_n(&slot->tp_status, __ATOMIC_ACQUIRE);
+}
+
+static void set_slot_status(struct tpacket2_hdr *slot, uint32_t status)
+{
+    __atomic_store_n(&slot->tp_status, status, __ATOMIC_RELEASE);
+}
+
+static size_t frame_size(const eth_device *eth)
+{
+    return WEFT_ETH_HEADERS + eth->device.carrier.max_packet;
+}
+
+static void eth_describe(const weft_address *address, weft_text *text)
+{
+    for (int i = 0; i < ETH_ALEN; i++)
+        weft_text_add(text, "%02x%c", address->bytes[i], i + 1 < ETH_ALEN ? ':' : '/');
+    for (int i = 0; i < WEFT_ETH_STATION_SIZE; i++)
+        weft_text_add(text, "%02x", address->bytes[ETH_ALEN + i]);
+}
+
+static void eth_close(weft_device *device)
+{
+    eth_device *eth = (eth_device *)device;
+
+    weft_envelopes_unmap(&eth->receive_ring);
+    weft_envelopes_unmap(&eth->transmit_ring);
+    if (eth->batch_fd >= 0)
+        close(eth->batch_fd);
+    if (device->fd >= 0)
+        close(device->fd);
+    free(eth);
+}
+
+static weft_status open_sockets(eth_device *eth, size_t envelope_count, weft_text *why)
+{
+    weft_device *device = &eth->device;
+    uint8_t *station = device->address.bytes + ETH_ALEN;
+
+    /* With protocol 0 nothing arrives until the bind, when the filter and the ring are in place. */
+    device->fd = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (device->fd < 0 ||
+        (eth->batch_fd = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) < 0) {
+        bool forbidden = errno == EPERM;
+        weft_status status = weft_backend_no_socket("packet", why);
+        if (forbidden)
+            weft_text_add(why, " Raw Ethernet needs CAP_NET_RAW; udp needs no privilege.");
+        return status;
+    }
+    if (!weft_eth_socket_ring(device->fd, PACKET_RX_RING, frame_size(eth), envelope_count,
+                              &eth->receive_ring) &&
+        errno == ENOMEM)
+        return weft_backend_no_memory(why);
+    if (!eth->receive_ring.memory ||
+        getrandom(station, WEFT_ETH_STATION_SIZE, 0) != WEFT_ETH_STATION_SIZE ||
+        !weft_eth_socket_filter(device->fd, station) ||
+        !weft_eth_socket_bind(device->fd, &device->rail, WEFT_ETH_TYPE)) {
+        weft_text_add(why, "cannot set up a packet socket: %s. Use udp on this kernel.",
+                      strerror(errno));
+        return WEFT_ERR_UNAVAILABLE;
+    }
+    device->carrier.capacity = (uint32_t)eth->receive_ring.count;
+    return WEFT_OK;
+}
+
+static weft_status eth_open(const weft_rail *rail, const weft_device_config *config,
+                            weft_device **device, weft_text *why)
+{
+    if (!rail->ethernet || rail->mtu < WEFT_ETH_LINK_HEADER + WEFT_PACKET_MIN) {
+        weft_text_add(why, "it needs an Ethernet interface with an MTU of at least %d.",
+                      WEFT_ETH_LINK_HEADER + WEFT_PACKET_MIN);
+        return WEFT_ERR_UNAVAILABLE;
+    }
+    uint32_t max_packet =
+        (uint32_t)weft_min(rail->mtu - WEFT_ETH_LINK_HEADER, config->envelope_size);
+    eth_device *eth = calloc(1, sizeof *eth + WEFT_ETH_HEADERS + max_packet);
+    if (!eth)
+        return weft_backend_no_memory(why);
+    eth->device = (weft_device){.backend = &weft_backend_eth,
+                                .rail = *rail,
+                                .carrier = {.max_packet = max_packet,
+                                            .run_bytes = RUN_FRAMES * max_packet,
+                                            .run_count = RUN_FRAMES}};
+    memcpy(eth->device.address.bytes, rail->mac, ETH_ALEN);
+    eth->counters = config->counters;
+    eth->batch_fd = -1;
+
+    weft_status status = open_sockets(eth, config->envelope_count, why);
+    if (status == WEFT_OK)
+        *device = &eth->device;
+    else
+        eth_close(&eth->device);
+    return status;
+}
+
+/* Setting up a ring takes milliseconds, and beside udp this one is hardly ever needed. */
+static bool have_transmit_ring(eth_device *eth)
+{
+    int room = TRANSMIT_FRAMES * (int)weft_power_of_two(frame_size(eth));
+
+    if (eth->transmit_ring.memory || eth->batch_fd < 0)
+        return eth->transmit_ring.memory;
+    setsockopt(eth->batch_fd, SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
+    if (weft_eth_socket_bind(eth->batch_fd, &eth->device.rail, 0) &&
+        weft_eth_socket_ring(eth->batch_fd, PACKET_TX_RING, frame_size(eth), TRANSMIT_FRAMES,
+                             &eth->transmit_ring))
+        return true;
+    close(eth->batch_fd);
+    eth->batch_fd = -1;
+    return false;
+}
+
+static size_t fill_slots(eth_device *eth, const weft_address *to, const weft_packet *packets,
+                         size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct tpacket2_hdr *slot = weft_envelopes_at(&eth->transmit_ring, i);
+        if (slot_status(slot) & (TP_STATUS_SEND_REQUEST | TP_STATUS_SENDING))
+            return i;
+        slot->tp_len = (uint32_t)weft_eth_frame_write((uint8_t *)slot + TRANSMIT_OFFSET,
+                                                      &eth->device.address, to, &packets[i]);
+        set_slot_status(slot, TP_STATUS_SEND_REQUEST);
+    }
+    return count;
+}
+
+static size_t send_batch(eth_device *eth, const weft_address *to, const weft_packet *packets,
+                         size_t count)
+{
+    weft_envelopes *ring = &eth->transmit_ring;
+    struct sockaddr_ll device = {.sll_family = AF_PACKET,
+                                 .sll_protocol = htons(WEFT_ETH_TYPE),
+                                 .sll_ifindex = (int)eth->device.rail.index,
+                                 .sll_halen = ETH_ALEN};
+    size_t filled = fill_slots(eth, to, packets, count);
+    bool refused = filled > 0 && sendto(eth->batch_fd, NULL, 0, MSG_DONTWAIT,
+                                        (struct sockaddr *)&device, sizeof device) < 0;
+
+    /* The kernel stops at the first frame that it cannot send, and will resume at that slot. Take
+     * the rest back, or they would leave unasked with some later batch. */
+    size_t taken = filled;
+    while (taken > 0 && slot_status(weft_envelopes_at(ring, taken - 1)) == TP_STATUS_SEND_REQUEST)
+        set_slot_status(weft_envelopes_at(ring, --taken), TP_STATUS_AVAILABLE);
+    weft_envelopes_advance(ring, taken);
+    return refused ? weft_device_refused(&eth->device, taken, count) : taken;
+}
+
+static size_t eth_send(weft_device *device, const weft_address *to, const weft_packet *packets,
+                       size_t count)
+{
+    eth_device *eth = (eth_device *)device;
+
+    if (count > 1 && have_transmit_ring(eth))
+        return send_batch(eth, to, packets, count);
+    for (size_t i = 0; i < count; i++) {
+        size_t length = weft_eth_frame_write(eth->frame, &device->address, to, &packets[i]);
+        if (send(device->fd, eth->frame, length, 0) < 0)
+            return weft_device_refused(device, i, count);
+    }
+    return count;
+}
+
+static size_t eth_receive(weft_device *device, weft_sink *sink, void *context)
+{
+    eth_device *eth = (eth_device *)device;
+    size_t count = 0;
+
+    for (int looked = 0; looked < RECEIVE_MAX; looked++) {
+        struct tpacket2_hdr *slot = weft_envelopes_at(&eth->receive_ring, 0);
+        weft_address from;
+        weft_slice packet;
+
+        if (!(slot_status(slot) & TP_STATUS_USER))
+            break;
+        if (weft_eth_frame_read((uint8_t *)slot + slot->tp_mac, slot->tp_snaplen, &from, &packet)) {
+            sink(context, &from, packet.data, packet.length);
+            count++;
+        } else {
+            eth->counters->damaged++;
+        }
+        set_slot_status(slot, TP_STATUS_KERNEL);
+        weft_envelopes_advance(&eth->receive_ring, 1);
+    }
+    return count;
+}
+
+static uint64_t eth_take_overruns(weft_device *device)
+{
+    struct tpacket_stats statistics = {0};
+    socklen_t length = sizeof statistics;
+
+    getsockopt(device->fd, SOL_PACKET, PACKET_STATISTICS, &statistics, &length);
+    return statistics.tp_drops;
+}
+
+const weft_backend weft_backend_eth = {
+    .name = "eth",
+    .id = 1,
+    .quick_rank = 0,
+    .bulk_rank = 1,
+    .free_poll = true,
+    .broadcast = true,
+    .open = eth_open,
+    .close = eth_close,
+    .send = eth_send,
+    .receive = eth_receive,
+    .take_overruns = eth_take_overruns,
+    .describe = eth_describe,
+};

@@ -1,0 +1,18 @@
+/* socket.h: packet sockets, their filter and their rings. Each call returns false, with errno, on
+ * failure. */
+#ifndef WEFT_ETH_SOCKET_H
+#define WEFT_ETH_SOCKET_H
+
+#include "common/backends/rail.h"
+#include "common/memory/envelopes.h"
+
+/* Has the kernel pass only the frames for this station. */
+bool weft_eth_socket_filter(int fd, const uint8_t *station);
+
+/* Binds to a rail. A socket with `type` 0 receives nothing. */
+bool weft_eth_socket_bind(int fd, const weft_rail *rail, uint16_t type);
+
+/* Sets up and maps a PACKET_RX_RING or a PACKET_TX_RING for `count` frames of `frame_size`. */
+bool weft_eth_socket_ring(int fd, int kind, size_t frame_size, size_t count, weft_envelopes *ring);
+
+#endif

@@ -1,0 +1,22 @@
+/* socket.h: opening a rail's UDP socket. */
+#ifndef WEFT_UDP_SOCKET_H
+#define WEFT_UDP_SOCKET_H
+
+#include <netinet/in.h>
+
+#include "common/backends/backend.h"
+
+typedef struct {
+    int fd;
+    struct sockaddr_in address;
+    uint32_t capacity; /* packets that fit the receive buffer that the kernel really granted */
+    bool segments;     /* UDP_SEGMENT works */
+    bool merges;       /* UDP_GRO is on */
+} weft_udp_socket;
+
+/* Fails as a backend's `open` does. */
+weft_status weft_udp_socket_open(weft_udp_socket *udp, const weft_rail *rail,
+                                 const weft_device_config *config, size_t max_packet,
+                                 weft_text *why);
+
+#endif

@@ -1,0 +1,9 @@
+/* udp.h: packets as UDP datagrams over IPv4. One socket a rail, and no privileges. */
+#ifndef WEFT_UDP_H
+#define WEFT_UDP_H
+
+#include "common/backends/backend.h"
+
+extern const weft_backend weft_backend_udp;
+
+#endif

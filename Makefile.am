@@ -11,5 +11,7 @@ check_PROGRAMS =
 TESTS =
 EXTRA_DIST = LICENSE autogen.sh
 
+include common/local.mk
+include component/local.mk
 include benchmarks/local.mk
 include tests/mpi/local.mk

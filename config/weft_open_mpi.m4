@@ -1,7 +1,7 @@
 # WEFT_CHECK_OPEN_MPI
 # -------------------
 # Finds the Open MPI that the component will be loaded into, through its compiler wrapper.
-# Sets MPI_CPPFLAGS and MPI_LIBS for MPI programs, and OPAL_LIBS for the component.
+# Sets MPI_CPPFLAGS and MPI_LIBS for MPI programs, and OPAL_CFLAGS and OPAL_LIBS for the component.
 AC_DEFUN([WEFT_CHECK_OPEN_MPI], [
 AC_ARG_WITH([mpi],
     [AS_HELP_STRING([--with-mpi=DIR], [Open MPI's prefix (default: that of mpicc on PATH)])])
@@ -45,7 +45,11 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include "opal_config.h"
 Pass --with-mpi=DIR to name a 4.1 installation.])])
 CPPFLAGS=$weft_saved_cppflags
 
+# The inline free lists in Open MPI's headers use a 16-byte compare-and-swap.
+AS_CASE([$host_cpu], [x86_64], [OPAL_CFLAGS=-mcx16], [OPAL_CFLAGS=])
+
 AC_SUBST([MPI_CPPFLAGS])
+AC_SUBST([OPAL_CFLAGS])
 AC_SUBST([MPI_LIBS])
 AC_SUBST([OPAL_LIBS])
 ])

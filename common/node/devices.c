@@ -1,0 +1,111 @@
+#include "common/node/devices.h"
+
+#include <strings.h>
+
+#define BACKENDS_MAX 4
+
+_Static_assert(BACKENDS_MAX *(WEFT_RAILS_MAX + 1) <= WEFT_CARRIERS_MAX,
+               "a carrier for each device");
+
+/* Sets a bit for each row of the backend table that is named. None means auto. */
+static weft_status parse_backends(const char *value, unsigned *named, weft_text *why)
+{
+    char word[32];
+    bool automatic = false;
+    bool unknown = false;
+
+    *named = 0;
+    for (const char *list = value; weft_option_next_word(&list, word, sizeof word);) {
+        unsigned row = 0;
+        while (weft_backends[row] && strcasecmp(word, weft_backends[row]->name) != 0)
+            row++;
+        if (weft_backends[row])
+            *named |= 1U << row;
+        else if (strcasecmp(word, "auto") == 0)
+            automatic = true;
+        else
+            unknown = true;
+    }
+    if (!unknown && !(automatic && *named))
+        return WEFT_OK;
+    weft_text_add(why,
+                  "btl_weft_backends is \"%.64s\", but must be auto or a comma list of:", value);
+    for (unsigned row = 0; weft_backends[row]; row++)
+        weft_text_add(why, " %s%c", weft_backends[row]->name, weft_backends[row + 1] ? ',' : '.');
+    return WEFT_ERR_INVALID;
+}
+
+/* Opens one backend wherever it belongs. Between hosts that is only if it is `wanted`, and it is an
+ * error to find no rail for it if it is `required`. */
+static weft_status open_backend(weft_devices *devices, const weft_backend *backend,
+                                const weft_rails *rails, const weft_device_config *config,
+                                bool wanted, bool required, weft_text *why)
+{
+    weft_text obstacles = {0};
+    bool opened = false;
+
+    for (size_t i = 0; i < rails->count; i++) {
+        const weft_rail *rail = &rails->items[i];
+        weft_device *device;
+        weft_text cause = {0};
+        if (rail->loopback ? !backend->loopback : !wanted)
+            continue;
+
+        weft_status status = backend->open(rail, config, &device, &cause);
+        if (status == WEFT_ERR_UNAVAILABLE) {
+            weft_text_add(&obstacles, "\n  %s: %s", rail->name, cause.string);
+            continue;
+        }
+        if (status != WEFT_OK) {
+            weft_text_add(why, "backend %s on %s: %s", backend->name, rail->name, cause.string);
+            return status;
+        }
+        device->carrier.quick_cost = (uint32_t)i * BACKENDS_MAX + backend->quick_rank;
+        device->carrier.bulk_cost = (uint32_t)i * BACKENDS_MAX + backend->bulk_rank;
+        devices->items[devices->count++] = device;
+        /* Loopback is enough only for a host that has nothing else. */
+        opened |= !rail->loopback || rails->count == 1;
+    }
+    if (opened || !required)
+        return WEFT_OK;
+    weft_text_add(why,
+                  "btl_weft_backends names %s, which cannot be opened.%s\nRemove the cause, or set "
+                  "btl_weft_backends to auto.",
+                  backend->name,
+                  obstacles.length ? obstacles.string : "\n  No interface is up and allowed.");
+    return WEFT_ERR_UNAVAILABLE;
+}
+
+weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
+                              const weft_options *options, size_t host_ranks,
+                              weft_counters *counters, weft_text *why)
+{
+    weft_device_config config = {.envelope_size = options->envelope_size,
+                                 .envelope_count = options->envelope_count,
+                                 .port_min = (unsigned)options->port_min,
+                                 .port_range = (unsigned)options->port_range,
+                                 .offload = options->udp_offload,
+                                 .counters = counters};
+    unsigned named;
+    weft_status status = parse_backends(options->backends, &named, why);
+
+    devices->count = 0;
+    for (unsigned row = 0; status == WEFT_OK && weft_backends[row]; row++) {
+        const weft_backend *backend = weft_backends[row];
+        bool required = named & 1U << row;
+        bool wins = !backend->broadcast || host_ranks <= options->eth_max_ranks;
+        status =
+            open_backend(devices, backend, rails, &config, named ? required : wins, required, why);
+    }
+    if (status != WEFT_OK)
+        weft_devices_close(devices);
+    return status;
+}
+
+void weft_devices_close(weft_devices *devices)
+{
+    while (devices->count > 0) {
+        weft_device *device = devices->items[--devices->count];
+        device->backend->close(device);
+    }
+}

@@ -1,0 +1,23 @@
+/* devices.h: opening the backends that the user wants, on the rails that can have them. */
+#ifndef WEFT_DEVICES_H
+#define WEFT_DEVICES_H
+
+#include "common/backends/backend.h"
+#include "common/engine/peer.h"
+#include "common/node/rails.h"
+
+/* A device's position is its number as one of the engine's carriers. */
+typedef struct {
+    size_t count;
+    weft_device *items[WEFT_CARRIERS_MAX];
+} weft_devices;
+
+/* `host_ranks` is how many ranks share this host. Succeeds with no device at all if the user named
+ * no backend. On failure nothing is left open. */
+weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
+                              const weft_options *options, size_t host_ranks,
+                              weft_counters *counters, weft_text *why);
+
+void weft_devices_close(weft_devices *devices);
+
+#endif

@@ -1,0 +1,184 @@
+/* helper.c: the thread that stands in for a program that has stopped polling.
+ *
+ * It looks at the count of polls every few milliseconds, and stays off the sockets while that
+ * moves. When it stops, the helper polls: it acknowledges, resends and serves gets. What needs an
+ * upcall stays queued in the engine. */
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "common/node/internal.h"
+
+#define LOOK_EVERY (4 * WEFT_MS)
+#define ABORT_WAIT WEFT_S
+
+/* A held burst leaves this long after its start at the latest. Moving the alarm costs as much as
+ * sending a packet, so one that has ALARM_REUSE left serves the next burst too. */
+#define ALARM_AFTER (55 * WEFT_US)
+#define ALARM_REUSE (20 * WEFT_US)
+#define ALARM_NEAR  (12 * WEFT_US)
+
+typedef enum {
+    WOKE_PLAINLY,
+    WOKE_BY_ALARM,
+    WOKE_TO_STOP,
+} wake_reason;
+
+static void set_timer(weft_helper *helper, weft_time at)
+{
+    struct itimerspec setting = {.it_value = weft_timespec_of(at)};
+
+    helper->alarm_at = at;
+    timerfd_settime(helper->alarm_fd, TFD_TIMER_ABSTIME, &setting, NULL);
+}
+
+void weft_helper_set_alarm(weft_node *node, weft_time now)
+{
+    if (node->helper.alarm_at < now + ALARM_REUSE)
+        set_timer(&node->helper, now + ALARM_AFTER);
+}
+
+void weft_helper_clear_alarm(weft_node *node, weft_time now)
+{
+    if (node->helper.alarm_at && node->helper.alarm_at < now + ALARM_NEAR)
+        set_timer(&node->helper, 0);
+}
+
+/* Sleeps on the given descriptors, which have room after them for the devices'. */
+static void await(const weft_node *node, struct pollfd *fds, size_t own, bool devices,
+                  weft_time deadline)
+{
+    size_t count = devices ? node->devices.count : 0;
+    weft_time now = weft_clock_now();
+    struct timespec timeout =
+        weft_timespec_of(weft_min(deadline - weft_min(deadline, now), LOOK_EVERY));
+
+    memcpy(fds + own, node->poller.fds, count * sizeof *fds);
+    if (ppoll(fds, own + count, &timeout, NULL) <= 0)
+        return;
+    /* A link that goes down leaves an error on its socket, which wakes us until it is read. */
+    for (const struct pollfd *device = fds + own; device < fds + own + count; device++) {
+        int error;
+        if (device->revents & POLLERR)
+            getsockopt(device->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    }
+}
+
+void weft_helper_await_packets(weft_node *node, weft_time deadline)
+{
+    struct pollfd fds[WEFT_CARRIERS_MAX];
+    await(node, fds, 0, true, deadline);
+}
+
+static wake_reason doze(const weft_node *node, bool devices, weft_time deadline)
+{
+    struct pollfd fds[2 + WEFT_CARRIERS_MAX];
+    uint64_t expiries;
+
+    fds[0] = (struct pollfd){.fd = node->helper.stop_fd, .events = POLLIN};
+    fds[1] = (struct pollfd){.fd = node->helper.alarm_fd, .events = POLLIN};
+    await(node, fds, 2, devices, deadline);
+    if (fds[0].revents)
+        return WOKE_TO_STOP;
+    if (!fds[1].revents)
+        return WOKE_PLAINLY;
+    /* The read finds nothing if the program has moved the alarm meanwhile, which is no matter. */
+    eventfd_read(node->helper.alarm_fd, &expiries);
+    return WOKE_BY_ALARM;
+}
+
+/* Polls for the program, and returns when to do so again. With `if_holding` it polls only to send a
+ * burst, and otherwise returns WEFT_NEVER. */
+static weft_time stand_in(weft_node *node, bool if_holding)
+{
+    weft_time now = weft_node_enter(node);
+    weft_time deadline = WEFT_NEVER;
+
+    if (node->holding || !if_holding) {
+        node->engine.counters.helper_polls++;
+        weft_poller_run(node, true);
+        deadline = weft_min(weft_engine_deadline(&node->engine), now + LOOK_EVERY);
+    }
+    bool unattended = node->failed_at && !node->aborted && now > node->failed_at + ABORT_WAIT;
+    node->aborted |= unattended;
+    pthread_mutex_unlock(&node->lock);
+    if (unattended)
+        node->config.abort_unattended(node->config.context);
+    return deadline;
+}
+
+/* The helper shares a core with a program that computes. Asking for a short time slice, which needs
+ * no privilege, lets it in as soon as it wakes (Linux 6.12 and later; ignored before). */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime = 100 * WEFT_US;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+static void *run(void *argument)
+{
+    weft_node *node = argument;
+    weft_time deadline = WEFT_NEVER; /* while the program polls */
+    unsigned seen = 0;
+    wake_reason reason;
+
+    pthread_setname_np(pthread_self(), "weft-helper");
+    ask_for_short_slices();
+    while ((reason = doze(node, deadline != WEFT_NEVER, deadline)) != WOKE_TO_STOP) {
+        unsigned polls = atomic_load_explicit(&node->polls, memory_order_relaxed);
+        bool away = polls == seen;
+        seen = polls;
+        deadline = away || reason == WOKE_BY_ALARM ? stand_in(node, !away) : WEFT_NEVER;
+    }
+    return NULL;
+}
+
+bool weft_helper_start(weft_node *node)
+{
+    weft_helper *helper = &node->helper;
+    sigset_t all;
+    sigset_t before;
+
+    helper->stop_fd = eventfd(0, EFD_CLOEXEC);
+    helper->alarm_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (helper->stop_fd < 0 || helper->alarm_fd < 0)
+        return false;
+
+    /* The program's signals are not ours to handle, and a thread inherits its mask. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&helper->thread, NULL, run, node);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    helper->started = error == 0;
+    errno = error;
+    return helper->started;
+}
+
+void weft_helper_stop(weft_node *node)
+{
+    weft_helper *helper = &node->helper;
+
+    if (helper->started && eventfd_write(helper->stop_fd, 1) == 0)
+        pthread_join(helper->thread, NULL);
+    if (helper->stop_fd >= 0)
+        close(helper->stop_fd);
+    if (helper->alarm_fd >= 0)
+        close(helper->alarm_fd);
+    *helper = (weft_helper){.stop_fd = -1, .alarm_fd = -1};
+}

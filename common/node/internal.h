@@ -1,0 +1,96 @@
+/* internal.h: the node's state, and what its parts call in each other. */
+#ifndef WEFT_NODE_INTERNAL_H
+#define WEFT_NODE_INTERNAL_H
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "common/engine/engine.h"
+#include "common/node/clock.h"
+#include "common/node/devices.h"
+#include "common/node/node.h"
+
+typedef struct {
+    struct pollfd fds[WEFT_CARRIERS_MAX]; /* by device */
+    weft_time used_at[WEFT_CARRIERS_MAX]; /* the latest packet, either way */
+    unsigned latest;                      /* the device that was used last */
+    weft_time now;                        /* of the call that holds the lock */
+    weft_time swept_at;
+    weft_time polled_at;
+    unsigned stride; /* of a quiet node: one call in this many does any work */
+} weft_poller;
+
+typedef struct {
+    pthread_t thread;
+    bool started;
+    int stop_fd;
+    int alarm_fd;
+    weft_time alarm_at; /* 0 while it is not set */
+} weft_helper;
+
+/* `lock` guards all but the atomics, and what never changes after open. */
+struct weft_node {
+    atomic_uint skips; /* progress calls that will return at once */
+    atomic_uint polls; /* by the program; the helper thread watches it move */
+    pthread_mutex_t lock;
+    bool holding; /* a burst, which the next advance sends */
+
+    pthread_t deliverer; /* the one thread that may pass messages up, if `deliveries` is not 0 */
+    unsigned deliveries;
+    weft_time failed_at; /* or 0 */
+    bool aborted;
+    bool report;
+
+    weft_node_config config;
+    weft_poller poller;
+    weft_helper helper;
+    weft_devices devices;
+    weft_engine engine;
+};
+
+/* Takes the lock for work that may use the network, and returns the time. */
+static inline weft_time weft_node_enter(weft_node *node)
+{
+    pthread_mutex_lock(&node->lock);
+    atomic_store_explicit(&node->skips, 0, memory_order_relaxed);
+    return node->poller.now = weft_clock_now();
+}
+
+/* --- poller.c; all but the first need the lock --- */
+
+void weft_poller_init(weft_node *node);
+
+/* The engine's `emit`. */
+size_t weft_poller_emit(void *context, unsigned carrier, const weft_address *to,
+                        const weft_packet *packets, size_t count);
+
+/* Receives from the devices that are worth a look, or from `all`, and advances the engine. Returns
+ * the number of packets. */
+size_t weft_poller_run(weft_node *node, bool all);
+
+/* How many progress calls may now be skipped: none unless the network has long been quiet. */
+unsigned weft_poller_skips(weft_node *node);
+
+/* --- helper.c --- */
+
+/* False, with errno, on failure. Stopping is safe after that too. */
+bool weft_helper_start(weft_node *node);
+void weft_helper_stop(weft_node *node);
+
+/* With the lock: a burst has begun, which the helper must send if the program does not come back.
+ */
+void weft_helper_set_alarm(weft_node *node, weft_time now);
+
+/* With the lock and no burst held: silences an alarm that is about to go off. */
+void weft_helper_clear_alarm(weft_node *node, weft_time now);
+
+/* Without the lock: sleeps until a device has a packet, or until `deadline`. */
+void weft_helper_await_packets(weft_node *node, weft_time deadline);
+
+/* --- report.c --- */
+
+void weft_report_failure(const weft_node *node, const weft_peer *peer, weft_status status);
+void weft_report_summary(weft_node *node);
+
+#endif

@@ -1,0 +1,64 @@
+/* node.h: one process's end of Weft, where the engine meets the devices, the clock and the threads.
+ *
+ * Between open and close any thread may make any call, also from inside a hook or a request's
+ * `done`: no lock is held across those. */
+#ifndef WEFT_NODE_H
+#define WEFT_NODE_H
+
+#include "common/node/card.h"
+#include "common/node/options.h"
+
+typedef struct weft_node weft_node;
+
+typedef struct {
+    uint64_t name; /* the job in the high half, and the rank in the low */
+    const char *host;
+    size_t host_ranks;  /* on this host, counting this one */
+    bool loopback_only; /* is worth opening for, if no other network is usable */
+
+    void *context;
+    /* The next two are called from weft_node_progress alone. A message is borrowed for the call. */
+    void (*deliver)(void *context, const weft_message *message);
+    /* The job cannot go on, and the user has been told why. Called once. */
+    void (*abort)(void *context);
+    /* The helper thread calls this in its place, if nobody polls for a second after the failure. */
+    void (*abort_unattended)(void *context);
+} weft_node_config;
+
+/* Opens the devices and starts the helper thread. WEFT_OK with no node means that there is no
+ * usable network and the user asked for none. Any error has been explained to the user. */
+weft_status weft_node_open(const weft_node_config *config, const weft_options *options,
+                           weft_node **opened);
+
+/* Takes leave of the peers, for at most a second, and frees everything. No hook is called any more,
+ * and requests that have not completed never will. */
+void weft_node_close(weft_node *node);
+
+/* Writes this node's card, of at most WEFT_CARD_MAX bytes, and returns its length. */
+size_t weft_node_card(const weft_node *node, uint8_t *out);
+
+/* Introduces a peer by its card; nothing is sent yet. A peer lasts as long as the node, and may be
+ * introduced again. WEFT_ERR_UNREACHABLE means that the two have no backend in common. Any other
+ * error has been explained to the user. */
+weft_status weft_node_connect(weft_node *node, uint64_t name, const void *bytes, size_t length,
+                              bool same_host, weft_peer **peer);
+
+/* These do what the engine's calls of the same names do. A request's `done` is called from
+ * weft_node_progress, unless weft_node_send returns true: then the request is finished already. */
+bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *message,
+                        bool may_hold);
+bool weft_node_send(weft_node *node, weft_peer *peer, weft_request *request, bool may_hold);
+void weft_node_get(weft_node *node, weft_peer *peer, weft_request *request);
+void weft_node_put(weft_node *node, weft_peer *peer, weft_request *request);
+
+/* Lets peers use some memory, until it is withdrawn. Returns 0 only when out of memory. */
+weft_key weft_node_expose(weft_node *node, void *base, size_t length, unsigned access);
+void weft_node_withdraw(weft_node *node, weft_key key);
+
+/* Polls, delivers and completes. Returns how much happened; 0 for nothing. */
+int weft_node_progress(weft_node *node);
+
+/* Prints a message for the user, after the word weft, the host and the rank. */
+void weft_tell_user(const char *host, uint64_t name, const char *message);
+
+#endif

@@ -1,0 +1,82 @@
+/* option_table.c: the rows of options.h. A released name, and what it accepts, never goes away. */
+#include "common/base/packet.h"
+#include "common/base/units.h"
+#include "common/engine/wire.h"
+#include "common/node/options.h"
+
+#define OPTION(field, kind, value)                                                                 \
+    .name = #field, .offset = offsetof(weft_options, field), .type = WEFT_OPTION_##kind,           \
+    .initial = (value)
+
+/* Room for ob1's largest header and a little data. */
+#define FRAGMENT_MIN 128
+#define TIMEOUT_MAX  (UINT64_C(365) * 24 * 3600)
+
+const weft_option weft_option_table[] = {
+    {OPTION(backends, LIST, "auto"), .level = 1,
+     .help = "How to reach other hosts: auto, or a comma list of eth (raw Ethernet, needs "
+             "CAP_NET_RAW) and udp. auto takes eth for what fits one frame, where it can be "
+             "opened, and udp for the rest. It is an error if a backend that is named cannot be "
+             "opened."},
+    {OPTION(if_include, LIST, ""), .level = 1,
+     .help = "The only interfaces to use between hosts: a comma list of names and IPv4 networks, "
+             "such as eth0,192.168.0.0/16. Not together with btl_weft_if_exclude."},
+    {OPTION(if_exclude, LIST, ""), .level = 1,
+     .help = "Interfaces never to use between hosts, written as for btl_weft_if_include. Loopback "
+             "need not be listed."},
+    {OPTION(report, SWITCH, "0"), .most = 1, .level = 2,
+     .help = "Whether each rank prints its devices, its paths to each peer and its counters at "
+             "MPI_Finalize."},
+    {OPTION(port_min, NUMBER, "0"), .most = UINT16_MAX, .level = 2,
+     .help = "The first UDP port to try, for firewalls. 0 takes any port."},
+    {OPTION(port_range, NUMBER, "65535"), .least = 1, .most = UINT16_MAX, .level = 2,
+     .help = "How many ports from btl_weft_port_min may be used. Each rank on a host needs one."},
+    {OPTION(connect_timeout, NUMBER, "20"), .most = TIMEOUT_MAX, .level = 3,
+     .help = "Seconds to look for a first path to a peer before the job aborts. 0 is never."},
+    {OPTION(peer_timeout, NUMBER, "300"), .most = TIMEOUT_MAX, .level = 3,
+     .help = "Seconds that a peer, once reached, may take no data before the job aborts. A rank "
+             "that only computes still answers. 0 is never."},
+    {OPTION(envelope_size, SIZE, "9000"), .least = WEFT_PACKET_MIN, .most = 63 * WEFT_KIB,
+     .level = 4,
+     .help = "Bytes in an envelope, which holds one packet. This is the largest tiny message with "
+             "its headers; longer ones take several envelopes. The MTU lowers it."},
+    {OPTION(envelope_count, NUMBER, "1024"), .least = 4, .most = 65536, .level = 4,
+     .help = "Envelopes posted for each backend and interface, shared by all peers. It also caps "
+             "the packets that one peer has in flight. Raise it if the report shows "
+             "pool_overruns. For udp, net.core.rmem_max may lower it."},
+    {OPTION(credit_window, SIZE, "1m"), .least = WEFT_KIB, .most = 256 * WEFT_MIB, .level = 5,
+     .help = "Bytes of eager messages that one peer may send ahead of their delivery. It shrinks "
+             "as more than 16 peers come into contact. Raise it if the report of a sender shows "
+             "credit_stalls."},
+    {OPTION(transfer_budget, SIZE, "4m"), .least = 4 * WEFT_KIB, .most = 1024 * WEFT_MIB,
+     .level = 5,
+     .help = "Bytes of large messages that a rank asks for at once, over all its peers. No peer "
+             "gets more than half."},
+    {OPTION(coalesce, SWITCH, "1"), .most = 1, .level = 5,
+     .help = "Whether a burst of non-blocking sends to one peer is packed into few packets. The "
+             "first message never waits."},
+    {OPTION(udp_offload, SWITCH, "1"), .most = 1, .level = 6,
+     .help = "Whether udp has the kernel split and merge runs of packets (UDP_SEGMENT and "
+             "UDP_GRO), where it can."},
+    {OPTION(eth_max_ranks, NUMBER, "8"), .most = UINT32_MAX, .level = 6,
+     .help = "The most ranks on a host with which backends=auto uses eth. Every rank's filter sees "
+             "every frame, so with many ranks udp is quicker."},
+
+    {OPTION(eager_limit, SIZE, "64k"), .least = FRAGMENT_MIN, .most = WEFT_MESSAGE_MAX, .level = 4,
+     .standard = true,
+     .help = "The largest message, with 56 bytes of headers, that is sent without waiting for its "
+             "receive. Larger ones are fetched straight into the receiver's buffer."},
+    {OPTION(rndv_eager_limit, SIZE, "64k"), .most = WEFT_MESSAGE_MAX, .level = 4, .standard = true,
+     .help = "Bytes of a large message that is not contiguous to send before its receive is "
+             "matched. btl_weft_eager_limit lowers it."},
+    {OPTION(max_send_size, SIZE, "124k"), .least = FRAGMENT_MIN, .most = WEFT_MESSAGE_MAX,
+     .level = 4, .standard = true,
+     .help = "Bytes in each later fragment of a large message that is not contiguous."},
+    {OPTION(get_limit, SIZE, "0"), .most = SIZE_MAX, .level = 4, .standard = true,
+     .help = "Bytes in one get. 0 is no limit."},
+    {OPTION(rdma_pipeline_frag_size, SIZE, "4m"), .least = 1, .most = SIZE_MAX, .level = 4,
+     .standard = true, .help = "Bytes in one put, where Open MPI moves a large message with puts."},
+    {OPTION(exclusivity, NUMBER, "2048"), .most = UINT32_MAX, .level = 7, .standard = true,
+     .help = "Weft's rank among BTLs. The default is above btl/tcp and below shared memory."},
+    {0},
+};

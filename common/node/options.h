@@ -1,0 +1,82 @@
+/* options.h: every setting, as the rows of one table. The MCA variables, their checks and
+ * docs/variables.md all come from it. */
+#ifndef WEFT_OPTIONS_H
+#define WEFT_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/base/status.h"
+#include "common/base/text.h"
+
+#define WEFT_OPTION_PREFIX "btl_weft_"
+
+/* The strings belong to whoever set them, and may be NULL for empty. */
+typedef struct {
+    const char *backends;
+    const char *if_include;
+    const char *if_exclude;
+    size_t port_min;
+    size_t port_range;
+    size_t envelope_size;
+    size_t envelope_count;
+    size_t credit_window;
+    size_t transfer_budget;
+    size_t coalesce;
+    size_t udp_offload;
+    size_t eth_max_ranks;
+    size_t connect_timeout;
+    size_t peer_timeout;
+    size_t report;
+
+    size_t eager_limit;
+    size_t rndv_eager_limit;
+    size_t max_send_size;
+    size_t get_limit;
+    size_t rdma_pipeline_frag_size;
+    size_t exclusivity;
+} weft_options;
+
+typedef enum {
+    WEFT_OPTION_LIST, /* words with commas between them */
+    WEFT_OPTION_SIZE,
+    WEFT_OPTION_NUMBER,
+    WEFT_OPTION_SWITCH,
+} weft_option_type;
+
+typedef struct {
+    const char *name;
+    size_t offset; /* in weft_options */
+    const char *initial;
+    uint64_t least;
+    uint64_t most;
+    const char *help;
+    weft_option_type type;
+    int level;     /* of ompi_info, from 1 to 9 */
+    bool standard; /* every BTL has it, and Open MPI registers it */
+} weft_option;
+
+/* Ends with a row that has no name. */
+extern const weft_option weft_option_table[];
+
+void weft_options_init(weft_options *options);
+
+/* The option's place: a `const char *` for a list, a `size_t` for the rest. */
+static inline void *weft_option_field(weft_options *options, const weft_option *option)
+{
+    return (char *)options + option->offset;
+}
+
+/* Sets an option from what the user wrote. A list is kept by pointer. On failure `why` names the
+ * variable, the value and what is allowed. */
+weft_status weft_option_set(weft_options *options, const weft_option *option, const char *value,
+                            weft_text *why);
+
+/* Adds what a number may be, in words. Adds nothing for a list. */
+void weft_option_describe_range(const weft_option *option, weft_text *text);
+
+/* Copies the next word of a list, without the space around it and cut to fit, and moves `list` past
+ * it. False at the end. */
+bool weft_option_next_word(const char **list, char *word, size_t size);
+
+#endif

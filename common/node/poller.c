@@ -1,0 +1,145 @@
+/* poller.c: which devices to look at, and when.
+ *
+ * A ring costs nothing to look at. A socket costs a system call, which delays whatever arrives
+ * elsewhere meanwhile, shared memory included. So only a socket in use is read on every call, and
+ * the others are swept together every so often. */
+#include "common/node/internal.h"
+
+#define HOT_FOR     (200 * WEFT_US)
+#define QUIET_AFTER (2 * WEFT_MS)
+#define SWEEP_BUSY  (5 * WEFT_US)
+#define SWEEP_QUIET (50 * WEFT_US)
+
+/* Calls are skipped only in a tight loop, where the next one is sure to come soon. */
+#define TIGHT_LOOP (5 * WEFT_US)
+#define STRIDE_MAX 16
+
+typedef struct {
+    weft_node *node;
+    unsigned carrier;
+} arrival;
+
+void weft_poller_init(weft_node *node)
+{
+    for (size_t i = 0; i < node->devices.count; i++)
+        node->poller.fds[i] = (struct pollfd){.fd = node->devices.items[i]->fd, .events = POLLIN};
+    node->poller.stride = 1;
+}
+
+static void note_use(weft_poller *poller, unsigned carrier)
+{
+    poller->used_at[carrier] = poller->now;
+    poller->latest = carrier;
+}
+
+static bool is_quiet(const weft_poller *poller)
+{
+    return poller->now > poller->used_at[poller->latest] + QUIET_AFTER;
+}
+
+size_t weft_poller_emit(void *context, unsigned carrier, const weft_address *to,
+                        const weft_packet *packets, size_t count)
+{
+    weft_node *node = context;
+    weft_device *device = node->devices.items[carrier];
+
+    note_use(&node->poller, carrier);
+    return device->backend->send(device, to, packets, count);
+}
+
+static void take_packet(void *context, const weft_address *from, const uint8_t *packet,
+                        size_t length)
+{
+    const arrival *where = context;
+    weft_node *node = where->node;
+
+    weft_engine_receive(&node->engine, where->carrier, from, packet, length, node->poller.now);
+}
+
+static size_t receive(weft_node *node, unsigned carrier)
+{
+    weft_device *device = node->devices.items[carrier];
+    size_t count = device->backend->receive(device, take_packet, &(arrival){node, carrier});
+
+    if (count > 0)
+        note_use(&node->poller, carrier);
+    return count;
+}
+
+/* Looks with one call at the sockets that have not just been read. */
+static size_t sweep(weft_node *node, uint32_t already_read)
+{
+    weft_poller *poller = &node->poller;
+    struct pollfd fds[WEFT_CARRIERS_MAX];
+    unsigned carriers[WEFT_CARRIERS_MAX];
+    nfds_t count = 0;
+    size_t packets = 0;
+
+    for (unsigned i = 0; i < node->devices.count; i++) {
+        if (!(already_read >> i & 1)) {
+            fds[count] = poller->fds[i];
+            carriers[count++] = i;
+        }
+    }
+    poller->swept_at = poller->now;
+    node->engine.gap_seen = false;
+    if (count == 0 || poll(fds, count, 0) <= 0)
+        return 0;
+    for (nfds_t i = 0; i < count; i++)
+        if (fds[i].revents)
+            packets += receive(node, carriers[i]);
+    return packets;
+}
+
+static size_t receive_some(weft_node *node, bool all)
+{
+    weft_poller *poller = &node->poller;
+    bool quiet = is_quiet(poller);
+    uint32_t read = 0;
+    size_t packets = 0;
+
+    for (unsigned i = 0; i < node->devices.count; i++) {
+        if (node->devices.items[i]->backend->free_poll) {
+            packets += receive(node, i);
+            read |= 1U << i;
+        }
+    }
+    /* With a packet in hand, the rest can wait for the next call, unless a flood starves them. */
+    for (unsigned i = 0; !quiet && packets == 0 && i < node->devices.count; i++) {
+        if (!(read >> i & 1) &&
+            (i == poller->latest || poller->now < poller->used_at[i] + HOT_FOR)) {
+            packets += receive(node, i);
+            read |= 1U << i;
+        }
+    }
+    /* Beside a socket that is being read, a sweep delays more than it is likely to find. */
+    bool relaxed = quiet || packets > 0 || !node->devices.items[poller->latest]->backend->free_poll;
+    weft_time interval = relaxed ? SWEEP_QUIET : SWEEP_BUSY;
+    if (all || node->engine.gap_seen || poller->now >= poller->swept_at + interval)
+        packets += sweep(node, read);
+    return packets;
+}
+
+size_t weft_poller_run(weft_node *node, bool all)
+{
+    weft_time now = node->poller.now;
+
+    if (node->holding) {
+        node->holding = false;
+        weft_engine_advance(&node->engine, now);
+    }
+    size_t packets = receive_some(node, all);
+    weft_engine_advance(&node->engine, now);
+    return packets;
+}
+
+unsigned weft_poller_skips(weft_node *node)
+{
+    weft_poller *poller = &node->poller;
+    bool tight = poller->now < poller->polled_at + TIGHT_LOOP;
+
+    poller->polled_at = poller->now;
+    poller->stride =
+        tight && is_quiet(poller) ? (unsigned)weft_min(poller->stride + 1, STRIDE_MAX) : 1;
+    return poller->stride - 1;
+}

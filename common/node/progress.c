@@ -1,0 +1,124 @@
+/* progress.c: the calls that move data, and the upcalls that follow from them. */
+#include "common/node/internal.h"
+
+bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *message,
+                        bool may_hold)
+{
+    weft_time now = weft_node_enter(node);
+    bool sent = weft_engine_try_send(&node->engine, peer, message, may_hold, now);
+
+    pthread_mutex_unlock(&node->lock);
+    return sent;
+}
+
+bool weft_node_send(weft_node *node, weft_peer *peer, weft_request *request, bool may_hold)
+{
+    weft_time now = weft_node_enter(node);
+    weft_send_result result = weft_engine_send(&node->engine, peer, request, may_hold, now);
+
+    if (result == WEFT_SEND_HELD && !node->holding) {
+        node->holding = true;
+        weft_helper_set_alarm(node, now);
+    } else if (weft_list_empty(&node->engine.ready)) {
+        node->holding = false;
+    }
+    pthread_mutex_unlock(&node->lock);
+    return result == WEFT_SEND_DONE;
+}
+
+void weft_node_get(weft_node *node, weft_peer *peer, weft_request *request)
+{
+    weft_engine_get(&node->engine, peer, request, weft_node_enter(node));
+    pthread_mutex_unlock(&node->lock);
+}
+
+void weft_node_put(weft_node *node, weft_peer *peer, weft_request *request)
+{
+    weft_engine_put(&node->engine, peer, request, weft_node_enter(node));
+    pthread_mutex_unlock(&node->lock);
+}
+
+weft_key weft_node_expose(weft_node *node, void *base, size_t length, unsigned access)
+{
+    pthread_mutex_lock(&node->lock);
+    weft_key key = weft_regions_add(&node->engine.regions, base, length, access);
+    pthread_mutex_unlock(&node->lock);
+    return key;
+}
+
+void weft_node_withdraw(weft_node *node, weft_key key)
+{
+    pthread_mutex_lock(&node->lock);
+    weft_regions_remove(&node->engine.regions, key);
+    pthread_mutex_unlock(&node->lock);
+}
+
+static int run_completions(weft_node *node)
+{
+    weft_request *request;
+    int count = 0;
+
+    for (; (request = weft_engine_take_completed(&node->engine)); count++) {
+        pthread_mutex_unlock(&node->lock);
+        request->done(request);
+        pthread_mutex_lock(&node->lock);
+    }
+    return count;
+}
+
+/* One thread at a time, or a later message could overtake an earlier one on its way up. That thread
+ * may come here again from inside the upcall. */
+static int deliver_messages(weft_node *node)
+{
+    weft_message *message;
+    int count = 0;
+
+    if (weft_list_empty(&node->engine.messages) ||
+        (node->deliveries > 0 && !pthread_equal(node->deliverer, pthread_self())))
+        return 0;
+    node->deliverer = pthread_self();
+    node->deliveries++;
+    for (; (message = weft_engine_take_message(&node->engine)); count++) {
+        pthread_mutex_unlock(&node->lock);
+        node->config.deliver(node->config.context, message);
+        pthread_mutex_lock(&node->lock);
+        weft_engine_release(&node->engine, message);
+    }
+    node->deliveries--;
+    return count;
+}
+
+/* Releases the lock. */
+static int abort_once(weft_node *node)
+{
+    bool first = !node->aborted;
+
+    node->aborted = true;
+    pthread_mutex_unlock(&node->lock);
+    if (first)
+        node->config.abort(node->config.context);
+    return 0;
+}
+
+int weft_node_progress(weft_node *node)
+{
+    /* Threads may race on this count. The worst outcome is a few more calls skipped. */
+    unsigned skips = atomic_load_explicit(&node->skips, memory_order_relaxed);
+    if (skips > 0) {
+        atomic_store_explicit(&node->skips, skips - 1, memory_order_relaxed);
+        return 0;
+    }
+
+    weft_time now = weft_node_enter(node);
+    unsigned polls = atomic_load_explicit(&node->polls, memory_order_relaxed);
+    atomic_store_explicit(&node->polls, polls + 1, memory_order_relaxed);
+    int events = (int)weft_poller_run(node, false);
+    if (node->failed_at)
+        return abort_once(node);
+    weft_helper_clear_alarm(node, now);
+    atomic_store_explicit(&node->skips, weft_poller_skips(node), memory_order_relaxed);
+    events += deliver_messages(node);
+    events += run_completions(node);
+    pthread_mutex_unlock(&node->lock);
+    return events;
+}

@@ -1,0 +1,125 @@
+/* report.c: what the node tells the user. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/node/internal.h"
+
+void weft_tell_user(const char *host, uint64_t name, const char *message)
+{
+    fprintf(stderr, "weft: %s, rank %" PRIu32 ": %s\n", host, (uint32_t)name, message);
+}
+
+static void tell(const weft_node *node, const weft_text *text)
+{
+    weft_tell_user(node->engine.config.host, node->engine.config.name, text->string);
+}
+
+static void add_peer(const weft_peer *peer, weft_text *text)
+{
+    weft_text_add(text, "%s, rank %" PRIu32, peer->host->name, (uint32_t)peer->name);
+}
+
+static void add_address(const weft_device *device, const weft_address *address, weft_text *text)
+{
+    weft_text_add(text, "%s %s ", device->rail.name, device->backend->name);
+    device->backend->describe(address, text);
+}
+
+static void add_path_states(const weft_node *node, const weft_peer *peer, weft_text *text)
+{
+    WEFT_EACH_PATH (path, peer) {
+        const weft_device *device = node->devices.items[path->carrier];
+        if (!path->proven && path->probes == 0)
+            continue;
+        weft_text_add(text, "\n  ");
+        add_address(device, &path->address, text);
+        if (path->proven)
+            weft_text_add(text, "  worked once; packets of up to %" PRIu32 " bytes",
+                          path->max_packet);
+        else
+            weft_text_add(text, "  no answer to %u probes", path->probes);
+        if (device->last_error)
+            weft_text_add(text, " (%s)", strerror(device->last_error));
+    }
+}
+
+void weft_report_failure(const weft_node *node, const weft_peer *peer, weft_status status)
+{
+    const weft_engine_config *config = &node->engine.config;
+    weft_text text = {0};
+
+    if (status == WEFT_ERR_UNREACHABLE) {
+        weft_text_add(&text, "no path to ");
+        add_peer(peer, &text);
+        weft_text_add(&text, ", after %" PRIu64 " s.", config->connect_timeout / WEFT_S);
+        add_path_states(node, peer, &text);
+        weft_text_add(&text,
+                      "\nA firewall is likely: open a range of UDP ports, and set "
+                      "btl_weft_port_min and btl_weft_port_range. eth needs both hosts on "
+                      "one Ethernet segment. To wait longer, raise btl_weft_connect_timeout.");
+    } else if (status == WEFT_ERR_TIMEOUT) {
+        add_peer(peer, &text);
+        weft_text_add(&text, ", has taken no data for %" PRIu64 " s.",
+                      config->peer_timeout / WEFT_S);
+        add_path_states(node, peer, &text);
+        weft_text_add(&text, "\nCheck that host and its link. If the network drops long packets, "
+                             "lower the MTU or btl_weft_envelope_size. To wait longer, raise "
+                             "btl_weft_peer_timeout.");
+    } else if (status == WEFT_ERR_PROTOCOL) {
+        add_peer(peer, &text);
+        weft_text_add(&text, ", sent data that makes no sense. Check that both hosts have the same "
+                             "Weft, and that the network between them does not damage packets.");
+    } else {
+        weft_text_add(&text, "out of memory. Give the rank more, or lower btl_weft_credit_window.");
+    }
+    tell(node, &text);
+}
+
+static void report_device(const weft_node *node, const weft_device *device)
+{
+    weft_text text = {0};
+
+    weft_text_add(&text, "device ");
+    add_address(device, &device->address, &text);
+    weft_text_add(&text, " envelope_size=%" PRIu32 " envelope_count=%" PRIu32,
+                  device->carrier.max_packet, device->carrier.capacity);
+    tell(node, &text);
+}
+
+static void report_path(const weft_node *node, const weft_peer *peer, const weft_path *path)
+{
+    weft_text text = {0};
+
+    weft_text_add(&text, "path to ");
+    add_peer(peer, &text);
+    weft_text_add(&text, ": ");
+    add_address(node->devices.items[path->carrier], &path->address, &text);
+    weft_text_add(&text,
+                  " max_packet=%" PRIu32 " rtt_us=%" PRIu32 " bytes_sent=%" PRIu64
+                  " bytes_received=%" PRIu64,
+                  path->max_packet, (path->rtt.smoothed + 500) / 1000, path->bytes_sent,
+                  path->bytes_received);
+    tell(node, &text);
+}
+
+void weft_report_summary(weft_node *node)
+{
+    const weft_directory *directory = &node->engine.directory;
+    weft_counters *counters = &node->engine.counters;
+    weft_text text = {0};
+
+    for (size_t i = 0; i < node->devices.count; i++) {
+        weft_device *device = node->devices.items[i];
+        counters->pool_overruns += device->backend->take_overruns(device);
+        report_device(node, device);
+    }
+    for (uint32_t i = 0; i < directory->count; i++)
+        WEFT_EACH_PATH (path, directory->peers[i])
+            if (path->proven)
+                report_path(node, directory->peers[i], path);
+    weft_text_add(&text, "counters");
+#define ADD_COUNTER(name) weft_text_add(&text, " " #name "=%" PRIu64, counters->name);
+    WEFT_COUNTERS(ADD_COUNTER)
+#undef ADD_COUNTER
+    tell(node, &text);
+}

@@ -1,0 +1,119 @@
+/* btl_weft.h: the BTL's one component and one module, and what their files share.
+ *
+ * An endpoint is the node's peer itself. It needs no state of its own, and outlives del_procs. */
+#ifndef BTL_WEFT_H
+#define BTL_WEFT_H
+
+#include "common/node/node.h"
+#include "component/compat.h"
+
+typedef struct {
+    mca_btl_base_module_t super;
+    weft_node *node; /* NULL outside init and finalize */
+    opal_free_list_t fragments;
+    opal_free_list_t transfers;
+    opal_free_list_t handles;
+    mca_btl_base_module_error_cb_fn_t on_error;
+    bool contacted; /* a message has arrived */
+} mca_btl_weft_module_t;
+
+extern __attribute__((visibility("default"))) mca_btl_base_component_t mca_btl_weft_component;
+extern mca_btl_weft_module_t mca_btl_weft;
+
+static inline weft_peer *mca_btl_weft_peer(struct mca_btl_base_endpoint_t *endpoint)
+{
+    return (weft_peer *)endpoint;
+}
+
+static inline uint64_t mca_btl_weft_name(const opal_proc_t *proc)
+{
+    return (uint64_t)proc->proc_name.jobid << 32 | proc->proc_name.vpid;
+}
+
+/* --- btl_weft_component.c --- */
+
+int mca_btl_weft_progress(void);
+
+/* Ends the job. The user has been told why. */
+_Noreturn void mca_btl_weft_abort(void);
+
+/* Tells the user, and ends the job. */
+_Noreturn void mca_btl_weft_fail(const char *message);
+
+static inline _Noreturn void mca_btl_weft_out_of_memory(void)
+{
+    mca_btl_weft_fail("out of memory. Give the rank more, or have fewer requests outstanding.");
+}
+
+/* Never NULL: Open MPI's ways of coping with a refusal leak, or hang. */
+static inline void *mca_btl_weft_take_item(opal_free_list_t *list)
+{
+    opal_free_list_item_t *item = opal_free_list_get(list);
+
+    if (OPAL_UNLIKELY(!item))
+        mca_btl_weft_out_of_memory();
+    return item;
+}
+
+/* --- btl_weft_variables.c --- */
+
+int mca_btl_weft_register_variables(void);
+
+/* Returns the settings, or NULL having told the user which are wrong. */
+const weft_options *mca_btl_weft_read_variables(void);
+
+/* Whether the user's list of BTLs names this one. */
+bool mca_btl_weft_is_named(void);
+
+/* --- btl_weft_module.c --- */
+
+/* Makes the free lists. */
+int mca_btl_weft_module_open(void);
+
+/* --- btl_weft_send.c --- */
+
+OBJ_CLASS_DECLARATION(mca_btl_weft_fragment_t);
+
+mca_btl_base_descriptor_t *mca_btl_weft_alloc(mca_btl_base_module_t *btl,
+                                              struct mca_btl_base_endpoint_t *endpoint,
+                                              uint8_t order, size_t size, uint32_t flags);
+int mca_btl_weft_free(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *descriptor);
+mca_btl_base_descriptor_t *mca_btl_weft_prepare_src(mca_btl_base_module_t *btl,
+                                                    struct mca_btl_base_endpoint_t *endpoint,
+                                                    opal_convertor_t *convertor, uint8_t order,
+                                                    size_t reserve, size_t *size, uint32_t flags);
+int mca_btl_weft_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                      mca_btl_base_descriptor_t *descriptor, mca_btl_base_tag_t tag);
+int mca_btl_weft_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                       opal_convertor_t *convertor, void *header, size_t header_size,
+                       size_t payload_size, uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
+                       mca_btl_base_descriptor_t **descriptor);
+
+/* --- btl_weft_rdma.c --- */
+
+/* Open MPI copies this to the peer as it is, at any alignment. */
+struct __attribute__((packed)) mca_btl_base_registration_handle_t {
+    weft_key key;
+    uint64_t base;
+};
+
+OBJ_CLASS_DECLARATION(mca_btl_weft_transfer_t);
+OBJ_CLASS_DECLARATION(mca_btl_weft_handle_t);
+
+mca_btl_base_registration_handle_t *
+mca_btl_weft_register_mem(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                          void *base, size_t size, uint32_t flags);
+int mca_btl_weft_deregister_mem(mca_btl_base_module_t *btl,
+                                mca_btl_base_registration_handle_t *handle);
+
+typedef int mca_btl_weft_rdma_fn(mca_btl_base_module_t *btl,
+                                 struct mca_btl_base_endpoint_t *endpoint, void *local_address,
+                                 uint64_t remote_address,
+                                 mca_btl_base_registration_handle_t *local_handle,
+                                 mca_btl_base_registration_handle_t *remote_handle, size_t size,
+                                 int flags, int order, mca_btl_base_rdma_completion_fn_t callback,
+                                 void *context, void *data);
+mca_btl_weft_rdma_fn mca_btl_weft_get;
+mca_btl_weft_rdma_fn mca_btl_weft_put;
+
+#endif

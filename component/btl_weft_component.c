@@ -1,0 +1,107 @@
+/* btl_weft_component.c: how Open MPI finds the BTL, starts it and polls it. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "component/btl_weft.h"
+
+int mca_btl_weft_progress(void)
+{
+    return weft_node_progress(mca_btl_weft.node);
+}
+
+void mca_btl_weft_abort(void)
+{
+    static char reason[] = "weft: aborting the job for the reason given above";
+
+    if (mca_btl_weft.on_error)
+        mca_btl_weft.on_error(&mca_btl_weft.super, MCA_BTL_ERROR_FLAGS_FATAL, NULL, reason);
+    /* There is no handler during MPI_Init. The launcher ends a job when one of its ranks fails. */
+    fflush(NULL);
+    _exit(EXIT_FAILURE);
+}
+
+void mca_btl_weft_fail(const char *message)
+{
+    weft_tell_user(opal_process_info.nodename, mca_btl_weft_name(opal_proc_local_get()), message);
+    mca_btl_weft_abort();
+}
+
+static void on_abort(void *context)
+{
+    (void)context;
+    mca_btl_weft_abort();
+}
+
+/* Open MPI may not be called from the helper thread. */
+static void on_abort_unattended(void *context)
+{
+    (void)context;
+    _exit(EXIT_FAILURE);
+}
+
+static void on_message(void *context, const weft_message *message)
+{
+    mca_btl_base_segment_t segment = {.seg_addr.pval = (void *)message->data,
+                                      .seg_len = message->length};
+
+    (void)context;
+    /* Until Open MPI sends through a BTL it polls it only on every eighth turn. */
+    if (OPAL_UNLIKELY(!mca_btl_weft.contacted)) {
+        mca_btl_weft.contacted = true;
+        opal_progress_register(mca_btl_weft_progress);
+    }
+    if (message->tag < MCA_BTL_TAG_MAX && mca_btl_base_active_message_trigger[message->tag].cbfunc)
+        weft_compat_deliver(&mca_btl_weft.super, message->tag, &segment);
+}
+
+/* A wrong setting ends the job: declining would pass it to btl/tcp, and hide the mistake. */
+static weft_node *open_node(void)
+{
+    const weft_options *options = mca_btl_weft_read_variables();
+    weft_node_config config = {.name = mca_btl_weft_name(opal_proc_local_get()),
+                               .host = opal_process_info.nodename,
+                               .host_ranks = (size_t)opal_process_info.num_local_peers + 1,
+                               .loopback_only = mca_btl_weft_is_named(),
+                               .deliver = on_message,
+                               .abort = on_abort,
+                               .abort_unattended = on_abort_unattended};
+    weft_node *node = NULL;
+
+    if (!options || weft_node_open(&config, options, &node) != WEFT_OK)
+        mca_btl_weft_abort();
+    return node;
+}
+
+static mca_btl_base_module_t **component_init(int *count, bool progress_threads, bool mpi_threads)
+{
+    uint8_t card[WEFT_CARD_MAX];
+
+    (void)progress_threads;
+    (void)mpi_threads;
+    *count = 0;
+    mca_btl_weft.node = open_node();
+    if (!mca_btl_weft.node)
+        return NULL;
+
+    mca_btl_base_module_t **modules = malloc(sizeof(mca_btl_base_module_t *));
+    if (!modules || mca_btl_weft_module_open() != OPAL_SUCCESS)
+        mca_btl_weft_out_of_memory();
+    if (weft_compat_publish(card, weft_node_card(mca_btl_weft.node, card)) != OPAL_SUCCESS)
+        mca_btl_weft_fail(
+            "cannot publish this rank's addresses. Check that the launcher is alive.");
+    modules[0] = &mca_btl_weft.super;
+    *count = 1;
+    return modules;
+}
+
+mca_btl_base_component_t mca_btl_weft_component = {
+    .btl_version =
+        {
+            MCA_BTL_BASE_VERSION_3_1_0,
+            .mca_component_name = "weft",
+            MCA_BASE_MAKE_VERSION(component, WEFT_MAJOR, WEFT_MINOR, WEFT_RELEASE),
+            .mca_register_component_params = mca_btl_weft_register_variables,
+        },
+    .btl_init = component_init,
+    .btl_progress = mca_btl_weft_progress,
+};

@@ -1,0 +1,115 @@
+/* btl_weft_module.c: the module, its peers and its end. */
+#include <stdlib.h>
+
+#include "component/btl_weft.h"
+
+static weft_peer *connect_to(const opal_proc_t *proc)
+{
+    size_t length = 0;
+    weft_peer *peer = NULL;
+
+    if (proc == opal_proc_local_get())
+        return NULL;
+    /* A rank with no card runs without Weft, and leaves the pair to another BTL as we do. */
+    void *card = weft_compat_look_up(proc, &length);
+    if (!card)
+        return NULL;
+    weft_status status = weft_node_connect(mca_btl_weft.node, mca_btl_weft_name(proc), card, length,
+                                           OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags), &peer);
+    free(card);
+    if (status != WEFT_OK && status != WEFT_ERR_UNREACHABLE)
+        mca_btl_weft_abort();
+    return peer;
+}
+
+/* Called lazily, again for a known peer, and from inside upcalls. */
+static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
+                     struct mca_btl_base_endpoint_t **endpoints, opal_bitmap_t *reachable)
+{
+    (void)btl;
+    for (size_t i = 0; i < count; i++) {
+        endpoints[i] = (struct mca_btl_base_endpoint_t *)connect_to(procs[i]);
+        if (endpoints[i] && reachable)
+            opal_bitmap_set_bit(reachable, (int)i);
+    }
+    return OPAL_SUCCESS;
+}
+
+/* A peer stays until finalize: it may yet need a resend or an acknowledgement. */
+static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
+                     struct mca_btl_base_endpoint_t **endpoints)
+{
+    (void)btl;
+    (void)count;
+    (void)procs;
+    (void)endpoints;
+    return OPAL_SUCCESS;
+}
+
+static int register_error(mca_btl_base_module_t *btl, mca_btl_base_module_error_cb_fn_t callback)
+{
+    (void)btl;
+    mca_btl_weft.on_error = callback;
+    return OPAL_SUCCESS;
+}
+
+static int open_list(opal_free_list_t *list, opal_class_t *item)
+{
+    OBJ_CONSTRUCT(list, opal_free_list_t);
+    return opal_free_list_init(list, item->cls_sizeof, opal_cache_line_size, item, 0, 0, 0, -1, 64,
+                               NULL, 0, NULL, NULL, NULL);
+}
+
+int mca_btl_weft_module_open(void)
+{
+    int status = open_list(&mca_btl_weft.fragments, OBJ_CLASS(mca_btl_weft_fragment_t));
+
+    if (status == OPAL_SUCCESS)
+        status = open_list(&mca_btl_weft.transfers, OBJ_CLASS(mca_btl_weft_transfer_t));
+    if (status == OPAL_SUCCESS)
+        status = open_list(&mca_btl_weft.handles, OBJ_CLASS(mca_btl_weft_handle_t));
+    return status;
+}
+
+static int finalize(mca_btl_base_module_t *btl)
+{
+    (void)btl;
+    opal_progress_unregister(mca_btl_weft_progress);
+    weft_node_close(mca_btl_weft.node);
+    mca_btl_weft.node = NULL;
+    OBJ_DESTRUCT(&mca_btl_weft.fragments);
+    OBJ_DESTRUCT(&mca_btl_weft.transfers);
+    OBJ_DESTRUCT(&mca_btl_weft.handles);
+    return OPAL_SUCCESS;
+}
+
+/* The limits that the user can set come from the option table. */
+mca_btl_weft_module_t mca_btl_weft = {
+    .super =
+        {
+            .btl_component = &mca_btl_weft_component,
+            .btl_flags = MCA_BTL_FLAGS_SEND | MCA_BTL_FLAGS_SEND_INPLACE | MCA_BTL_FLAGS_RDMA,
+            .btl_latency = 5,
+            .btl_bandwidth = 10000,
+            /* Registering costs nothing, so no message is too large to be fetched whole. */
+            .btl_min_rdma_pipeline_size = SIZE_MAX,
+            .btl_get_local_registration_threshold = SIZE_MAX,
+            .btl_put_local_registration_threshold = SIZE_MAX,
+            .btl_registration_handle_size = sizeof(mca_btl_base_registration_handle_t),
+
+            .btl_add_procs = add_procs,
+            .btl_del_procs = del_procs,
+            .btl_register_error = register_error,
+            .btl_finalize = finalize,
+            .btl_dump = mca_btl_base_dump,
+            .btl_alloc = mca_btl_weft_alloc,
+            .btl_free = mca_btl_weft_free,
+            .btl_prepare_src = mca_btl_weft_prepare_src,
+            .btl_send = mca_btl_weft_send,
+            .btl_sendi = mca_btl_weft_sendi,
+            .btl_register_mem = mca_btl_weft_register_mem,
+            .btl_deregister_mem = mca_btl_weft_deregister_mem,
+            .btl_get = mca_btl_weft_get,
+            .btl_put = mca_btl_weft_put,
+        },
+};

@@ -1,0 +1,112 @@
+/* btl_weft_rdma.c: memory handles, get and put. ob1 has no retry for these, so none is refused, and
+ * each calls back. */
+#include "component/btl_weft.h"
+
+typedef struct {
+    opal_free_list_item_t super;
+    mca_btl_base_registration_handle_t handle;
+} mca_btl_weft_handle_t;
+
+typedef struct {
+    opal_free_list_item_t super;
+    weft_request request;
+    struct mca_btl_base_endpoint_t *endpoint;
+    mca_btl_base_registration_handle_t *local_handle;
+    mca_btl_base_rdma_completion_fn_t callback;
+    void *context;
+    void *data;
+} mca_btl_weft_transfer_t;
+
+OBJ_CLASS_INSTANCE(mca_btl_weft_handle_t, opal_free_list_item_t, NULL, NULL);
+OBJ_CLASS_INSTANCE(mca_btl_weft_transfer_t, opal_free_list_item_t, NULL, NULL);
+
+mca_btl_base_registration_handle_t *
+mca_btl_weft_register_mem(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                          void *base, size_t size, uint32_t flags)
+{
+    mca_btl_weft_handle_t *item = mca_btl_weft_take_item(&mca_btl_weft.handles);
+    unsigned access = (flags & MCA_BTL_REG_FLAG_REMOTE_READ ? WEFT_ACCESS_READ : 0) |
+                      (flags & MCA_BTL_REG_FLAG_REMOTE_WRITE ? WEFT_ACCESS_WRITE : 0);
+
+    (void)btl;
+    (void)endpoint;
+    item->handle.base = (uintptr_t)base;
+    item->handle.key = weft_node_expose(mca_btl_weft.node, base, size, access);
+    if (!item->handle.key)
+        mca_btl_weft_out_of_memory();
+    return &item->handle;
+}
+
+int mca_btl_weft_deregister_mem(mca_btl_base_module_t *btl,
+                                mca_btl_base_registration_handle_t *handle)
+{
+    (void)btl;
+    weft_node_withdraw(mca_btl_weft.node, handle->key);
+    opal_free_list_return(&mca_btl_weft.handles,
+                          &WEFT_CONTAINER(handle, mca_btl_weft_handle_t, handle)->super);
+    return OPAL_SUCCESS;
+}
+
+static void on_transferred(weft_request *request)
+{
+    mca_btl_weft_transfer_t *transfer = WEFT_CONTAINER(request, mca_btl_weft_transfer_t, request);
+
+    transfer->callback(&mca_btl_weft.super, transfer->endpoint, request->span.local,
+                       transfer->local_handle, transfer->context, transfer->data,
+                       request->status == WEFT_OK ? OPAL_SUCCESS : OPAL_ERROR);
+    opal_free_list_return(&mca_btl_weft.transfers, &transfer->super);
+}
+
+static weft_request *new_transfer(struct mca_btl_base_endpoint_t *endpoint, void *local_address,
+                                  uint64_t remote_address,
+                                  mca_btl_base_registration_handle_t *local_handle,
+                                  const mca_btl_base_registration_handle_t *remote_handle,
+                                  size_t size, mca_btl_base_rdma_completion_fn_t callback,
+                                  void *context, void *data)
+{
+    mca_btl_weft_transfer_t *transfer = mca_btl_weft_take_item(&mca_btl_weft.transfers);
+
+    transfer->endpoint = endpoint;
+    transfer->local_handle = local_handle;
+    transfer->callback = callback;
+    transfer->context = context;
+    transfer->data = data;
+    transfer->request.done = on_transferred;
+    transfer->request.span = (weft_span){.local = local_address,
+                                         .length = size,
+                                         .key = remote_handle->key,
+                                         .offset = remote_address - remote_handle->base};
+    return &transfer->request;
+}
+
+int mca_btl_weft_get(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                     void *local_address, uint64_t remote_address,
+                     mca_btl_base_registration_handle_t *local_handle,
+                     mca_btl_base_registration_handle_t *remote_handle, size_t size, int flags,
+                     int order, mca_btl_base_rdma_completion_fn_t callback, void *context,
+                     void *data)
+{
+    (void)btl;
+    (void)flags;
+    (void)order;
+    weft_node_get(mca_btl_weft.node, mca_btl_weft_peer(endpoint),
+                  new_transfer(endpoint, local_address, remote_address, local_handle, remote_handle,
+                               size, callback, context, data));
+    return OPAL_SUCCESS;
+}
+
+int mca_btl_weft_put(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                     void *local_address, uint64_t remote_address,
+                     mca_btl_base_registration_handle_t *local_handle,
+                     mca_btl_base_registration_handle_t *remote_handle, size_t size, int flags,
+                     int order, mca_btl_base_rdma_completion_fn_t callback, void *context,
+                     void *data)
+{
+    (void)btl;
+    (void)flags;
+    (void)order;
+    weft_node_put(mca_btl_weft.node, mca_btl_weft_peer(endpoint),
+                  new_transfer(endpoint, local_address, remote_address, local_handle, remote_handle,
+                               size, callback, context, data));
+    return OPAL_SUCCESS;
+}

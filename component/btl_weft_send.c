@@ -1,0 +1,144 @@
+/* btl_weft_send.c: descriptors, and sending them. No send is ever refused: ob1 strands a control
+ * message that it has to retry, so the node queues instead. */
+#include <stdlib.h>
+
+#include "component/btl_weft.h"
+
+/* ob1's tag for a whole eager message. Only these may be held for a burst: any other is a step in
+ * a protocol that someone is waiting on. */
+#define TAG_MATCH (MCA_BTL_TAG_PML + 1)
+
+typedef struct {
+    mca_btl_base_descriptor_t super;
+    mca_btl_base_segment_t segments[2];
+    struct mca_btl_base_endpoint_t *endpoint;
+    weft_request request;
+    void *spill; /* in place of `buffer`, when that is too small */
+    _Alignas(8) uint8_t buffer[128];
+} mca_btl_weft_fragment_t;
+
+OBJ_CLASS_INSTANCE(mca_btl_weft_fragment_t, mca_btl_base_descriptor_t, NULL, NULL);
+
+int mca_btl_weft_free(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *descriptor)
+{
+    (void)btl;
+    free(((mca_btl_weft_fragment_t *)descriptor)->spill);
+    opal_free_list_return(&mca_btl_weft.fragments, &descriptor->super);
+    return OPAL_SUCCESS;
+}
+
+mca_btl_base_descriptor_t *mca_btl_weft_alloc(mca_btl_base_module_t *btl,
+                                              struct mca_btl_base_endpoint_t *endpoint,
+                                              uint8_t order, size_t size, uint32_t flags)
+{
+    (void)btl;
+    (void)endpoint;
+    (void)order;
+    if (OPAL_UNLIKELY(size > WEFT_MESSAGE_MAX))
+        return NULL;
+
+    mca_btl_weft_fragment_t *fragment = mca_btl_weft_take_item(&mca_btl_weft.fragments);
+    bool spills = size > sizeof fragment->buffer;
+    fragment->spill = spills ? malloc(size) : NULL;
+    if (spills && !fragment->spill)
+        mca_btl_weft_out_of_memory();
+    fragment->segments[0].seg_addr.pval = spills ? fragment->spill : fragment->buffer;
+    fragment->segments[0].seg_len = size;
+    fragment->super.des_segments = fragment->segments;
+    fragment->super.des_segment_count = 1;
+    fragment->super.des_flags = flags;
+    fragment->super.des_cbfunc = NULL;
+    fragment->super.order = MCA_BTL_NO_ORDER;
+    return &fragment->super;
+}
+
+mca_btl_base_descriptor_t *mca_btl_weft_prepare_src(mca_btl_base_module_t *btl,
+                                                    struct mca_btl_base_endpoint_t *endpoint,
+                                                    opal_convertor_t *convertor, uint8_t order,
+                                                    size_t reserve, size_t *size, uint32_t flags)
+{
+    bool in_place = !opal_convertor_need_buffers(convertor);
+    struct iovec payload = {.iov_len = weft_min(*size, WEFT_MESSAGE_MAX - reserve)};
+    uint32_t count = 1;
+    mca_btl_base_descriptor_t *descriptor =
+        mca_btl_weft_alloc(btl, endpoint, order, reserve + (in_place ? 0 : payload.iov_len), flags);
+
+    if (OPAL_UNLIKELY(!descriptor))
+        return NULL;
+    mca_btl_base_segment_t *segments = descriptor->des_segments;
+    /* Given no buffer, the convertor points at the user's. */
+    if (!in_place)
+        payload.iov_base = (char *)segments[0].seg_addr.pval + reserve;
+    *size = payload.iov_len;
+    if (*size > 0 && opal_convertor_pack(convertor, &payload, &count, size) < 0) {
+        mca_btl_weft_free(btl, descriptor);
+        return NULL;
+    }
+    if (in_place) {
+        segments[1].seg_addr.pval = payload.iov_base;
+        segments[1].seg_len = *size;
+        descriptor->des_segment_count = 2;
+    } else {
+        segments[0].seg_len = reserve + *size;
+    }
+    return descriptor;
+}
+
+static void on_sent(weft_request *request)
+{
+    mca_btl_weft_fragment_t *fragment = WEFT_CONTAINER(request, mca_btl_weft_fragment_t, request);
+    mca_btl_base_descriptor_t *descriptor = &fragment->super;
+    /* The callback may free a descriptor that is not ours. */
+    bool ours = descriptor->des_flags & MCA_BTL_DES_FLAGS_BTL_OWNERSHIP;
+
+    if (descriptor->des_cbfunc)
+        descriptor->des_cbfunc(&mca_btl_weft.super, fragment->endpoint, descriptor,
+                               request->status == WEFT_OK ? OPAL_SUCCESS : OPAL_ERR_UNREACH);
+    if (ours)
+        mca_btl_weft_free(&mca_btl_weft.super, descriptor);
+}
+
+int mca_btl_weft_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                      mca_btl_base_descriptor_t *descriptor, mca_btl_base_tag_t tag)
+{
+    mca_btl_weft_fragment_t *fragment = (mca_btl_weft_fragment_t *)descriptor;
+    weft_request *request = &fragment->request;
+
+    fragment->endpoint = endpoint;
+    request->done = on_sent;
+    request->status = WEFT_OK;
+    request->message = (weft_outgoing){.tag = tag};
+    for (size_t i = 0; i < descriptor->des_segment_count; i++)
+        request->message.parts[i] =
+            (weft_slice){fragment->segments[i].seg_addr.pval, fragment->segments[i].seg_len};
+
+    if (!weft_node_send(mca_btl_weft.node, mca_btl_weft_peer(endpoint), request, tag == TAG_MATCH))
+        return OPAL_SUCCESS;
+    if (descriptor->des_flags & MCA_BTL_DES_SEND_ALWAYS_CALLBACK)
+        on_sent(request);
+    else if (descriptor->des_flags & MCA_BTL_DES_FLAGS_BTL_OWNERSHIP)
+        mca_btl_weft_free(btl, descriptor);
+    return 1;
+}
+
+int mca_btl_weft_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                       opal_convertor_t *convertor, void *header, size_t header_size,
+                       size_t payload_size, uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
+                       mca_btl_base_descriptor_t **descriptor)
+{
+    /* With no payload the convertor is not initialised. */
+    if (payload_size == 0 || !opal_convertor_need_buffers(convertor)) {
+        void *payload = NULL;
+        if (payload_size > 0)
+            opal_convertor_get_current_pointer(convertor, &payload);
+
+        weft_outgoing message = {{{header, header_size}, {payload, payload_size}}, tag};
+        if (weft_node_try_send(mca_btl_weft.node, mca_btl_weft_peer(endpoint), &message,
+                               tag == TAG_MATCH))
+            return OPAL_SUCCESS;
+    }
+    /* A caller that asks for a descriptor will not allocate one itself. */
+    if (descriptor)
+        *descriptor = mca_btl_weft_alloc(btl, endpoint, order, header_size + payload_size, flags);
+    return OPAL_ERR_OUT_OF_RESOURCE;
+}

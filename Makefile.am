@@ -9,9 +9,19 @@ noinst_PROGRAMS =
 check_LIBRARIES =
 check_PROGRAMS =
 TESTS =
-EXTRA_DIST = LICENSE autogen.sh
+EXTRA_DIST = LICENSE README.md autogen.sh docs scripts .clang-format
 
 include common/local.mk
 include component/local.mk
 include benchmarks/local.mk
 include tests/mpi/local.mk
+include tests/jobs/local.mk
+
+if HAVE_CMOCKA
+include tests/sim/local.mk
+include tests/unit/local.mk
+include tests/unit/engine/local.mk
+else
+check-local:
+	@echo "weft: the tests need cmocka. On Debian: apt-get install libcmocka-dev" >&2; exit 1
+endif

@@ -9,11 +9,12 @@ noinst_PROGRAMS =
 check_LIBRARIES =
 check_PROGRAMS =
 TESTS =
-EXTRA_DIST = LICENSE README.md autogen.sh docs scripts .clang-format
+EXTRA_DIST = LICENSE README.md autogen.sh scripts .clang-format
 
 include common/local.mk
 include component/local.mk
 include benchmarks/local.mk
+include docs/local.mk
 include tests/mpi/local.mk
 include tests/jobs/local.mk
 

@@ -1,0 +1,9 @@
+EXTRA_DIST += docs/architecture.md docs/performance.md docs/variables.md docs/wire-format.md
+
+noinst_PROGRAMS += docs/variables
+docs_variables_SOURCES = docs/variables.c
+docs_variables_LDADD = common/libweft.a
+
+.PHONY: update-docs
+update-docs: docs/variables
+	docs/variables >$(top_srcdir)/docs/variables.md

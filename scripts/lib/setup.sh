@@ -5,9 +5,14 @@
 SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 # shellcheck disable=SC2034 # for the scripts that source this one
-BUILD_PACKAGES=(gcc libc6-dev make autoconf automake pkgconf libopenmpi-dev libhwloc-dev)
-# shellcheck disable=SC2034
-CLUSTER_PACKAGES=(openmpi-bin iproute2 nftables ethtool util-linux mount hostname python3)
+{
+    BUILD_PACKAGES=(gcc libc6-dev make autoconf automake pkgconf libopenmpi-dev libhwloc-dev)
+    CLUSTER_PACKAGES=(openmpi-bin iproute2 nftables ethtool util-linux mount hostname python3)
+    UNIT_TEST_PACKAGES=(libcmocka-dev)
+    JOB_TEST_PACKAGES=(python3-pytest binutils)
+    LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-flake8 python3-mypy)
+    CHECK_BUILD=$SOURCE_DIR/build-check
+}
 
 setup_say()
 {
@@ -64,6 +69,7 @@ setup_install_packages()
 setup_configure()
 {
     local dir=$1 stamp=$1/configure-arguments
+    mkdir -p "$dir"
     if [[ ! -x $SOURCE_DIR/configure || ! -f $SOURCE_DIR/Makefile.in ]]; then
         setup_quietly "$dir/autogen.log" "$SOURCE_DIR/autogen.sh"
     fi
@@ -79,7 +85,6 @@ setup_configure()
 # setup_build DIR [CONFIGURE-ARGUMENT...]
 setup_build()
 {
-    mkdir -p "$1"
     setup_configure "$@"
     setup_say "building in $1"
     setup_quietly "$1/make.log" make -C "$1" -j "$(nproc)"

@@ -39,7 +39,9 @@ static void read_kib(unsigned long kib[FIGURES])
     size_t capacity = 0;
     bool ring = false;
     while (getline(&line, &capacity, smaps) > 0) {
-        unsigned long start, end, amount;
+        unsigned long start;
+        unsigned long end;
+        unsigned long amount;
         if (sscanf(line, "%lx-%lx", &start, &end) == 2)
             ring = strstr(line, " socket:[") != NULL;
         else if (sscanf(line, ring ? "Size: %lu" : "Rss: %lu", &amount) == 1) {
@@ -53,7 +55,8 @@ static void read_kib(unsigned long kib[FIGURES])
 
 void bench_memory(bench_run *run)
 {
-    unsigned long own[FIGURES] = {0}, most[FIGURES] = {0};
+    unsigned long own[FIGURES] = {0};
+    unsigned long most[FIGURES] = {0};
     exercise_protocols(run);
     read_kib(own);
     MPI_Reduce(own, most, FIGURES, MPI_UNSIGNED_LONG, MPI_MAX, 0, MPI_COMM_WORLD);

@@ -47,7 +47,8 @@ static size_t repeat_for(bench_run *run, bench_step *step, double seconds, doubl
 
 static int compare_values(const void *left, const void *right)
 {
-    double a = *(const double *)left, b = *(const double *)right;
+    double a = *(const double *)left;
+    double b = *(const double *)right;
     return (a > b) - (a < b);
 }
 

@@ -12,7 +12,8 @@ enum {
 
 buffer buffer_create(size_t size, uint64_t draw)
 {
-    size_t before = GUARD_SIZE + draw % ALIGNMENTS, total = before + size + GUARD_SIZE;
+    size_t before = GUARD_SIZE + draw % ALIGNMENTS;
+    size_t total = before + size + GUARD_SIZE;
     uint8_t *block = malloc(total);
 
     if (!block)

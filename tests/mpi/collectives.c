@@ -79,7 +79,8 @@ static void xor_pattern(label id, uint8_t *data)
 static void allreduce(step now)
 {
     label id = shared(now, ALLREDUCE, job.rank);
-    message mine = message_outgoing(id), result = message_incoming(id);
+    message mine = message_outgoing(id);
+    message result = message_incoming(id);
 
     MPI_Allreduce(mine.memory.data, result.memory.data, (int)id.size, MPI_BYTE, MPI_BXOR,
                   MPI_COMM_WORLD);
@@ -169,7 +170,8 @@ static void release_blocks(blocks side)
 
 static void alltoall(step now, int operation)
 {
-    blocks out = lay_out(now, operation, to), in = lay_out(now, operation, from);
+    blocks out = lay_out(now, operation, to);
+    blocks in = lay_out(now, operation, from);
 
     each_block(out, pattern_fill);
     each_block(in, pattern_spoil);

@@ -60,7 +60,8 @@ static void create_struct(const layout *shape, MPI_Datatype *type)
 static MPI_Datatype create_type(layout_kind kind)
 {
     const layout *shape = &layouts[kind];
-    MPI_Datatype element, type;
+    MPI_Datatype element;
+    MPI_Datatype type;
 
     if (kind == VECTOR)
         MPI_Type_vector(BLOCKS, shape->lengths[0], shape->offsets[1], MPI_BYTE, &element);
@@ -138,7 +139,8 @@ static void try_pairings(int peer)
 
     for (size_t p = 0; p < COUNT_OF(pairings); p++) {
         for (size_t c = 0; c < COUNT_OF(counts); c++) {
-            size_t round = p * COUNT_OF(counts) + c, size = counts[c] * ELEMENT;
+            size_t round = p * COUNT_OF(counts) + c;
+            size_t size = counts[c] * ELEMENT;
 
             /* Alternating by both, so that each layout and each size goes both ways. */
             if ((job.rank < peer) == ((p + c) % 2 == 0))

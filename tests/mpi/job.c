@@ -52,7 +52,8 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 void job_start(int thread_level)
 {
     char host[MPI_MAX_PROCESSOR_NAME];
-    int provided, length;
+    int provided;
+    int length;
 
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = time_out}, NULL);
     begin_phase("MPI_Init");

@@ -29,7 +29,8 @@ static void exchange_bursts(int peer)
     size_t windows = COUNT_OF(largest) * job_share(15);
 
     for (size_t window = 0; window < windows; window++) {
-        size_t most = largest[window % COUNT_OF(largest)], first = window * BURST_WINDOW;
+        size_t most = largest[window % COUNT_OF(largest)];
+        size_t first = window * BURST_WINDOW;
         batch both = {0};
 
         for (size_t round = first; round < first + BURST_WINDOW; round++)

@@ -166,7 +166,8 @@ static void try_synchronous(int sender, int receiver, size_t size)
 static void exchange_synchronous(int peer)
 {
     const size_t sizes[] = {0, 1, 200, 1400, 10000, job_share(500 * KIB)};
-    int low = job.rank < peer ? job.rank : peer, high = job.rank + peer - low;
+    int low = job.rank < peer ? job.rank : peer;
+    int high = job.rank + peer - low;
 
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         try_synchronous(low, high, sizes[i]);

@@ -39,7 +39,8 @@ size_t pattern_size(uint64_t draw, size_t most)
 
 static void write_words(label id, uint8_t *data, uint64_t flip)
 {
-    uint64_t key = pattern_key(id), word;
+    uint64_t key = pattern_key(id);
+    uint64_t word;
     size_t whole = id.size / WORD;
 
     for (size_t i = 0; i < whole; i++) {
@@ -62,7 +63,8 @@ void pattern_spoil(label id, uint8_t *data)
 
 void pattern_check(label id, const uint8_t *data)
 {
-    uint64_t key = pattern_key(id), word;
+    uint64_t key = pattern_key(id);
+    uint64_t word;
     size_t offset = 0;
 
     for (; offset + WORD <= id.size; offset += WORD) {

@@ -20,7 +20,8 @@ typedef struct {
 
 static transfer plan(size_t round)
 {
-    uint64_t draw = pattern_mix(job.seed, round), choices = pattern_mix(draw, 0);
+    uint64_t draw = pattern_mix(job.seed, round);
+    uint64_t choices = pattern_mix(draw, 0);
     int sender = (int)(pattern_mix(draw, 1) % job.ranks);
     int distance = 1 + (int)(pattern_mix(draw, 2) % (job.ranks - 1));
     bool late = (choices & 3) == 0, big = (choices >> 8) % 8 == 0;

@@ -1,15 +1,21 @@
-/* btl_weft.h: the BTL's one component and one module, and what their files share.
- *
- * An endpoint is the node's peer itself. It needs no state of its own, and outlives del_procs. */
+/* btl_weft.h: the BTL's one component and one module, and what their files share. */
 #ifndef BTL_WEFT_H
 #define BTL_WEFT_H
 
 #include "common/node/node.h"
 #include "component/compat.h"
 
+/* Lasts until finalize, as its peer does. */
+struct mca_btl_base_endpoint_t {
+    opal_free_list_item_t super;
+    weft_peer *peer;
+    bool takes_rdma; /* the peer's btl_weft_flags hold get or put */
+};
+
 typedef struct {
     mca_btl_base_module_t super;
     weft_node *node; /* NULL outside init and finalize */
+    opal_free_list_t endpoints;
     opal_free_list_t fragments;
     opal_free_list_t transfers;
     opal_free_list_t handles;
@@ -19,11 +25,6 @@ typedef struct {
 
 extern __attribute__((visibility("default"))) mca_btl_base_component_t mca_btl_weft_component;
 extern mca_btl_weft_module_t mca_btl_weft;
-
-static inline weft_peer *mca_btl_weft_peer(struct mca_btl_base_endpoint_t *endpoint)
-{
-    return (weft_peer *)endpoint;
-}
 
 static inline uint64_t mca_btl_weft_name(const opal_proc_t *proc)
 {
@@ -66,6 +67,9 @@ const weft_options *mca_btl_weft_read_variables(void);
 bool mca_btl_weft_is_named(void);
 
 /* --- btl_weft_module.c --- */
+
+/* Tells the other ranks how to reach this one. */
+int mca_btl_weft_module_publish(void);
 
 /* Makes the free lists. */
 int mca_btl_weft_module_open(void);

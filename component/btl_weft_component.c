@@ -74,8 +74,6 @@ static weft_node *open_node(void)
 
 static mca_btl_base_module_t **component_init(int *count, bool progress_threads, bool mpi_threads)
 {
-    uint8_t card[WEFT_CARD_MAX];
-
     (void)progress_threads;
     (void)mpi_threads;
     *count = 0;
@@ -86,7 +84,7 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     mca_btl_base_module_t **modules = malloc(sizeof(mca_btl_base_module_t *));
     if (!modules || mca_btl_weft_module_open() != OPAL_SUCCESS)
         mca_btl_weft_out_of_memory();
-    if (weft_compat_publish(card, weft_node_card(mca_btl_weft.node, card)) != OPAL_SUCCESS)
+    if (mca_btl_weft_module_publish() != OPAL_SUCCESS)
         mca_btl_weft_fail(
             "cannot publish this rank's addresses. Check that the launcher is alive.");
     modules[0] = &mca_btl_weft.super;

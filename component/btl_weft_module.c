@@ -3,7 +3,21 @@
 
 #include "component/btl_weft.h"
 
-static weft_peer *connect_to(const opal_proc_t *proc)
+typedef struct mca_btl_base_endpoint_t mca_btl_weft_endpoint_t;
+
+OBJ_CLASS_INSTANCE(mca_btl_weft_endpoint_t, opal_free_list_item_t, NULL, NULL);
+
+/* A rank publishes its node's card, and then one byte: whether it takes get or put. */
+int mca_btl_weft_module_publish(void)
+{
+    uint8_t card[WEFT_CARD_MAX + 1];
+    size_t length = weft_node_card(mca_btl_weft.node, card);
+
+    card[length] = (mca_btl_weft.super.btl_flags & MCA_BTL_FLAGS_RDMA) != 0;
+    return weft_compat_publish(card, length + 1);
+}
+
+static mca_btl_weft_endpoint_t *connect_to(const opal_proc_t *proc)
 {
     size_t length = 0;
     weft_peer *peer = NULL;
@@ -11,15 +25,24 @@ static weft_peer *connect_to(const opal_proc_t *proc)
     if (proc == opal_proc_local_get())
         return NULL;
     /* A rank with no card runs without Weft, and leaves the pair to another BTL as we do. */
-    void *card = weft_compat_look_up(proc, &length);
-    if (!card)
+    uint8_t *card = weft_compat_look_up(proc, &length);
+    if (!card || length == 0) {
+        free(card);
         return NULL;
+    }
+    bool takes_rdma = card[--length];
     weft_status status = weft_node_connect(mca_btl_weft.node, mca_btl_weft_name(proc), card, length,
                                            OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags), &peer);
     free(card);
-    if (status != WEFT_OK && status != WEFT_ERR_UNREACHABLE)
+    if (status == WEFT_ERR_UNREACHABLE)
+        return NULL;
+    if (status != WEFT_OK)
         mca_btl_weft_abort();
-    return peer;
+
+    mca_btl_weft_endpoint_t *endpoint = mca_btl_weft_take_item(&mca_btl_weft.endpoints);
+    endpoint->peer = peer;
+    endpoint->takes_rdma = takes_rdma;
+    return endpoint;
 }
 
 /* Called lazily, again for a known peer, and from inside upcalls. */
@@ -28,7 +51,7 @@ static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
 {
     (void)btl;
     for (size_t i = 0; i < count; i++) {
-        endpoints[i] = (struct mca_btl_base_endpoint_t *)connect_to(procs[i]);
+        endpoints[i] = connect_to(procs[i]);
         if (endpoints[i] && reachable)
             opal_bitmap_set_bit(reachable, (int)i);
     }
@@ -62,8 +85,10 @@ static int open_list(opal_free_list_t *list, opal_class_t *item)
 
 int mca_btl_weft_module_open(void)
 {
-    int status = open_list(&mca_btl_weft.fragments, OBJ_CLASS(mca_btl_weft_fragment_t));
+    int status = open_list(&mca_btl_weft.endpoints, OBJ_CLASS(mca_btl_weft_endpoint_t));
 
+    if (status == OPAL_SUCCESS)
+        status = open_list(&mca_btl_weft.fragments, OBJ_CLASS(mca_btl_weft_fragment_t));
     if (status == OPAL_SUCCESS)
         status = open_list(&mca_btl_weft.transfers, OBJ_CLASS(mca_btl_weft_transfer_t));
     if (status == OPAL_SUCCESS)
@@ -77,6 +102,7 @@ static int finalize(mca_btl_base_module_t *btl)
     opal_progress_unregister(mca_btl_weft_progress);
     weft_node_close(mca_btl_weft.node);
     mca_btl_weft.node = NULL;
+    OBJ_DESTRUCT(&mca_btl_weft.endpoints);
     OBJ_DESTRUCT(&mca_btl_weft.fragments);
     OBJ_DESTRUCT(&mca_btl_weft.transfers);
     OBJ_DESTRUCT(&mca_btl_weft.handles);

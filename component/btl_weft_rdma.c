@@ -24,12 +24,16 @@ mca_btl_base_registration_handle_t *
 mca_btl_weft_register_mem(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
                           void *base, size_t size, uint32_t flags)
 {
+    /* ob1 aborts a rank that is told to get when it has neither get nor put. With no handle it
+     * sends the message instead. */
+    if (endpoint != MCA_BTL_ENDPOINT_ANY && !endpoint->takes_rdma)
+        return NULL;
+
     mca_btl_weft_handle_t *item = mca_btl_weft_take_item(&mca_btl_weft.handles);
     unsigned access = (flags & MCA_BTL_REG_FLAG_REMOTE_READ ? WEFT_ACCESS_READ : 0) |
                       (flags & MCA_BTL_REG_FLAG_REMOTE_WRITE ? WEFT_ACCESS_WRITE : 0);
 
     (void)btl;
-    (void)endpoint;
     item->handle.base = (uintptr_t)base;
     item->handle.key = weft_node_expose(mca_btl_weft.node, base, size, access);
     if (!item->handle.key)
@@ -89,7 +93,7 @@ int mca_btl_weft_get(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t 
     (void)btl;
     (void)flags;
     (void)order;
-    weft_node_get(mca_btl_weft.node, mca_btl_weft_peer(endpoint),
+    weft_node_get(mca_btl_weft.node, endpoint->peer,
                   new_transfer(endpoint, local_address, remote_address, local_handle, remote_handle,
                                size, callback, context, data));
     return OPAL_SUCCESS;
@@ -105,7 +109,7 @@ int mca_btl_weft_put(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t 
     (void)btl;
     (void)flags;
     (void)order;
-    weft_node_put(mca_btl_weft.node, mca_btl_weft_peer(endpoint),
+    weft_node_put(mca_btl_weft.node, endpoint->peer,
                   new_transfer(endpoint, local_address, remote_address, local_handle, remote_handle,
                                size, callback, context, data));
     return OPAL_SUCCESS;

@@ -112,7 +112,7 @@ int mca_btl_weft_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t
         request->message.parts[i] =
             (weft_slice){fragment->segments[i].seg_addr.pval, fragment->segments[i].seg_len};
 
-    if (!weft_node_send(mca_btl_weft.node, mca_btl_weft_peer(endpoint), request, tag == TAG_MATCH))
+    if (!weft_node_send(mca_btl_weft.node, endpoint->peer, request, tag == TAG_MATCH))
         return OPAL_SUCCESS;
     if (descriptor->des_flags & MCA_BTL_DES_SEND_ALWAYS_CALLBACK)
         on_sent(request);
@@ -133,8 +133,7 @@ int mca_btl_weft_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_
             opal_convertor_get_current_pointer(convertor, &payload);
 
         weft_outgoing message = {{{header, header_size}, {payload, payload_size}}, tag};
-        if (weft_node_try_send(mca_btl_weft.node, mca_btl_weft_peer(endpoint), &message,
-                               tag == TAG_MATCH))
+        if (weft_node_try_send(mca_btl_weft.node, endpoint->peer, &message, tag == TAG_MATCH))
             return OPAL_SUCCESS;
     }
     /* A caller that asks for a descriptor will not allocate one itself. */

@@ -23,11 +23,8 @@ static void signal_path(char path[PATH_MAX], int sender, int receiver)
     snprintf(path, PATH_MAX, "%s/signal-%d-to-%d", options.signals, sender, receiver);
 }
 
-static void signal_give(int peer)
+static void create_file(const char *path)
 {
-    char path[PATH_MAX];
-
-    signal_path(path, job.rank, peer);
     FILE *file = fopen(path, "wx");
 
     if (!file)
@@ -35,18 +32,33 @@ static void signal_give(int peer)
     fclose(file);
 }
 
-/* Takes the file away, which readies the signal for its next use. */
+/* Takes the file away, which readies a signal for its next use. */
+static bool await_file(const char *path)
+{
+    for (size_t waited_ms = 0; unlink(path) != 0; waited_ms++) {
+        if (waited_ms >= options.patience * 1000)
+            return false;
+        job_nap(1);
+    }
+    return true;
+}
+
+static void signal_give(int peer)
+{
+    char path[PATH_MAX];
+
+    signal_path(path, job.rank, peer);
+    create_file(path);
+}
+
 static void signal_await(int peer, const char *meaning)
 {
     char path[PATH_MAX];
 
     signal_path(path, peer, job.rank);
-    for (size_t waited_ms = 0; unlink(path) != 0; waited_ms++) {
-        if (waited_ms >= options.patience * 1000)
-            job_fail("after %zu s outside MPI, no signal that rank %d %s", options.patience, peer,
-                     meaning);
-        job_nap(1);
-    }
+    if (!await_file(path))
+        job_fail("after %zu s outside MPI, no signal that rank %d %s", options.patience, peer,
+                 meaning);
 }
 
 static label eager(int sender, int receiver, size_t visit, size_t index)
@@ -115,6 +127,26 @@ void case_away_at_init(void)
         signal_await(peer, "completed its first MPI_Send");
     for (int peer = 0; peer < absent; peer++)
         message_receive(from(peer, TAG_DATA, 0, options.size));
+}
+
+/* Each job leaves a file for each meeting, and waits until the other has done so too. */
+void case_meet(void)
+{
+    static unsigned meetings;
+    char path[PATH_MAX];
+
+    if (options.seed != 1 && options.seed != 2)
+        job_fail("--seed must be 1 in one job and 2 in the other");
+    meetings++;
+    if (job.rank == 0) {
+        snprintf(path, sizeof path, "%s/meeting-%u-%zu", options.signals, meetings, options.seed);
+        create_file(path);
+        snprintf(path, sizeof path, "%s/meeting-%u-%zu", options.signals, meetings,
+                 3 - options.seed);
+        if (!await_file(path))
+            job_fail("the other job did not come within %zu s", options.patience);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
 }
 
 /* The last rank goes first. Each leaves its parting messages with ranks that are still napping, so

@@ -28,6 +28,7 @@ void case_stream(void);
 /* away.c */
 void case_away(void);
 void case_away_at_init(void);
+void case_meet(void);
 void case_staggered(void);
 
 #endif

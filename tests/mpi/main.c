@@ -40,6 +40,7 @@ static const test_case cases[] = {
     {"away", case_away, NEEDS_SIGNALS, "eager messages arrive while their sender is outside MPI"},
     {"away-at-init", case_away_at_init, NEEDS_SIGNALS | COMES_FIRST,
      "a first Send completes though its receiver left MPI after MPI_Init"},
+    {"meet", case_meet, NEEDS_SIGNALS, "two jobs, with --seed 1 and 2, wait for each other"},
     {"pingpong", case_pingpong, 0, "--count round trips between the first and the last rank"},
     {"stream", case_stream, 0, "--count Isends to the last rank; an empty reply to every 64"},
     {"hold", case_hold, 0, "each rank meets all peers, then prints threads, sockets and memory"},

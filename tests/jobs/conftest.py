@@ -1,0 +1,56 @@
+"""Real MPI jobs in scripts/cluster. scripts/check runs them; to run some by hand after it:
+
+    /usr/bin/python3 -m pytest tests/jobs [--full] [--build DIR] [-k WORD]
+"""
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import BACKENDS, SOURCE_DIR  # noqa: E402 (only now are its assertions rewritten)
+from harness.cluster import Cluster  # noqa: E402
+
+collect_ignore = [] if os.environ.get("WEFT_OSU_DIR") else ["test_osu.py"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the long matrix")
+    parser.addoption("--build", type=Path, default=SOURCE_DIR / "build-check", metavar="DIR",
+                     help="the build folder (default: the one that scripts/check makes)")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("full"):
+        config.hook.pytest_deselected(items=[it for it in items if it.get_closest_marker("full")])
+        items[:] = [it for it in items if not it.get_closest_marker("full")]
+
+
+@pytest.fixture(scope="session")
+def build(pytestconfig):
+    folder = pytestconfig.getoption("build").resolve()
+    for name in "mca_btl_weft.so", "tests/mpi/exercise":
+        if not (folder / name).is_file():
+            pytest.exit(f"{folder / name} is missing: run 'make all tests/mpi/exercise' there, "
+                        "or name another folder with --build", returncode=2)
+    return folder
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def make_cluster(build):
+    """Takes the options of `scripts/cluster run`. The clusters end with the test."""
+    with contextlib.ExitStack() as clusters:
+        yield lambda **options: clusters.enter_context(Cluster(build, **options))
+
+
+@pytest.fixture
+def cluster(make_cluster):
+    return make_cluster()

@@ -1,0 +1,33 @@
+"""What the job tests share: a cluster to run jobs in, and the evidence that a job leaves."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+SOURCE_DIR = Path(__file__).resolve().parents[3]
+BACKENDS = ["eth", "udp", "auto"]
+
+# Seconds. Only a guard against hangs, so generous enough for a loaded machine.
+PATIENCE = 180
+
+# The developer's own Open MPI settings, or those of a make that called us, must not reach a test.
+ENVIRONMENT = {name: value for name, value in os.environ.items()
+               if not name.startswith(("OMPI_", "MAKE", "WEFT_COMPONENT_DIR"))}
+
+
+def call(*command, check=True, **environment):
+    """Runs a command to its end. Whatever it prints is shown if the test fails."""
+    result = subprocess.run([str(word) for word in command], stdin=subprocess.DEVNULL,
+                            capture_output=True, text=True, timeout=PATIENCE,
+                            env=ENVIRONMENT | environment)
+    assert result.returncode == 0 or not check, f"{command}:\n{result.stdout}{result.stderr}"
+    return result
+
+
+def variables():
+    """Maps the name of each row of the option table to its type."""
+    table = (SOURCE_DIR / "common/node/option_table.c").read_text()
+    rows = dict(re.findall(r"\{OPTION\((\w+), (\w+),", table))
+    assert "backends" in rows
+    return rows

@@ -1,0 +1,139 @@
+"""One `scripts/cluster run`, kept alive so that a test can act on it from outside."""
+
+import shlex
+import socket
+import struct
+import subprocess
+import tempfile
+import time
+
+from . import ENVIRONMENT, PATIENCE, SOURCE_DIR, call
+from .job import Job
+
+SCRIPT = SOURCE_DIR / "scripts/cluster"
+
+
+class Cluster:
+    def __init__(self, build, hosts=2, **options):
+        self.hosts = hosts
+        self.component_dir = build
+        self.exercise = build / "tests/mpi/exercise"
+        self._options = [word for name, value in dict(options, hosts=hosts).items()
+                         for word in (f"--{name}", str(value))]
+        self._launches = []
+
+    def __enter__(self):
+        # The kernel says who wrote to this socket, and so whose namespaces to enter.
+        ours, theirs = socket.socketpair()
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+        ours.settimeout(PATIENCE)
+        with ours:
+            with theirs:
+                # The cluster lasts until its input closes, so it cannot outlive pytest.
+                self._process = subprocess.Popen(
+                    [SCRIPT, "run", "--accounting", *self._options, "--", "sh", "-c",
+                     "echo; read -r line"], stdin=subprocess.PIPE, stdout=theirs, env=ENVIRONMENT)
+            ready, credentials, _, _ = ours.recvmsg(1, socket.CMSG_SPACE(12))
+        assert ready, "the cluster did not start"
+        pid, _, _ = struct.unpack("3i", credentials[0][2])
+        self._enter = ["nsenter", "--all", "--preserve-credentials", f"--target={pid}", "--wd"]
+        return self
+
+    def __exit__(self, *_):
+        self._process.stdin.close()
+        for launch in self._launches:
+            launch.wait()
+        self._process.wait(PATIENCE)
+
+    def command(self, *words):
+        """Runs a subcommand of scripts/cluster."""
+        return call(*self._enter, SCRIPT, *words).stdout
+
+    def fault(self, *words):
+        self.command("fault", *words)
+
+    def counters(self):
+        lines = self.command("counters").splitlines()
+        return {name: int(value) for name, value in map(str.split, lines)}
+
+    def await_counter(self, name, least):
+        deadline = time.monotonic() + PATIENCE
+        while self.counters()[name] < least:
+            assert time.monotonic() < deadline, f"{name} never reached {least}"
+            time.sleep(0.05)
+
+    def start(self, arguments, *, ranks=None, per_host=1, btl="self,vader,weft", mca=None,
+              each_rank=None, capabilities=True, mpirun=(), launch_from=None, **settings):
+        """Starts `exercise` with a string of arguments, or another program given as a list.
+
+        A keyword that is not listed is a btl_weft_ variable; None leaves a variable unset.
+        `each_rank` holds one dictionary of further MCA variables for each rank.
+        """
+        ranks = ranks or self.hosts * per_host
+        # Without the last, mpirun pauses for seconds between the signals that end a failed job.
+        chosen = {"pml": "ob1", "btl": btl, "odls_base_sigkill_timeout": 0, **(mca or {})}
+        chosen |= {f"btl_weft_{name}": value for name, value in {"report": 1, **settings}.items()}
+        words = ["exec", launch_from, SCRIPT] if launch_from else []
+        words += ["mpirun", "--ranks-per-host", per_host]
+        words += [] if capabilities else ["--no-capabilities"]
+        words += mpirun
+        for name, value in chosen.items():
+            words += [] if value is None else ["--mca", name, value]
+
+        program = arguments
+        if isinstance(arguments, str):
+            program = [self.exercise, "--patience", PATIENCE // 3, *shlex.split(arguments)]
+        if each_rank:
+            for own in each_rank:
+                assignments = [f"OMPI_MCA_{name}={value}" for name, value in own.items()]
+                words += ["-np", 1, "env", *assignments, *program, ":"]
+            words.pop()
+        else:
+            words += ["-np", ranks, *program]
+        self._launches.append(Launch(self, [*self._enter, SCRIPT, *words], ranks))
+        return self._launches[-1]
+
+    def run(self, arguments, **options):
+        """Runs a job that must succeed, and say nothing but its report."""
+        return self.start(arguments, **options).finish().succeeded()
+
+    def run_to_failure(self, arguments, **options):
+        """Runs a job that must fail, and returns Weft's explanation."""
+        return self.start(arguments, **options).finish().failed()
+
+
+class Launch:
+    """A job under way."""
+
+    def __init__(self, cluster, command, ranks):
+        self._cluster, self._ranks = cluster, ranks
+        self._before = cluster.counters()
+        self._outputs = [tempfile.TemporaryFile("w+", errors="replace") for _ in range(2)]
+        command = [str(word) for word in command]
+        print("$", shlex.join(command))
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=self._outputs[0], stderr=self._outputs[1],
+            env=ENVIRONMENT | {"WEFT_COMPONENT_DIR": str(cluster.component_dir or "")})
+
+    def wait(self):
+        """Returns the job's status, standard output and standard error."""
+        try:
+            self._process.wait(PATIENCE)
+        finally:
+            texts = [self._take(output) for output in self._outputs if not output.closed]
+        return self._process.returncode, *texts
+
+    def finish(self):
+        result = self.wait()
+        after = self._cluster.counters()
+        switch = {name: value - self._before.get(name, 0) for name, value in after.items()}
+        print("switch:", switch)
+        return Job(*result, self._ranks, switch)
+
+    @staticmethod
+    def _take(output):
+        with output:
+            output.seek(0)
+            text = output.read()
+        print(text, end="")
+        return text

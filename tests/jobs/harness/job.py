@@ -1,0 +1,101 @@
+"""A finished job, as three witnesses saw it: the program, Weft's report and the switch."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from types import SimpleNamespace
+
+# mpirun forwards 4 KiB at a time, so with more than about ten peers the reports of different ranks
+# may be mixed within a line. Such jobs run with report=0.
+_REPORT = re.compile(r"weft: (?P<host>\w+), rank (?P<rank>\d+): (?:counters|"
+                     r"(?:device|path to (?P<to>\w+), rank \d+:) "
+                     r"(?P<rail>\w+) (?P<backend>\w+) (?P<address>\S+))(?P<figures>( \w+=\d+)+)")
+
+
+def _figures(text):
+    return {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", text)}
+
+
+@dataclass
+class Report:
+    devices: list = field(default_factory=list)
+    paths: list = field(default_factory=list)
+    counters: SimpleNamespace = None
+
+    def device(self, rail, backend):
+        [device] = [it for it in self.devices if (it.rail, it.backend) == (rail, backend)]
+        return device
+
+
+class Job:
+    def __init__(self, status, stdout, stderr, ranks, switch):
+        self.status, self.stdout, self.stderr, self.ranks = status, stdout, stderr, ranks
+        self._switch = switch
+        self.payload = sum(map(int, re.findall(r"^ok \S+ bytes=(\d+)$", stdout, re.M)))
+        self.holdings = [SimpleNamespace(**_figures(line))
+                         for line in stdout.splitlines() if line.startswith("hold ")]
+        self.complaints = []
+        reports = defaultdict(Report)
+        for line in stderr.splitlines():
+            if not (match := _REPORT.fullmatch(line)):
+                self.complaints.append(line)
+                continue
+            report = reports[int(match["rank"])]
+            item = SimpleNamespace(**match.groupdict(), **_figures(match["figures"]))
+            if item.to:
+                report.paths.append(item)
+            elif item.rail:
+                report.devices.append(item)
+            else:
+                report.counters = item
+        self.reports = dict(reports)
+
+    def succeeded(self):
+        assert self.status == 0
+        assert re.search("^ok ", self.stdout, re.M)
+        assert self.complaints == []
+        return self
+
+    def failed(self):
+        """Returns all from Weft's first message on."""
+        assert self.status != 0
+        assert not re.search("^ok ", self.stdout, re.M)
+        assert "not finished after" not in self.stderr, "it hung"
+        assert "Process received signal" not in self.stderr, "it crashed"
+        message = re.search(r"^weft: h\d+, rank \d+: .*", self.stderr, re.M | re.S)
+        assert message, "Weft gave no reason"
+        return message[0]
+
+    def switch(self, pattern):
+        """The sum of the switch's counters that match, over this job."""
+        values = [value for name, value in self._switch.items() if fnmatch(name, pattern)]
+        assert values, f"the switch has no counter {pattern}"
+        return sum(values)
+
+    def total(self, counter):
+        return sum(getattr(report.counters, counter) for report in self.reports.values())
+
+    def paths(self, same_host=False):
+        return [path for report in self.reports.values() for path in report.paths
+                if (path.to == path.host) == same_host]
+
+    def assert_carried_by(self, backend, rail="*"):
+        """All that went between hosts was Weft's, on this backend and rail, and none was TCP."""
+        kinds = {"eth", "udp"} if backend == "auto" else {backend}
+        assert self.payload > 0
+        assert {kind for kind in ("eth", "udp", "tcp")
+                if self.switch(f"kind.*.{kind}.packets")} == kinds
+        assert self.switch(f"kind.{rail}.*.bytes") >= self.payload
+        assert sorted(self.reports) == list(range(self.ranks))
+        assert all(path.backend in kinds and fnmatch(path.rail, rail) for path in self.paths())
+        assert sum(path.bytes_sent for path in self.paths()) >= self.payload
+        assert self.total("damaged") == 0
+
+    def assert_carried_by_tcp(self):
+        assert self.switch("kind.*.tcp.bytes") >= self.payload > 0
+        assert self.switch("kind.*.eth.packets") == self.switch("kind.*.udp.packets") == 0
+
+    def assert_recovered_from_loss(self):
+        assert self.switch("fault.*.loss.packets") > 0
+        assert self.total("resends") > 0

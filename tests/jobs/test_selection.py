@@ -1,0 +1,96 @@
+"""When Open MPI takes Weft, and which interfaces and ports Weft then takes."""
+
+import pytest
+
+
+@pytest.mark.parametrize("btl", [None, "self,weft,tcp", "self,tcp,weft", "self,vader,weft"])
+def test_weft_outranks_tcp(cluster, btl):
+    cluster.run("--scale 5 random", btl=btl, mca={"pml": None}).assert_carried_by("auto")
+
+
+def test_lower_exclusivity_yields_to_tcp(cluster):
+    cluster.run("pingpong", btl="self,weft,tcp", exclusivity=50).assert_carried_by_tcp()
+
+
+@pytest.mark.parametrize("btl", [None, "self,vader,weft"])
+def test_shared_memory_wins_on_one_host(cluster, btl):
+    job = cluster.run("--scale 5 random", ranks=2, per_host=2, btl=btl)
+    assert sorted(job.reports) == [0, 1]
+    assert job.total("packets_sent") == job.switch("kind.*.packets") == 0
+
+
+def holdings(job):
+    assert len(job.holdings) == job.ranks
+    return {(rank.udp, rank.packet, rank.threads) for rank in job.holdings}
+
+
+def test_excluded_weft_opens_no_socket_or_thread(cluster):
+    [(_, _, threads_with_weft)] = holdings(cluster.run("hold", btl=None))
+    job = cluster.run("hold", btl="^weft,uct,openib,ofi")
+    job.assert_carried_by_tcp()
+    assert job.stderr == ""
+    assert holdings(job) == {(0, 0, threads_with_weft - 1)}
+
+
+def test_tcp_carries_on_quietly_when_weft_has_no_interface(cluster):
+    job = cluster.run("pingpong hold", btl=None, if_exclude="10.0.0.0/8")
+    job.assert_carried_by_tcp()
+    assert job.stderr == ""
+    assert all(rank.udp == rank.packet == 0 for rank in job.holdings)
+
+
+def test_tcp_reaches_the_one_rank_that_has_no_weft(make_cluster):
+    job = make_cluster(hosts=3).run("--scale 10 random", btl=None,
+                                    each_rank=[{}, {}, {"btl_weft_if_exclude": "10.0.0.0/8"}])
+    assert {(path.host, path.to) for path in job.paths()} == {("h0", "h1"), ("h1", "h0")}
+    assert job.switch("kind.r0.tcp.bytes") > 0
+    assert job.switch("kind.*.bytes") >= job.payload
+
+
+def test_shared_memory_carries_on_quietly_on_a_host_with_no_network(make_cluster):
+    cluster = make_cluster(hosts=1)
+    for interface in "r0", "mgmt":
+        cluster.command("exec", "h0", "ip", "link", "delete", interface)
+    job = cluster.run("pingpong hold", per_host=2, btl=None, launch_from="h0",
+                      mca={"oob_tcp_if_include": "lo", "btl_tcp_if_include": "lo"})
+    assert job.stderr == ""
+    assert all(rank.udp == rank.packet == 0 for rank in job.holdings)
+
+
+def rails_opened(job):
+    return {device.rail for report in job.reports.values() for device in report.devices} - {"lo"}
+
+
+@pytest.mark.parametrize("backend", ["auto", pytest.param("eth", marks=pytest.mark.full),
+                                     pytest.param("udp", marks=pytest.mark.full)])
+@pytest.mark.parametrize("variable, value, rail", [
+    ("if_include", "r1", "r1"),
+    ("if_include", "10.1.0.0/24", "r0"),
+    ("if_include", "10.2.0.0/16", "r1"),
+    ("if_exclude", "mgmt,r0", "r1"),
+    ("if_exclude", "10.0.0.0/24,10.2.0.0/24", "r0"),
+    ("if_exclude", "mgmt,10.1.0.0/24", "r1"),
+])
+def test_interface_lists_choose_the_rail(make_cluster, backend, variable, value, rail):
+    job = make_cluster(rails=2).run("--scale 5 random", backends=backend, **{variable: value})
+    job.assert_carried_by(backend, rail)
+    assert rails_opened(job) == {rail}
+    assert job.switch(f"kind.{rail}.*.packets") == job.switch("kind.*.packets")
+
+
+def test_an_interface_that_leads_nowhere_needs_no_option(make_cluster, backend):
+    job = make_cluster(rails=2).run("--scale 5 random", backends=backend)
+    assert rails_opened(job) == {"mgmt", "r0", "r1"}
+    job.assert_carried_by(backend, "r?")
+
+
+def test_udp_ports_stay_within_the_range(cluster):
+    job = cluster.run("hold", per_host=2, backends="udp", port_min=41200, port_range=2)
+    job.assert_carried_by("udp")
+    assert {report.device("r0", "udp").address for report in job.reports.values()} == {
+        f"10.1.0.{host}:{port}" for host in (1, 2) for port in (41200, 41201)}
+
+
+def test_too_few_ports_end_the_job(cluster):
+    message = cluster.run_to_failure("hold", per_host=2, port_min=41200, port_range=1)
+    assert "btl_weft_port_range" in message

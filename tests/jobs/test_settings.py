@@ -1,0 +1,82 @@
+"""The variables: how they are listed, and what a wrong one does."""
+
+import re
+
+import pytest
+
+from harness import variables
+
+WRONG = [
+    ("backends", "carrier-pigeon"),
+    ("backends", "auto,udp"),
+    ("if_include", "nonesuch0"),
+    ("if_include", "192.0.2.0/24"),
+    ("if_exclude", "10.1.0.0/33"),
+    ("envelope_size", "16"),
+    ("envelope_count", "0"),
+    ("eager_limit", "1.5M"),
+    ("port_min", "65536"),
+    ("peer_timeout", "-1"),
+    ("coalesce", "maybe"),
+]
+
+
+def write_settings(folder, **settings):
+    path = folder / "weft.conf"
+    path.write_text("".join(f"btl_weft_{name} = {value}\n" for name, value in settings.items()))
+    return path
+
+
+@pytest.mark.parametrize("name, value", WRONG)
+def test_wrong_setting_on_the_command_line_ends_the_job(cluster, name, value):
+    message = cluster.run_to_failure("pingpong", **{name: value})
+    assert re.search(f'btl_weft_{name} .*"{re.escape(value)}"', message)
+
+
+@pytest.mark.parametrize("name, value", [
+    row if row[0] in ("backends", "eager_limit") else pytest.param(*row, marks=pytest.mark.full)
+    for row in WRONG
+])
+def test_wrong_setting_in_a_tuning_file_ends_the_job(cluster, tmp_path, name, value):
+    path = write_settings(tmp_path, **{name: value})
+    message = cluster.run_to_failure("pingpong", mpirun=["--tune", path])
+    assert re.search(f'btl_weft_{name} .*"{re.escape(value)}"', message)
+
+
+@pytest.mark.parametrize("source", ["command line", "parameter file"])
+def test_every_number_is_checked(cluster, tmp_path, source):
+    wrong = {name: "plenty" for name, kind in variables().items() if kind != "LIST"}
+    if source == "command line":
+        message = cluster.run_to_failure("pingpong", **wrong)
+    else:
+        message = cluster.run_to_failure(
+            "pingpong", report=None,
+            mca={"mca_base_param_files": write_settings(tmp_path, **wrong)})
+    assert set(re.findall(r'btl_weft_(\w+) is "plenty"', message)) == set(wrong)
+
+
+def test_include_and_exclude_together_end_the_job(cluster):
+    message = cluster.run_to_failure("pingpong", if_include="r0", if_exclude="mgmt")
+    assert "btl_weft_if_include and btl_weft_if_exclude" in message
+
+
+def test_command_line_overrides_a_file_whose_other_settings_hold(cluster, tmp_path):
+    path = write_settings(tmp_path, backends="udp", envelope_size="1k", envelope_count="plenty")
+    job = cluster.run("pingpong", mpirun=["--tune", path], envelope_count=32)
+    job.assert_carried_by("udp")
+    device = job.reports[1].device("r0", "udp")
+    assert (device.envelope_size, device.envelope_count) == (1024, 32)
+
+
+def test_weft_says_nothing_by_default(cluster):
+    job = cluster.run("pingpong", report=None)
+    assert job.stderr == ""
+    assert job.switch("kind.r0.eth.bytes") + job.switch("kind.r0.udp.bytes") >= job.payload
+
+
+def test_ompi_info_lists_every_variable_with_help(cluster, build):
+    listing = cluster.command(
+        "exec", "h0", "env", f"OMPI_MCA_mca_base_component_path={build}:SYSTEM_DEFAULT",
+        "ompi_info", "--param", "btl", "weft", "--level", "9", "--parsable")
+    helps = dict(re.findall(r"^mca:btl:weft:param:btl_weft_(\w+):help:(.*)", listing, re.M))
+    assert [name for name in variables() if len(helps.get(name, "").split()) < 4] == []

@@ -14,10 +14,13 @@ static bool set_option(int fd, int level, int name, uint64_t value)
 }
 
 /* The socket's buffer is this backend's pool of envelopes. The kernel charges it for a packet's
- * whole allocation, and gives back what has been read a quarter of the buffer at a time. */
+ * whole allocation, and gives back what has been read a quarter of the buffer at a time. A packet
+ * is either in one piece, or, if it was cut from a run, a share of a page beside headers of its
+ * own. */
 static uint32_t size_buffers(int fd, size_t max_packet, size_t count)
 {
-    uint64_t charge = (weft_power_of_two(max_packet + 512) + 256) * 4 / 3;
+    uint64_t charge =
+        weft_max(weft_power_of_two(max_packet + 512) + 256, max_packet + 1024) * 4 / 3;
     int granted = 0;
     socklen_t length = sizeof granted;
 

@@ -51,13 +51,11 @@ static weft_status bind_in_range(weft_udp_socket *udp, const weft_rail *rail,
     for (unsigned port = first; port <= last; port++) {
         if (bind_port(udp, rail, port))
             return WEFT_OK;
-        if (errno != EADDRINUSE && errno != EACCES)
-            break;
-    }
-    if (!first) {
-        weft_text_add(why, "cannot bind a UDP socket: %s. Check the interface's address.",
-                      strerror(errno));
-        return WEFT_ERR_UNAVAILABLE;
+        if (!first || (errno != EADDRINUSE && errno != EACCES)) {
+            weft_text_add(why, "cannot bind a UDP socket: %s. Check the interface's address.",
+                          strerror(errno));
+            return WEFT_ERR_UNAVAILABLE;
+        }
     }
     weft_text_add(why,
                   "cannot bind any UDP port from %u to %u: %s. Each rank on a host needs one: "

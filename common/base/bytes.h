@@ -80,13 +80,14 @@ static inline uint64_t weft_take(weft_reader *reader, size_t width)
     return bytes ? weft_peek(bytes, width) : 0;
 }
 
+/* Fails the reader if the value needs more than 32 bits, of which the last byte holds four. */
 static inline uint32_t weft_take_varint(weft_reader *reader)
 {
     uint32_t value = 0;
     for (unsigned i = 0; i < WEFT_VARINT_MAX; i++) {
         uint32_t byte = (uint32_t)weft_take(reader, 1);
         value |= (byte & 0x7f) << (7 * i);
-        if (byte < 0x80)
+        if (byte < (i + 1 < WEFT_VARINT_MAX ? 0x80 : 0x10))
             return value;
     }
     reader->failed = true;

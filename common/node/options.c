@@ -41,9 +41,10 @@ static bool parse_number(const char *text, uint64_t *value)
 
 static bool parse_switch(const char *text, uint64_t *value)
 {
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
+    static const char *const words[] = {"false", "true", "f",   "t",  "no",       "yes",
+                                        "n",     "y",    "off", "on", "disabled", "enabled"};
     const char *rest = text;
-    char word[8];
+    char word[16];
 
     if (weft_option_next_word(&rest, word, sizeof word) && !strchr(text, ',')) {
         for (size_t i = 0; i < WEFT_COUNT_OF(words); i++) {

@@ -69,17 +69,22 @@ static void add_number(const weft_option *option, uint64_t value, weft_text *tex
         weft_text_add(text, "%" PRIu64, value);
 }
 
-void weft_option_describe_range(const weft_option *option, weft_text *text)
+/* An upper limit that is only that of a C type is left out, unless `value` is beyond it. */
+static void add_range(const weft_option *option, uint64_t value, weft_text *text)
 {
-    if (option->type == WEFT_OPTION_LIST)
-        return;
     add_number(option, option->least, text);
-    if (option->most >= UINT32_MAX) {
+    if (option->most >= UINT32_MAX && value <= option->most) {
         weft_text_add(text, " or more");
         return;
     }
     weft_text_add(text, option->type == WEFT_OPTION_SWITCH ? " or " : " to ");
     add_number(option, option->most, text);
+}
+
+void weft_option_describe_range(const weft_option *option, weft_text *text)
+{
+    if (option->type != WEFT_OPTION_LIST)
+        add_range(option, 0, text);
 }
 
 weft_status weft_option_set(weft_options *options, const weft_option *option, const char *value,
@@ -103,7 +108,7 @@ weft_status weft_option_set(weft_options *options, const weft_option *option, co
         weft_text_add(why, "a whole number of bytes, which may end in k, m or g: ");
     else if (option->type == WEFT_OPTION_NUMBER)
         weft_text_add(why, "a whole number: ");
-    weft_option_describe_range(option, why);
+    add_range(option, number, why);
     weft_text_add(why, ".");
     return WEFT_ERR_INVALID;
 }

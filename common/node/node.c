@@ -25,10 +25,10 @@ static weft_status open_devices(weft_node *node, const weft_options *options, we
     weft_rails rails;
 
     if (!interfaces) {
-        weft_text_add(why,
-                      "cannot list the network interfaces: %s. To run without Weft, pass "
-                      "--mca btl ^weft.",
-                      strerror(errno));
+        weft_text_add(why, "cannot list the network interfaces: %s. %s", strerror(errno),
+                      errno == EMFILE || errno == ENFILE
+                          ? "Raise the limit on open files (ulimit -n)."
+                          : "To run without Weft, pass --mca btl ^weft.");
         return WEFT_ERR_UNAVAILABLE;
     }
     weft_status status = weft_rails_choose(&rails, interfaces, count, options, why);

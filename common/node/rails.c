@@ -67,7 +67,7 @@ static bool is_empty(const char *list)
 static void add_interfaces(host here, weft_text *why)
 {
     weft_text_add(why, " This host has:");
-    for (size_t i = 0; i < here.count; i++) {
+    for (size_t i = 0; i < here.count && weft_text_list_goes_on(why); i++) {
         const weft_interface *interface = &here.items[i];
         char ip[INET_ADDRSTRLEN];
         weft_text_add(why, "%s %s", i > 0 ? "," : "", interface->label);
@@ -88,6 +88,7 @@ static weft_status check_list(const char *variable, const char *list, bool must_
 
     while (weft_option_next_word(&list, wanted.word, sizeof wanted.word)) {
         if (!parse_network(&wanted)) {
+            *why = (weft_text){0}; /* an earlier warning would bury the error */
             weft_text_add(why,
                           WEFT_OPTION_PREFIX "%s holds \"%s\", which is neither an interface's "
                                              "name nor an IPv4 network such as 192.168.0.0/16.",

@@ -31,6 +31,8 @@ static void add_path_states(const weft_node *node, const weft_peer *peer, weft_t
         const weft_device *device = node->devices.items[path->carrier];
         if (!path->proven && path->probes == 0)
             continue;
+        if (!weft_text_list_goes_on(text))
+            return;
         weft_text_add(text, "\n  ");
         add_address(device, &path->address, text);
         if (path->proven)

@@ -1,0 +1,66 @@
+# Unit tests of everything but the engine. Those that use sockets make network namespaces of their
+# own. Each program takes a pattern of test names, such as 'helper_*'.
+
+unit_programs = tests/unit/test_offline tests/unit/test_backends tests/unit/test_node
+check_PROGRAMS += $(unit_programs)
+TESTS += $(unit_programs)
+
+unit_cppflags = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+unit_libraries = tests/unit/libsupport.a common/libweft.a
+# support/process.c keeps count of the mappings.
+unit_ldflags = -Wl,--wrap=mmap,--wrap=munmap
+
+check_LIBRARIES += tests/unit/libsupport.a
+tests_unit_libsupport_a_CPPFLAGS = $(unit_cppflags)
+tests_unit_libsupport_a_SOURCES = \
+    tests/unit/groups.h \
+    tests/unit/support/network.c \
+    tests/unit/support/network.h \
+    tests/unit/support/process.c \
+    tests/unit/support/process.h \
+    tests/unit/support/unit.c \
+    tests/unit/support/unit.h
+
+tests_unit_test_offline_CPPFLAGS = $(unit_cppflags)
+tests_unit_test_offline_LDFLAGS = $(unit_ldflags)
+tests_unit_test_offline_LDADD = $(unit_libraries) $(CMOCKA_LIBS) $(HWLOC_LIBS)
+tests_unit_test_offline_SOURCES = \
+    tests/unit/backends/test_frame.c \
+    tests/unit/base/test_bytes.c \
+    tests/unit/base/test_crc32c.c \
+    tests/unit/base/test_list.c \
+    tests/unit/base/test_text.c \
+    tests/unit/base/test_units.c \
+    tests/unit/memory/test_envelopes.c \
+    tests/unit/memory/test_pool.c \
+    tests/unit/memory/test_regions.c \
+    tests/unit/node/test_card.c \
+    tests/unit/node/test_options.c \
+    tests/unit/node/test_rails.c \
+    tests/unit/offline.c
+
+tests_unit_test_backends_CPPFLAGS = $(unit_cppflags)
+tests_unit_test_backends_LDFLAGS = $(unit_ldflags)
+tests_unit_test_backends_LDADD = $(unit_libraries) $(CMOCKA_LIBS) $(HWLOC_LIBS)
+tests_unit_test_backends_SOURCES = \
+    tests/unit/backends/bench.c \
+    tests/unit/backends/bench.h \
+    tests/unit/backends/main.c \
+    tests/unit/backends/test_conformance.c \
+    tests/unit/backends/test_eth.c \
+    tests/unit/backends/test_udp.c
+
+tests_unit_test_node_CPPFLAGS = $(unit_cppflags)
+tests_unit_test_node_LDFLAGS = $(unit_ldflags)
+tests_unit_test_node_LDADD = $(unit_libraries) $(CMOCKA_LIBS) $(HWLOC_LIBS)
+tests_unit_test_node_SOURCES = \
+    tests/unit/node/main.c \
+    tests/unit/node/ranks.c \
+    tests/unit/node/ranks.h \
+    tests/unit/node/test_connect.c \
+    tests/unit/node/test_devices.c \
+    tests/unit/node/test_helper.c \
+    tests/unit/node/test_interfaces.c \
+    tests/unit/node/test_node.c \
+    tests/unit/node/test_progress.c \
+    tests/unit/node/test_report.c

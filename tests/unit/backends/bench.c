@@ -1,0 +1,208 @@
+#include "tests/unit/backends/bench.h"
+
+#include <poll.h>
+
+#define DEVICES_MAX 16
+#define LEDGER_MAX  (64 * 1024)
+
+typedef struct {
+    weft_packet packet;
+    const weft_device *from;
+    const weft_device *to; /* NULL once it has arrived */
+} entry;
+
+bench_state bench;
+
+static weft_device *devices[DEVICES_MAX];
+static size_t device_count;
+
+static struct {
+    entry entries[LEDGER_MAX];
+    size_t first; /* all before it have arrived */
+    size_t count;
+    size_t missing;
+    size_t sunk;
+    size_t made;
+} ledger;
+
+int bench_set_up(void **state)
+{
+    bench = (bench_state){.backend = *state,
+                          .config = {.envelope_size = 9000,
+                                     .envelope_count = 1024,
+                                     .port_range = UINT16_MAX,
+                                     .offload = true,
+                                     .counters = &bench.counters}};
+    ledger.made = 0;
+    network_create();
+    return 0;
+}
+
+int bench_tear_down(__attribute__((unused)) void **state)
+{
+    bench_close_all();
+    network_destroy();
+    return 0;
+}
+
+weft_status bench_try_open(const weft_rail *rail, weft_device **device)
+{
+    require(device_count < DEVICES_MAX);
+    bench.why = (weft_text){0};
+    weft_status status = bench.backend->open(rail, &bench.config, device, &bench.why);
+    if (status == WEFT_OK)
+        devices[device_count++] = *device;
+    return status;
+}
+
+weft_device *bench_open(int host)
+{
+    weft_rail rail = network_rail(host, "r0");
+    weft_device *device = NULL;
+
+    if (bench_try_open(&rail, &device) != WEFT_OK)
+        unit_fail(bench.why.string, __FILE__, __LINE__);
+    return device;
+}
+
+void bench_open_pair(void)
+{
+    bench.tx = bench_open(HERE);
+    bench.rx = bench_open(THERE);
+}
+
+void bench_close_all(void)
+{
+    while (device_count > 0)
+        bench.backend->close(devices[--device_count]);
+    bench_forget();
+}
+
+weft_packet bench_packet(size_t head_length, size_t body_length)
+{
+    const uint8_t *start = unit_noise() + ledger.made++ % WEFT_MIB;
+
+    return (weft_packet){.head = head_length ? start : NULL,
+                         .body = body_length ? start + 2 * WEFT_MIB : NULL,
+                         .head_length = (uint32_t)head_length,
+                         .body_length = (uint32_t)body_length};
+}
+
+void bench_fill(weft_packet *packets, size_t count, size_t length)
+{
+    for (size_t i = 0; i < count; i++)
+        packets[i] = bench_packet(weft_min(length, 20), length - weft_min(length, 20));
+}
+
+size_t bench_batch_max(size_t length)
+{
+    const weft_carrier *carrier = &bench.tx->carrier;
+    return weft_min(2 * weft_min(carrier->run_count, carrier->run_bytes / length), WEFT_BATCH_MAX);
+}
+
+void bench_expect(const weft_device *from, const weft_device *to, const weft_packet *packet)
+{
+    if (ledger.missing == 0)
+        bench_forget();
+    require(ledger.count < LEDGER_MAX);
+    ledger.entries[ledger.count++] = (entry){*packet, from, to};
+    ledger.missing++;
+}
+
+size_t bench_offer(weft_device *from, const weft_device *to, const weft_packet *packets,
+                   size_t count)
+{
+    size_t taken = bench.backend->send(from, &to->address, packets, count);
+
+    require(taken <= count);
+    for (size_t i = 0; i < taken; i++)
+        bench_expect(from, to, &packets[i]);
+    return taken;
+}
+
+void bench_send(size_t count, size_t length)
+{
+    weft_packet packets[WEFT_BATCH_MAX];
+
+    bench_fill(packets, count, length);
+    assert_int_equal(bench_offer(bench.tx, bench.rx, packets, count), count);
+}
+
+static bool equal(const weft_packet *packet, const uint8_t *bytes, size_t length)
+{
+    size_t head = packet->head_length;
+
+    return length == weft_packet_length(packet) &&
+           (head == 0 || memcmp(bytes, packet->head, head) == 0) &&
+           (head == length || memcmp(bytes + head, packet->body, length - head) == 0);
+}
+
+static void sink(void *device, const weft_address *from, const uint8_t *packet, size_t length)
+{
+    ledger.sunk++;
+    while (ledger.first < ledger.count && !ledger.entries[ledger.first].to)
+        ledger.first++;
+    for (entry *sent = ledger.entries + ledger.first; sent < ledger.entries + ledger.count;
+         sent++) {
+        if (sent->to == device && equal(&sent->packet, packet, length)) {
+            assert_memory_equal(from, &sent->from->address, sizeof *from);
+            sent->to = NULL;
+            ledger.missing--;
+            return;
+        }
+    }
+    fail_msg("a packet of %zu bytes arrived twice, changed or unsent", length);
+}
+
+size_t bench_receive(weft_device *device)
+{
+    ledger.sunk = 0;
+    size_t count = bench.backend->receive(device, sink, device);
+    assert_int_equal(count, ledger.sunk);
+    return count;
+}
+
+size_t bench_missing(void)
+{
+    return ledger.missing;
+}
+
+void bench_forget(void)
+{
+    ledger.first = ledger.count = ledger.missing = 0;
+}
+
+void bench_collect(void)
+{
+    for (weft_time deadline = unit_deadline(); ledger.missing > 0;) {
+        patience(deadline);
+        for (size_t i = 0; i < device_count; i++)
+            bench_receive(devices[i]);
+    }
+}
+
+void bench_pass(const weft_packet *packets, size_t count)
+{
+    for (weft_time deadline = unit_deadline(); count > 0;) {
+        size_t taken =
+            bench_offer(bench.tx, bench.rx, packets, weft_min(count, bench.rx->carrier.capacity));
+        patience(deadline);
+        bench_collect();
+        packets += taken;
+        count -= taken;
+    }
+}
+
+void bench_pass_equal(size_t count, size_t length)
+{
+    weft_packet packets[WEFT_BATCH_MAX];
+
+    bench_fill(packets, count, length);
+    bench_pass(packets, count);
+}
+
+bool bench_readable(int fd, int milliseconds)
+{
+    struct pollfd wanted = {.fd = fd, .events = POLLIN};
+    return poll(&wanted, 1, milliseconds) == 1 && wanted.revents & POLLIN;
+}

@@ -1,0 +1,18 @@
+/* main.c: the tests of the backends. An argument is a pattern of test names. */
+#include "tests/unit/groups.h"
+#include "tests/unit/support/network.h"
+
+int main(int argc, char **argv)
+{
+    const char *obstacle = network_isolate();
+    int failed = 0;
+
+    if (obstacle)
+        return unit_skip(obstacle);
+    unit_start(argc, argv);
+    for (const weft_backend *const *row = weft_backends; *row; row++)
+        failed += test_conformance(*row);
+    failed += test_eth();
+    failed += test_udp();
+    return failed != 0;
+}

@@ -1,0 +1,205 @@
+#include <arpa/inet.h>
+
+#include "common/backends/udp/udp.h"
+#include "tests/unit/backends/bench.h"
+
+/* Passes a run of ten packets, and returns how many came in the first datagram. */
+static size_t pass_run(size_t length)
+{
+    bench_send(10, length);
+    bench_await(bench.rx->fd);
+    ssize_t first = recv(bench.rx->fd, NULL, 0, MSG_PEEK | MSG_TRUNC);
+    bench_collect();
+    return (size_t)first / length;
+}
+
+static void expect_address(const weft_device *device, const char *address)
+{
+    weft_text text = {0};
+
+    bench.backend->describe(&device->address, &text);
+    assert_string_equal(text.string, address);
+}
+
+TEST(offload_may_be_on_or_off_at_either_end)
+{
+    for (int ends = 0; ends < 4; ends++) {
+        bench.config.offload = ends & 1;
+        bench.tx = bench_open(HERE);
+        bench.config.offload = ends & 2;
+        bench.rx = bench_open(THERE);
+        assert_int_equal(pass_run(1000), ends == 3 ? 10 : 1);
+        bench_pass_equal(bench_batch_max(1472), 1472);
+        bench_pass_equal(bench_batch_max(1), 1);
+    }
+}
+
+TEST(nic_without_offloads_still_carries_runs)
+{
+    network_run(HERE, "ethtool -K r0 tx off gso off tx-udp-segmentation off >/dev/null");
+    bench_open_pair();
+    assert_int_equal(pass_run(1000), 1);
+    bench_pass_equal(bench_batch_max(1472), 1472);
+}
+
+TEST(segments_refused_in_mid_run_are_sent_one_by_one)
+{
+    weft_packet packets[12];
+
+    bench_open_pair();
+    assert_int_equal(pass_run(1400), 10);
+    /* The kernel takes the short run, and refuses the long one that follows it in the batch. */
+    network_run(HERE, "ip route add 10.0.0.2 dev r0 mtu 1000");
+    bench_fill(packets, 6, 500);
+    bench_fill(packets + 6, 6, 1400);
+    bench_pass(packets, 12);
+    assert_int_equal(pass_run(1400), 1);
+    assert_int_equal(bench.tx->last_error, 0);
+}
+
+TEST(ports_come_from_the_range_until_it_is_full)
+{
+    weft_rail rail = network_rail(HERE, "r0");
+
+    bench.config.port_min = 5000;
+    bench.config.port_range = 2;
+    expect_address(bench_open(HERE), "10.0.0.1:5000");
+    expect_address(bench_open(HERE), "10.0.0.1:5001");
+    assert_int_equal(bench_try_open(&rail, &bench.tx), WEFT_ERR_INVALID);
+    assert_contains(bench.why.string, "from 5000 to 5001");
+    assert_contains(bench.why.string, "btl_weft_port_range");
+}
+
+TEST(range_ends_at_the_last_port)
+{
+    weft_rail rail = network_rail(HERE, "r0");
+
+    bench.config.port_min = 65535;
+    expect_address(bench_open(HERE), "10.0.0.1:65535");
+    assert_int_equal(bench_try_open(&rail, &bench.tx), WEFT_ERR_INVALID);
+}
+
+TEST(loopback_is_not_held_to_the_range)
+{
+    weft_rail rail = network_rail(HERE, "lo");
+
+    bench.config.port_min = 5000;
+    bench.config.port_range = 1;
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(bench_try_open(&rail, &bench.tx), WEFT_OK);
+}
+
+TEST(address_that_has_gone_is_not_blamed_on_the_ports)
+{
+    weft_rail rail = network_rail(HERE, "r0");
+
+    network_run(HERE, "ip address flush dev r0");
+    for (bench.config.port_min = 0; bench.config.port_min <= 5000; bench.config.port_min += 5000) {
+        assert_int_equal(bench_try_open(&rail, &bench.tx), WEFT_ERR_UNAVAILABLE);
+        assert_contains(bench.why.string, "interface's address");
+    }
+    rail = network_rail(HERE, "r0");
+    assert_int_equal(bench_try_open(&rail, &bench.tx), WEFT_ERR_UNAVAILABLE);
+    assert_contains(bench.why.string, "needs an IPv4 address");
+}
+
+/* Keeps the buffer full while it is being read, which is when the kernel charges the most. */
+static void keep_full(size_t batch)
+{
+    size_t capacity = bench.rx->carrier.capacity;
+    weft_time deadline = unit_deadline();
+
+    for (size_t sent = 0; sent < 2 * capacity;) {
+        size_t count = weft_min(batch, capacity - bench_missing());
+        patience(deadline);
+        if (count > 0)
+            bench_send(count, bench.rx->carrier.max_packet);
+        else
+            bench_receive(bench.rx);
+        sent += count;
+        if (bench.backend->take_overruns(bench.rx) > 0)
+            fail_msg("%zu envelopes of %u bytes overran, in batches of %zu", capacity,
+                     bench.rx->carrier.max_packet, batch);
+    }
+    bench_collect();
+}
+
+TEST(capacity_fits_the_buffer_that_was_granted)
+{
+    static const size_t sizes[] = {256, 512, 1472, 1536, 3584, 8972};
+    static const size_t counts[] = {4, 16, 65536};
+
+    network_set_mtu(9000);
+    for (size_t i = 0; i < 2 * WEFT_COUNT_OF(sizes); i++) {
+        for (size_t j = 0; j < WEFT_COUNT_OF(counts); j++) {
+            bench.config.envelope_size = sizes[i / 2];
+            bench.config.envelope_count = counts[j];
+            bench.config.offload = true;
+            bench.tx = bench_open(HERE);
+            bench.config.offload = i % 2;
+            bench.rx = bench_open(THERE);
+            assert_in_range(bench.rx->carrier.capacity, 4, counts[j]);
+            keep_full(1);
+            keep_full(7);
+            bench_close_all();
+        }
+    }
+}
+
+TEST(empty_and_oversized_datagrams_are_rejected)
+{
+    struct sockaddr_in to = {
+        .sin_family = AF_INET, .sin_port = htons(5000), .sin_addr.s_addr = inet_addr("10.0.0.2")};
+
+    bench.config.port_min = 5000;
+    bench.config.envelope_size = 256;
+    bench.config.offload = false;
+    bench_open_pair();
+    for (size_t length = 0; length <= 1000; length += 1000)
+        assert_int_equal(
+            sendto(bench.tx->fd, unit_noise(), length, 0, (struct sockaddr *)&to, sizeof to),
+            length);
+    for (weft_time deadline = unit_deadline(); bench.counters.rejected < 2;) {
+        patience(deadline);
+        assert_int_equal(bench_receive(bench.rx), 0);
+    }
+    bench_pass_equal(3, 256);
+}
+
+TEST(port_that_nobody_holds_does_not_disturb_the_sender)
+{
+    weft_packet packet = bench_packet(10, 0);
+
+    bench.config.port_min = 5000;
+    bench_open_pair();
+    weft_address nobody = bench.rx->address;
+    nobody.bytes[5]++;
+    assert_int_equal(bench.backend->send(bench.tx, &nobody, &packet, 1), 1);
+    bench_pass_equal(1, 100);
+    assert_int_equal(bench.tx->last_error, 0);
+}
+
+TEST(no_privilege_is_needed)
+{
+    process_allow_raw_sockets(false);
+    bench_open_pair();
+    assert_int_equal(pass_run(1000), 10);
+}
+
+int test_udp(void)
+{
+    const struct CMUnitTest tests[] = {
+        BENCH_TEST(offload_may_be_on_or_off_at_either_end, &weft_backend_udp),
+        BENCH_TEST(nic_without_offloads_still_carries_runs, &weft_backend_udp),
+        BENCH_TEST(segments_refused_in_mid_run_are_sent_one_by_one, &weft_backend_udp),
+        BENCH_TEST(ports_come_from_the_range_until_it_is_full, &weft_backend_udp),
+        BENCH_TEST(range_ends_at_the_last_port, &weft_backend_udp),
+        BENCH_TEST(loopback_is_not_held_to_the_range, &weft_backend_udp),
+        BENCH_TEST(address_that_has_gone_is_not_blamed_on_the_ports, &weft_backend_udp),
+        BENCH_TEST(capacity_fits_the_buffer_that_was_granted, &weft_backend_udp),
+        BENCH_TEST(empty_and_oversized_datagrams_are_rejected, &weft_backend_udp),
+        BENCH_TEST(port_that_nobody_holds_does_not_disturb_the_sender, &weft_backend_udp),
+        BENCH_TEST(no_privilege_is_needed, &weft_backend_udp),
+    };
+    return cmocka_run_group_tests_name("udp", tests, NULL, NULL);
+}

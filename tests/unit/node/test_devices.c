@@ -1,0 +1,147 @@
+#include "tests/unit/node/ranks.h"
+
+static weft_devices devices;
+static weft_counters counters;
+static weft_text why;
+
+static weft_status open_devices(const char *backends, size_t host_ranks)
+{
+    size_t count = 0;
+    weft_rails rails;
+
+    weft_devices_close(&devices);
+    network_enter(HERE);
+    why = (weft_text){0};
+    ranks_options.backends = backends;
+    weft_interface *interfaces = weft_interfaces_list(&count);
+    weft_status status = weft_rails_choose(&rails, interfaces, count, &ranks_options, &why);
+    free(interfaces);
+    require(status == WEFT_OK);
+    return weft_devices_open(&devices, &rails, &ranks_options, host_ranks, &counters, &why);
+}
+
+static void expect(const char *backends, size_t host_ranks, const char *names)
+{
+    weft_text opened = {0};
+
+    assert_int_equal(open_devices(backends, host_ranks), WEFT_OK);
+    for (size_t i = 0; i < devices.count; i++)
+        weft_text_add(&opened, "%s%s/%s", i ? " " : "", devices.items[i]->backend->name,
+                      devices.items[i]->rail.name);
+    assert_string_equal(opened.string, names);
+    assert_int_equal(why.length, 0);
+}
+
+static void expect_error(const char *backends, weft_status status, const char *message)
+{
+    assert_int_equal(open_devices(backends, 1), status);
+    assert_contains(why.string, message);
+    assert_int_equal(devices.count, 0);
+}
+
+static int tear_down(void **state)
+{
+    weft_devices_close(&devices);
+    return ranks_tear_down(state);
+}
+
+TEST(auto_opens_every_backend_wherever_it_can)
+{
+    expect("auto", 1, "eth/r0 udp/r0 udp/lo");
+    expect("", 1, "eth/r0 udp/r0 udp/lo");
+    network_run(HERE, "ip address flush dev r0");
+    expect("AUTO", 1, "eth/r0 udp/lo");
+}
+
+TEST(named_backends_are_the_only_ones_between_hosts)
+{
+    expect("udp", 1, "udp/r0 udp/lo");
+    expect("eth", 1, "eth/r0 udp/lo");
+    expect(" UDP, eth,udp", 1, "eth/r0 udp/r0 udp/lo");
+}
+
+TEST(crowded_host_goes_without_eth_unless_it_is_named)
+{
+    ranks_options.eth_max_ranks = 3;
+    expect("auto", 3, "eth/r0 udp/r0 udp/lo");
+    expect("auto", 4, "udp/r0 udp/lo");
+    expect("eth", 4, "eth/r0 udp/lo");
+}
+
+TEST(missing_privilege_is_an_error_only_if_eth_is_named)
+{
+    process_allow_raw_sockets(false);
+    expect("auto", 1, "udp/r0 udp/lo");
+    expect_error("eth,udp", WEFT_ERR_UNAVAILABLE, "btl_weft_backends names eth");
+    assert_contains(why.string, "\n  r0: cannot open a packet socket");
+}
+
+TEST(named_backend_needs_one_rail_but_not_all)
+{
+    network_add_rail(1);
+    network_run(HERE, "ip address flush dev r0");
+    expect("udp", 1, "udp/r1 udp/lo");
+    network_run(HERE, "ip address flush dev r1");
+    expect_error("eth,udp", WEFT_ERR_UNAVAILABLE, "r1: it needs an IPv4 address");
+}
+
+TEST(host_with_only_loopback_can_have_udp_but_not_eth)
+{
+    network_set_link(false);
+    expect("udp", 1, "udp/lo");
+    expect_error("eth", WEFT_ERR_UNAVAILABLE, "No interface is up");
+}
+
+TEST(unknown_backend_is_refused_with_the_choices)
+{
+    expect_error("upd", WEFT_ERR_INVALID, "btl_weft_backends is \"upd\"");
+    assert_contains(why.string, "eth, udp");
+    expect_error("auto,udp", WEFT_ERR_INVALID, "must be auto or");
+    expect_error("eth udp", WEFT_ERR_INVALID, "comma list");
+}
+
+TEST(full_port_range_is_an_error_even_with_auto)
+{
+    ranks_options.port_min = 5000;
+    ranks_options.port_range = 1;
+    require(rank_open(&alice, HERE) == WEFT_OK);
+    expect_error("auto", WEFT_ERR_INVALID, "backend udp on r0: cannot bind any UDP port");
+}
+
+TEST(costs_favour_the_better_rail_then_eth_for_delay_and_udp_for_bulk)
+{
+    network_add_rail(1);
+    expect("auto", 1, "eth/r0 eth/r1 udp/r0 udp/r1 udp/lo");
+    const weft_carrier *eth = &devices.items[0]->carrier;
+    const weft_carrier *udp = &devices.items[2]->carrier;
+    assert_true(eth->quick_cost < udp->quick_cost);
+    assert_true(udp->bulk_cost < eth->bulk_cost);
+    assert_true(udp->quick_cost < devices.items[1]->carrier.quick_cost);
+    assert_true(eth->bulk_cost < devices.items[3]->carrier.bulk_cost);
+}
+
+int test_devices(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(auto_opens_every_backend_wherever_it_can, ranks_set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(named_backends_are_the_only_ones_between_hosts,
+                                        ranks_set_up, tear_down),
+        cmocka_unit_test_setup_teardown(crowded_host_goes_without_eth_unless_it_is_named,
+                                        ranks_set_up, tear_down),
+        cmocka_unit_test_setup_teardown(missing_privilege_is_an_error_only_if_eth_is_named,
+                                        ranks_set_up, tear_down),
+        cmocka_unit_test_setup_teardown(named_backend_needs_one_rail_but_not_all, ranks_set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(host_with_only_loopback_can_have_udp_but_not_eth,
+                                        ranks_set_up, tear_down),
+        cmocka_unit_test_setup_teardown(unknown_backend_is_refused_with_the_choices, ranks_set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(full_port_range_is_an_error_even_with_auto, ranks_set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(
+            costs_favour_the_better_rail_then_eth_for_delay_and_udp_for_bulk, ranks_set_up,
+            tear_down),
+    };
+    return cmocka_run_group_tests_name("devices", tests, NULL, NULL);
+}

@@ -1,0 +1,170 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/node/options.h"
+#include "tests/unit/groups.h"
+
+#define REFUSED UINT64_C(0xdead)
+
+static weft_options options;
+static weft_text why;
+
+static const weft_option *row_named(const char *name)
+{
+    const weft_option *row = weft_option_table;
+
+    while (row->name && strcmp(row->name, name) != 0)
+        row++;
+    require(row->name);
+    return row;
+}
+
+/* Returns what the option has become. A value that is refused must leave it alone, and say why. */
+static uint64_t set(const weft_option *row, const char *value)
+{
+    size_t *field = weft_option_field(&options, row);
+
+    *field = REFUSED;
+    why = (weft_text){0};
+    weft_status status = weft_option_set(&options, row, value, &why);
+    assert_int_equal(status, *field == REFUSED ? WEFT_ERR_INVALID : WEFT_OK);
+    assert_int_equal(why.length > 0, status != WEFT_OK);
+    return *field;
+}
+
+static uint64_t set_number(const weft_option *row, uint64_t value)
+{
+    char text[32];
+
+    snprintf(text, sizeof text, "%" PRIu64, value);
+    return set(row, text);
+}
+
+static void expect_each(const char *name, const char *const *spellings, uint64_t value)
+{
+    for (; *spellings; spellings++)
+        if (set(row_named(name), *spellings) != value)
+            fail_msg("\"%s\" was misread", *spellings);
+}
+
+#define EXPECT(name, value, ...) expect_each(name, (const char *const[]){__VA_ARGS__, NULL}, value)
+
+TEST(numbers_take_every_spelling)
+{
+    EXPECT("get_limit", 0, "0", "00", "0k", "0x0");
+    EXPECT("get_limit", 10, "10", "010", " 10", "10 ", "\t10\n", "0xa", "0XA");
+    EXPECT("get_limit", 2048, "2k", "2K", "2 k", "2kb", "2KB", "2KiB", "2kib ", "0x2k");
+    EXPECT("get_limit", 3 * WEFT_MIB, "3m", "3M", "3MB", "3MiB", "3072k");
+    EXPECT("get_limit", 1024 * WEFT_MIB, "1g", "1G", "1GiB");
+}
+
+TEST(numbers_are_never_guessed)
+{
+    EXPECT("get_limit", REFUSED, "", " ", "k", "-1", "+1", "1.5k", "1e3", "1,000", "1 2", "0x",
+           "1x", "1kk", "1ki", "1kbb", "1t", "12abc", "true", "18446744073709551616",
+           "17179869184g");
+}
+
+TEST(switches_take_every_word_that_open_mpi_takes)
+{
+    EXPECT("report", 1, "1", "true", "t", "yes", "y", "on", "enabled", "TRUE", " On ");
+    EXPECT("report", 0, "0", "false", "f", "no", "n", "off", "disabled", "False");
+    EXPECT("report", REFUSED, "", "2", "-1", "tru", "yes,no", ",yes", "on off", "disabledness");
+}
+
+TEST(every_default_is_within_its_range)
+{
+    weft_options initial;
+
+    weft_options_init(&initial);
+    for (const weft_option *row = weft_option_table; row->name; row++) {
+        void *field = weft_option_field(&initial, row);
+        if (row->type == WEFT_OPTION_LIST) {
+            assert_string_equal(*(const char **)field, row->initial);
+            continue;
+        }
+        assert_int_equal(*(size_t *)field, set(row, row->initial));
+        assert_int_equal(why.length, 0);
+    }
+}
+
+TEST(every_range_includes_its_ends_and_nothing_beyond)
+{
+    for (const weft_option *row = weft_option_table; row->name; row++) {
+        if (row->type == WEFT_OPTION_LIST)
+            continue;
+        assert_int_equal(set_number(row, row->least), row->least);
+        assert_int_equal(set_number(row, row->most), row->most);
+        if (row->least > 0)
+            assert_int_equal(set_number(row, row->least - 1), REFUSED);
+        if (row->most < UINT64_MAX)
+            assert_int_equal(set_number(row, row->most + 1), REFUSED);
+    }
+}
+
+TEST(every_field_has_one_row_with_help)
+{
+    size_t count = 0;
+
+    for (const weft_option *row = weft_option_table; row->name; row++, count++) {
+        assert_ptr_equal(row_named(row->name), row);
+        assert_in_range(row->level, 1, 9);
+        assert_int_equal(row->help[strlen(row->help) - 1], '.');
+    }
+    assert_int_equal(count * sizeof(size_t), sizeof(weft_options));
+}
+
+static void expect_refusal(const char *name, const char *value, const char *range)
+{
+    weft_text start = {0};
+
+    weft_text_add(&start, "btl_weft_%s is \"%s\"", name, value);
+    assert_int_equal(set(row_named(name), value), REFUSED);
+    assert_contains(why.string, start.string);
+    assert_contains(why.string, range);
+}
+
+TEST(refusal_names_the_variable_the_value_and_the_range)
+{
+    expect_refusal("envelope_size", "255", "k, m or g: 256 to 63k.");
+    expect_refusal("credit_window", "1g", " 1k to 256m.");
+    expect_refusal("port_min", "http", "a whole number: 0 to 65535.");
+    expect_refusal("report", "maybe", " 0 or 1.");
+    expect_refusal("rdma_pipeline_frag_size", "0", " 1 or more.");
+}
+
+TEST(refusal_of_a_huge_number_gives_the_limit_that_it_broke)
+{
+    expect_refusal("eth_max_ranks", "5000000000", " 0 to 4294967295.");
+}
+
+TEST(list_is_split_at_commas_trimmed_and_cut_to_fit)
+{
+    static const char *const words[] = {"eth0", "a b", "overlon", "z"};
+    const char *list = " eth0 ,, a b,overlong word\t,z, ";
+    char word[8];
+
+    for (size_t i = 0; i < WEFT_COUNT_OF(words); i++) {
+        assert_true(weft_option_next_word(&list, word, sizeof word));
+        assert_string_equal(word, words[i]);
+    }
+    assert_false(weft_option_next_word(&list, word, sizeof word));
+    list = NULL;
+    assert_false(weft_option_next_word(&list, word, sizeof word));
+}
+
+int test_options(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(numbers_take_every_spelling),
+        cmocka_unit_test(numbers_are_never_guessed),
+        cmocka_unit_test(switches_take_every_word_that_open_mpi_takes),
+        cmocka_unit_test(every_default_is_within_its_range),
+        cmocka_unit_test(every_range_includes_its_ends_and_nothing_beyond),
+        cmocka_unit_test(every_field_has_one_row_with_help),
+        cmocka_unit_test(refusal_names_the_variable_the_value_and_the_range),
+        cmocka_unit_test(refusal_of_a_huge_number_gives_the_limit_that_it_broke),
+        cmocka_unit_test(list_is_split_at_commas_trimmed_and_cut_to_fit),
+    };
+    return cmocka_run_group_tests_name("options", tests, NULL, NULL);
+}

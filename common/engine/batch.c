@@ -134,7 +134,8 @@ static weft_sent *repeatable_ping(weft_traffic *traffic)
         return NULL;
 
     weft_sent *last = weft_flight_at(&traffic->flight, traffic->flight.next - 1);
-    return last->content == WEFT_CONTENT_NONE && !last->settled ? last : NULL;
+    bool mere = last->content == WEFT_CONTENT_NONE && !last->has_credit && !last->has_close;
+    return mere && !last->settled ? last : NULL;
 }
 
 void weft_batch_add_bare(weft_batch *batch, bool ping, bool close)

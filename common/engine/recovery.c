@@ -95,23 +95,29 @@ static void take_range(weft_engine *engine, weft_activity *activity, weft_traffi
             on_acked(engine, activity, weft_flight_settle(flight, number), made);
 }
 
+static bool content_untaken(const weft_activity *activity)
+{
+    return !weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_MESSAGES]) ||
+           !weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_CONTROL]) ||
+           !weft_list_empty(&activity->serving) || !weft_list_empty(&activity->served);
+}
+
 bool weft_recovery_all_taken(const weft_activity *activity)
 {
     WEFT_EACH_PATH (path, activity->peer)
         if (path->traffic && !weft_flight_empty(&path->traffic->flight))
             return false;
-    return weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_MESSAGES]) &&
-           weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_CONTROL]) &&
-           weft_list_empty(&activity->serving);
+    return !content_untaken(activity);
 }
 
-/* An answered ping is not progress: a network may pass short packets and drop the long ones. */
+/* While content waits, an answered ping is not progress: a network may pass short packets and drop
+ * the long ones. Otherwise any answer is: a receiver's flight of credit may never be empty. */
 static void note_progress(weft_engine *engine, weft_activity *activity, const progress *made,
                           weft_time now)
 {
     bool idle = weft_recovery_all_taken(activity);
 
-    if (idle || made->took_content)
+    if (made->took_content || !content_untaken(activity))
         activity->stalled_since = idle ? 0 : now;
     if (!idle || !weft_list_empty(&activity->waiting) || activity->peer->state == WEFT_PEER_CLOSING)
         weft_make_ready(engine, activity);

@@ -77,6 +77,7 @@ typedef struct weft_activity {
     weft_time probe_at;      /* or 0 */
     unsigned probe_round;
     bool close_sent;
+    uint8_t first_kind; /* of content, in transmit.c's order */
 
     weft_outbox outboxes[WEFT_STREAMS];
     weft_inbox inboxes[WEFT_STREAMS];

@@ -31,8 +31,6 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
     weft_outbox *outbox = &activity->outboxes[content];
     weft_batch batch;
 
-    if (weft_backlog_empty(&outbox->backlog))
-        return false;
     weft_batch_begin(&batch, engine, activity, now);
     if (!aim(&batch, &outbox->backlog, content, false))
         return false;
@@ -67,23 +65,44 @@ static bool send_data(weft_engine *engine, weft_activity *activity, weft_time no
     return weft_batch_send(&batch);
 }
 
-/* Sends one batch of each kind that has some. Returns whether any left. */
+static bool has_backlog(const weft_activity *activity, weft_content content)
+{
+    return content == WEFT_CONTENT_DATA ? !weft_list_empty(&activity->serving)
+                                        : !weft_backlog_empty(&activity->outboxes[content].backlog);
+}
+
+/* Sends one batch of each kind that has some. Returns whether any left. A kind that finds the
+ * window used up by the others goes first the next time, so that no flood starves it. */
 static bool send_content(weft_engine *engine, weft_activity *activity, weft_time now)
 {
-    bool sent = send_stream(engine, activity, WEFT_CONTENT_CONTROL, now);
+    static const weft_content order[] = {WEFT_CONTENT_CONTROL, WEFT_CONTENT_MESSAGES,
+                                         WEFT_CONTENT_DATA};
+    const unsigned kinds = WEFT_COUNT_OF(order);
+    unsigned passed_over = kinds;
+    bool sent = false;
 
     weft_messages_admit(engine, activity);
-    if (send_stream(engine, activity, WEFT_CONTENT_MESSAGES, now))
-        sent = true;
+    for (unsigned i = 0; i < kinds; i++) {
+        unsigned place = (activity->first_kind + i) % kinds;
+        weft_content content = order[place];
+        if (!has_backlog(activity, content))
+            continue;
+        if (content == WEFT_CONTENT_DATA ? send_data(engine, activity, now)
+                                         : send_stream(engine, activity, content, now))
+            sent = true;
+        else if (sent && passed_over == kinds)
+            passed_over = place;
+    }
+    if (sent)
+        activity->first_kind = (uint8_t)(passed_over % kinds);
     weft_messages_on_sent(engine, activity);
-    return send_data(engine, activity, now) || sent;
+    return sent;
 }
 
 static bool has_content(const weft_activity *activity)
 {
-    return !weft_list_empty(&activity->waiting) || !weft_list_empty(&activity->serving) ||
-           !weft_backlog_empty(&activity->outboxes[WEFT_CONTENT_MESSAGES].backlog) ||
-           !weft_backlog_empty(&activity->outboxes[WEFT_CONTENT_CONTROL].backlog);
+    return !weft_list_empty(&activity->waiting) || has_backlog(activity, WEFT_CONTENT_MESSAGES) ||
+           has_backlog(activity, WEFT_CONTENT_CONTROL) || has_backlog(activity, WEFT_CONTENT_DATA);
 }
 
 static bool close_is_due(const weft_activity *activity)

@@ -69,6 +69,8 @@ static weft_activity *accept_transfer(weft_engine *engine, weft_peer *peer, weft
     request->complete = request->on_behalf = false;
     if (closed || request->span.length == 0)
         weft_request_complete(engine, request, closed ? WEFT_ERR_CLOSED : WEFT_OK);
+    else if (request->span.length > UINT64_MAX - request->span.offset)
+        weft_request_complete(engine, request, WEFT_ERR_ACCESS); /* later chunks would wrap to 0 */
     else if (!(activity = weft_peer_wake(engine, peer, now)))
         weft_request_complete(engine, request, WEFT_ERR_NO_MEMORY);
     return activity;

@@ -3,6 +3,7 @@
 #define FIRST_TIMEOUT (2 * WEFT_MS)
 #define SLACK         (50 * WEFT_US) /* for the peer's polling loop to come round */
 #define SAMPLE_MAX    WEFT_S
+#define RISE_MAX      WEFT_MS
 
 void weft_rtt_update(weft_rtt *rtt, weft_time sample, weft_time ack_delay)
 {
@@ -13,6 +14,8 @@ void weft_rtt_update(weft_rtt *rtt, weft_time sample, weft_time ack_delay)
         return;
     }
     weft_time smoothed = rtt->smoothed;
+    /* One sample that spans a pause of either process must not delay pings for long after. */
+    sample = weft_min(sample, 2 * smoothed + RISE_MAX);
     weft_time error = weft_max(sample, smoothed) - weft_min(sample, smoothed);
     rtt->variation = (uint32_t)((3 * (weft_time)rtt->variation + error) / 4);
     rtt->smoothed = (uint32_t)((7 * smoothed + sample) / 8);

@@ -8,6 +8,9 @@
  */
 #define COUNT_EVERY WEFT_MS
 
+/* Leaves room for what arrives until the next count, in a length of two bytes. */
+#define KEPT_MAX 4096
+
 void weft_acks_init(weft_acks *acks)
 {
     *acks = (weft_acks){.due = WEFT_NEVER};
@@ -58,6 +61,10 @@ void weft_acks_sent(weft_acks *acks, weft_time now)
     acks->counted_at = now;
     acks->reported[acks->oldest] = acks->next;
     acks->oldest = (acks->oldest + 1) % WEFT_ACKS_REPORTS;
-    /* The largest stays: it is what a later report measures from. */
-    weft_ranges_drop_below(&acks->numbers, weft_min(acks->reported[acks->oldest], acks->next - 1));
+
+    /* The highest range costs no more for being long, and a sender that polls late may read this
+     * report well before the earlier ones, which wait on another path. */
+    uint64_t kept_from =
+        weft_max(acks->numbers.items[acks->numbers.count - 1].start, acks->next - KEPT_MAX);
+    weft_ranges_drop_below(&acks->numbers, weft_min(acks->reported[acks->oldest], kept_from));
 }

@@ -1,16 +1,16 @@
 /* acks.h: the packet numbers that have arrived on a path, and when to tell the sender.
  *
- * A number is reported several times, over some milliseconds, and then forgotten. If every report
- * is lost the sender frames the data again, which is safe because data, not packets, is what is
- * delivered once. */
+ * A number is reported several times, over some milliseconds, and then forgotten once it is behind
+ * a gap or far back. If every report is lost the sender frames the data again, which is safe
+ * because data, not packets, is what is delivered once. */
 #ifndef WEFT_ACKS_H
 #define WEFT_ACKS_H
 
 #include "common/base/units.h"
 #include "common/engine/ranges.h"
 
-#define WEFT_ACKS_REPORTS                                                                          \
-    6 /* a number is reported at least this often, if there are that many reports */
+/* A number is reported at least this often, if there are that many reports. */
+#define WEFT_ACKS_REPORTS 6
 
 typedef struct {
     weft_ranges numbers;

@@ -47,7 +47,9 @@ bool weft_path_wake(weft_engine *engine, weft_peer *peer, weft_path *path)
     *traffic = (weft_traffic){0};
     weft_flight_init(&traffic->flight, path->next_number);
     weft_acks_init(&traffic->acks);
-    weft_congestion_init(&traffic->congestion, path->capacity, peer->host->windows[path->carrier]);
+    /* Acknowledgements, credit and pings ignore the window, but take envelopes too. */
+    uint32_t ceiling = path->capacity - path->capacity / 16;
+    weft_congestion_init(&traffic->congestion, ceiling, peer->host->windows[path->carrier]);
     path->traffic = traffic;
     return true;
 }

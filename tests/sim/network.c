@@ -1,0 +1,159 @@
+#include "tests/sim/network.h"
+
+#include "tests/sim/harness.h"
+
+/* Ethernet's header, checksum, preamble and gap. */
+#define FRAMING 38
+
+static weft_time time_for(const sim_link *link, uint64_t bytes)
+{
+    return bytes * 8 * WEFT_S / link->rate;
+}
+
+static bool is_full(const sim_link *link, weft_time free_at, uint64_t queue, weft_time now)
+{
+    return free_at > now + time_for(link, queue);
+}
+
+/* Returns when the packet will have crossed. */
+static weft_time occupy(const sim_link *link, weft_time *free_at, size_t length, weft_time now)
+{
+    *free_at = weft_max(*free_at, now) + time_for(link, length + FRAMING);
+    return *free_at;
+}
+
+static void drop(sim_packet *packet, uint64_t *count)
+{
+    ++*count;
+    weft_list_remove(&packet->link);
+    free(packet);
+}
+
+static void reach_port(void *subject)
+{
+    sim_packet *packet = subject;
+    sim_port *port = packet->to;
+
+    if (port->pooled == port->limits.capacity) {
+        drop(packet, &port->network->tally.pool_drops);
+        return;
+    }
+    weft_list_remove(&packet->link);
+    weft_list_append(&port->pool, &packet->link);
+    port->pooled++;
+    port->on_arrival(port->owner);
+}
+
+static void reach_switch(void *subject)
+{
+    sim_packet *packet = subject;
+    sim_network *network = packet->to->network;
+    sim_link *link = packet->to->link;
+    weft_time now = network->clock->now;
+
+    if (is_full(link, link->down_free_at, link->switch_queue, now)) {
+        drop(packet, &network->tally.queue_drops);
+        return;
+    }
+    weft_time crossed = occupy(link, &link->down_free_at, packet->length, now);
+    sim_clock_plan(network->clock, crossed + packet->to->delay + packet->lateness, reach_port,
+                   packet);
+}
+
+static sim_packet *make_packet(sim_port *from, sim_port *to, const weft_packet *source)
+{
+    size_t length = weft_packet_length(source);
+    sim_packet *packet = sim_allocate(sizeof *packet + length);
+
+    *packet = (sim_packet){.from = from, .to = to, .length = length};
+    weft_packet_copy(packet->bytes, source);
+    weft_list_append(&from->network->travelling, &packet->link);
+    return packet;
+}
+
+static bool is_lost(sim_network *network)
+{
+    const sim_faults *faults = &network->faults;
+
+    if (network->burst_left == 0 && sim_chance(network->random, faults->burst))
+        network->burst_left = (unsigned)sim_between(network->random, 1, faults->burst_length);
+    if (network->burst_left == 0)
+        return faults->outage || sim_chance(network->random, faults->loss);
+    network->burst_left--;
+    return true;
+}
+
+static void send_one(sim_port *from, sim_port *to, const weft_packet *source)
+{
+    sim_network *network = from->network;
+    const sim_faults *faults = &network->faults;
+    sim_packet *packet = make_packet(from, to, source);
+    weft_time at = occupy(from->link, &from->link->up_free_at, packet->length, network->clock->now);
+    weft_frames frames;
+
+    SIM_REQUIRE(packet->length <= weft_min(from->limits.max_packet, to->limits.max_packet));
+    SIM_REQUIRE(weft_wire_decode(packet->bytes, packet->length, &frames));
+    network->tally.sent++;
+    if (faults->filter && faults->filter(faults->context, packet, &frames)) {
+        drop(packet, &network->tally.filtered);
+        return;
+    }
+    if (is_lost(network)) {
+        drop(packet, &network->tally.lost);
+        return;
+    }
+    if (sim_chance(network->random, faults->reorder)) {
+        packet->lateness = sim_between(network->random, 1, faults->reorder_delay);
+        network->tally.reordered++;
+    }
+    sim_clock_plan(network->clock, at, reach_switch, packet);
+    if (sim_chance(network->random, faults->duplicate)) {
+        at += sim_spread(network->random, 1, faults->duplicate_delay);
+        sim_clock_plan(network->clock, at, reach_switch, make_packet(from, to, source));
+        network->tally.duplicated++;
+    }
+}
+
+size_t sim_port_send(sim_port *from, sim_port *to, const weft_packet *packets, size_t count)
+{
+    sim_network *network = from->network;
+    const sim_link *link = from->link;
+    size_t room = count;
+    size_t taken = 0;
+
+    SIM_REQUIRE(count > 0 && count <= weft_min(2 * from->limits.run_count, WEFT_BATCH_MAX));
+    if (sim_chance(network->random, network->faults.refusal))
+        room = sim_between(network->random, 0, count - 1);
+    while (taken < room && !is_full(link, link->up_free_at, link->send_queue, network->clock->now))
+        send_one(from, to, &packets[taken++]);
+    network->tally.refused += count - taken;
+    return taken;
+}
+
+sim_packet *sim_port_take(sim_port *port)
+{
+    if (port->pooled == 0)
+        return NULL;
+    port->pooled--;
+    return WEFT_CONTAINER(weft_list_pop(&port->pool), sim_packet, link);
+}
+
+uint64_t sim_network_drops(const sim_network *network)
+{
+    const sim_tally *tally = &network->tally;
+    return tally->lost + tally->filtered + tally->queue_drops + tally->pool_drops;
+}
+
+void sim_network_init(sim_network *network, sim_clock *clock, sim_random *random)
+{
+    *network = (sim_network){.clock = clock, .random = random};
+    weft_list_init(&network->travelling);
+}
+
+void sim_network_destroy(sim_network *network)
+{
+    for (weft_link *at = network->travelling.next, *next; at != &network->travelling; at = next) {
+        next = at->next;
+        free(WEFT_CONTAINER(at, sim_packet, link));
+    }
+}

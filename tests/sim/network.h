@@ -1,0 +1,100 @@
+/* network.h: hosts' links to one switch, and all that can go wrong there.
+ *
+ * A packet waits in its sender's queue, crosses that link, waits in the switch, crosses the
+ * receiver's link, is delayed by the receiving port and then waits in its pool. The first queue
+ * refuses packets when it is full; the other two drop them. */
+#ifndef SIM_NETWORK_H
+#define SIM_NETWORK_H
+
+#include "common/base/list.h"
+#include "common/base/packet.h"
+#include "common/engine/wire.h"
+#include "tests/sim/clock.h"
+#include "tests/sim/random.h"
+
+#define SIM_GIGABIT UINT64_C(1000000000)
+
+/* One rail of one host. */
+typedef struct {
+    uint64_t rate;         /* bits a second, each way */
+    uint64_t send_queue;   /* bytes */
+    uint64_t switch_queue; /* bytes, towards this host */
+    weft_time up_free_at;
+    weft_time down_free_at;
+} sim_link;
+
+/* One carrier of one host. */
+typedef struct {
+    struct sim_network *network;
+    sim_link *link;
+    unsigned host;
+    unsigned carrier;
+    weft_carrier limits;
+    weft_time delay;
+    weft_link pool;
+    uint32_t pooled;
+    sim_action *on_arrival;
+    void *owner;
+} sim_port;
+
+typedef struct {
+    weft_link link;
+    const sim_port *from;
+    sim_port *to;
+    weft_time lateness;
+    size_t length;
+    uint8_t bytes[];
+} sim_packet;
+
+/* Sees every packet that is sent, and returns true to drop it. */
+typedef bool sim_filter(void *context, const sim_packet *packet, const weft_frames *frames);
+
+/* None when zeroed. Chances are for each packet. A scenario may change them at any time. */
+typedef struct {
+    double loss;
+    double burst; /* that up to `burst_length` packets in a row are lost */
+    unsigned burst_length;
+    double duplicate; /* that a copy follows, up to `duplicate_delay` later */
+    weft_time duplicate_delay;
+    double reorder; /* that it is up to `reorder_delay` late */
+    weft_time reorder_delay;
+    double refusal; /* that a backend takes only part of a batch, or none; for each batch */
+    bool outage;
+    sim_filter *filter;
+    void *context;
+} sim_faults;
+
+/* In packets. */
+typedef struct {
+    uint64_t sent;
+    uint64_t lost; /* at random, in a burst or in an outage */
+    uint64_t filtered;
+    uint64_t duplicated;
+    uint64_t reordered;
+    uint64_t refused;
+    uint64_t queue_drops;
+    uint64_t pool_drops;
+} sim_tally;
+
+typedef struct sim_network {
+    sim_clock *clock;
+    sim_random *random;
+    sim_faults faults;
+    sim_tally tally;
+    unsigned burst_left;
+    weft_link travelling;
+} sim_network;
+
+void sim_network_init(sim_network *network, sim_clock *clock, sim_random *random);
+void sim_network_destroy(sim_network *network);
+
+/* Packets that never arrived, for whatever reason. */
+uint64_t sim_network_drops(const sim_network *network);
+
+/* As a backend's send: returns how many packets were taken. */
+size_t sim_port_send(sim_port *from, sim_port *to, const weft_packet *packets, size_t count);
+
+/* The oldest packet in the pool, for the caller to free; or NULL. */
+sim_packet *sim_port_take(sim_port *port);
+
+#endif

@@ -1,0 +1,38 @@
+/* scenario.h: what a file of scenarios needs. Each scenario is given a fresh world for each seed.
+ */
+#ifndef SIM_SCENARIO_H
+#define SIM_SCENARIO_H
+
+#include "tests/sim/checks.h"
+#include "tests/sim/harness.h"
+
+typedef struct {
+    sim_seeded seeded;
+    void (*play)(sim_world *world);
+} sim_scenario;
+
+void sim_scenario_run(const sim_seeded *test, uint64_t seed);
+
+#define SIM_SCENARIO(play, seeds)                                                                  \
+    SIM_SEEDED_TEST(#play, (&(sim_scenario){{sim_scenario_run, seeds}, play}))
+
+/* One for each file. */
+#define SIM_SUITES(X)                                                                              \
+    X(batch)                                                                                       \
+    X(close)                                                                                       \
+    X(congestion)                                                                                  \
+    X(deadlines)                                                                                   \
+    X(gets)                                                                                        \
+    X(hello)                                                                                       \
+    X(messages)                                                                                    \
+    X(mixes)                                                                                       \
+    X(peer)                                                                                        \
+    X(puts)                                                                                        \
+    X(receive)                                                                                     \
+    X(recovery)                                                                                    \
+    X(transmit)
+
+#define SIM_DECLARE_SUITE(name) sim_suite test_##name;
+SIM_SUITES(SIM_DECLARE_SUITE)
+
+#endif

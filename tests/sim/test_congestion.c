@@ -1,0 +1,129 @@
+/* Goodput, and what it costs, where the network or the receiver is the bottleneck. */
+#include "tests/sim/scenario.h"
+
+#define SENDERS 16
+
+static uint64_t run_flow(sim_world *world, sim_kind kind, size_t size)
+{
+    sim_flow *flow = sim_start(
+        (sim_flow){kind, world->hosts[0], world->hosts[1], 16 * WEFT_MIB / size, .size = size});
+
+    sim_settle(world);
+    return sim_goodput(flow);
+}
+
+static void check_drops(const sim_world *world, uint64_t most_percent)
+{
+    uint64_t drops = sim_network_drops(&world->network);
+
+    assert_in_range(drops, 1, world->network.tally.sent * most_percent / 100);
+    assert_in_range(sim_counters(world).resends, 1, drops + drops / 10);
+}
+
+static void every_kind_fills_the_link(sim_world *world)
+{
+    sim_add_hosts(world, 2);
+    assert_in_range(run_flow(world, SIM_MESSAGES, 32 * WEFT_KIB), 90, 100);
+    assert_in_range(run_flow(world, SIM_GETS, WEFT_MIB), 90, 100);
+    assert_in_range(run_flow(world, SIM_PUTS, WEFT_MIB), 90, 100);
+    assert_int_equal(sim_counters(world).resends, 0);
+    assert_in_range(sim_counters(world).lone_acks, 1, world->network.tally.sent / 20);
+}
+
+static void both_directions_fill_their_links_at_once(sim_world *world)
+{
+    sim_host *a = sim_add_host(world);
+    sim_host *b = sim_add_host(world);
+    sim_flow *there = sim_start((sim_flow){SIM_GETS, a, b, 32, .size = WEFT_MIB, .outstanding = 8});
+    sim_flow *back = sim_start((sim_flow){SIM_GETS, b, a, 32, .size = WEFT_MIB, .outstanding = 8});
+
+    sim_settle(world);
+    assert_in_range(sim_goodput(there), 75, 100);
+    assert_in_range(sim_goodput(back), 75, 100);
+    assert_int_equal(sim_counters(world).resends, 0);
+}
+
+static void long_link_is_filled(sim_world *world)
+{
+    world->settings.link.rate = SIM_GIGABIT;
+    world->settings.delays[SIM_ETH] = world->settings.delays[SIM_UDP] = WEFT_MS;
+    sim_add_hosts(world, 2);
+    assert_in_range(run_flow(world, SIM_GETS, WEFT_MIB), 80, 100);
+    assert_int_equal(sim_counters(world).resends, 0);
+}
+
+static void slow_link_behind_a_short_queue_is_filled(sim_world *world)
+{
+    sim_add_host(world);
+    world->settings.link.rate = SIM_GIGABIT;
+    world->settings.link.switch_queue = 64 * WEFT_KIB;
+    sim_add_host(world);
+    assert_in_range(run_flow(world, SIM_PUTS, WEFT_MIB), 88, 100);
+    check_drops(world, 3);
+}
+
+static void window_stays_within_a_small_pool(sim_world *world)
+{
+    sim_add_host(world);
+    world->settings.engine.carriers[SIM_ETH].capacity = 16;
+    world->settings.engine.carriers[SIM_UDP].capacity = 16;
+    world->settings.lag = 100 * WEFT_US;
+    sim_add_host(world);
+    sim_connect(world->hosts[0], world->hosts[1]);
+    run_flow(world, SIM_MESSAGES, 32 * WEFT_KIB);
+    assert_int_equal(sim_counters(world).resends, 0);
+}
+
+/* Returns the goodput of all the senders together. */
+static uint64_t run_incast(sim_world *world, sim_kind kind, size_t size)
+{
+    sim_host *sink = sim_add_host(world);
+    weft_time start = world->clock.now;
+
+    for (int i = 0; i < SENDERS; i++)
+        sim_start((sim_flow){kind, sim_add_host(world), sink, 2 * WEFT_MIB / size, .size = size});
+    sim_finish(world);
+
+    uint64_t goodput = sim_percent_of_link(sink, 2 * WEFT_MIB * SENDERS, world->clock.now - start);
+    sim_settle(world);
+    assert_in_range(sink->peak_bytes, 0, 4 * WEFT_MIB);
+    return goodput;
+}
+
+static void incast_of_messages_keeps_the_link_busy(sim_world *world)
+{
+    world->settings.link.switch_queue = 256 * WEFT_KIB;
+    assert_in_range(run_incast(world, SIM_MESSAGES, 32 * WEFT_KIB), 85, 100);
+    check_drops(world, 10);
+}
+
+static void incast_of_puts_keeps_the_link_busy(sim_world *world)
+{
+    world->settings.link.switch_queue = 256 * WEFT_KIB;
+    assert_in_range(run_incast(world, SIM_PUTS, 256 * WEFT_KIB), 85, 100);
+    check_drops(world, 10);
+}
+
+static void incast_survives_overrunning_the_pool(sim_world *world)
+{
+    world->settings.engine.carriers[SIM_UDP].capacity = 64;
+    world->settings.lag = 200 * WEFT_US;
+    assert_in_range(run_incast(world, SIM_MESSAGES, 32 * WEFT_KIB), 25, 100);
+    assert_true(world->network.tally.pool_drops > 0);
+    check_drops(world, 40);
+}
+
+int test_congestion(void)
+{
+    const struct CMUnitTest tests[] = {
+        SIM_SCENARIO(every_kind_fills_the_link, 1),
+        SIM_SCENARIO(both_directions_fill_their_links_at_once, 2),
+        SIM_SCENARIO(long_link_is_filled, 1),
+        SIM_SCENARIO(slow_link_behind_a_short_queue_is_filled, 3),
+        SIM_SCENARIO(window_stays_within_a_small_pool, 3),
+        SIM_SCENARIO(incast_of_messages_keeps_the_link_busy, 2),
+        SIM_SCENARIO(incast_of_puts_keeps_the_link_busy, 2),
+        SIM_SCENARIO(incast_survives_overrunning_the_pool, 2),
+    };
+    return cmocka_run_group_tests_name("congestion", tests, NULL, NULL);
+}

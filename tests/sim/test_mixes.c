@@ -1,0 +1,222 @@
+/* Everything at once: random settings, workloads and faults. */
+#include "tests/sim/allocator.h"
+#include "tests/sim/scenario.h"
+
+static double maybe(sim_random *random, double most)
+{
+    return sim_chance(random, 0.5) ? most * (double)sim_spread(random, 1, 1000) / 1000 : 0;
+}
+
+static void choose_carrier(sim_random *random, sim_settings *settings, unsigned index)
+{
+    weft_carrier *carrier = &settings->engine.carriers[index];
+
+    carrier->max_packet = (uint32_t)sim_spread(random, WEFT_PACKET_MIN, 9000);
+    carrier->capacity = (uint32_t)sim_spread(random, 4, 1024);
+    carrier->run_count = (uint32_t)sim_between(random, 1, 64);
+    carrier->run_bytes = (uint32_t)sim_between(random, carrier->max_packet, 65507);
+    carrier->quick_cost = (uint32_t)sim_between(random, 0, 3);
+    carrier->bulk_cost = (uint32_t)sim_between(random, 0, 3);
+    settings->delays[index] = sim_spread(random, WEFT_US, 500 * WEFT_US);
+    settings->rails[index] = (unsigned)sim_between(random, 0, 1);
+}
+
+static void add_random_host(sim_world *world)
+{
+    sim_random *random = &world->random;
+    sim_settings *settings = &world->settings;
+
+    settings->carrier_count = (unsigned)sim_between(random, 1, SIM_CARRIERS_MAX);
+    for (unsigned i = 0; i < settings->carrier_count; i++)
+        choose_carrier(random, settings, i);
+    settings->engine.credit_window = sim_spread(random, WEFT_KIB, WEFT_MIB);
+    settings->engine.transfer_budget = sim_spread(random, 4 * WEFT_KIB, 4 * WEFT_MIB);
+    settings->engine.coalesce = sim_chance(random, 0.8);
+    settings->engine.connect_timeout = settings->engine.peer_timeout;
+    settings->link.rate = sim_spread(random, SIM_GIGABIT / 10, 40 * SIM_GIGABIT);
+    settings->link.send_queue = sim_spread(random, 10 * WEFT_KIB, WEFT_MIB);
+    settings->link.switch_queue = sim_spread(random, 10 * WEFT_KIB, WEFT_MIB);
+    settings->lag = sim_spread(random, 0, 500 * WEFT_US);
+    sim_add_host(world);
+}
+
+static sim_host *any_host(sim_world *world)
+{
+    return world->hosts[sim_between(&world->random, 0, world->host_count - 1)];
+}
+
+static void start_random_flow(sim_world *world)
+{
+    sim_random *random = &world->random;
+    sim_flow flow = {.kind = (sim_kind)sim_between(random, SIM_MESSAGES, SIM_PUTS)};
+
+    flow.from = any_host(world);
+    flow.to = any_host(world);
+    flow.max_size = sim_spread(random, 16, 300000);
+    flow.count = sim_spread(random, 1, weft_min(600, 2000000 / flow.max_size));
+    flow.outstanding = (unsigned)sim_spread(random, 1, 600);
+    flow.hold = sim_chance(random, 0.5) ? 1 : maybe(random, 1);
+    flow.try_first = maybe(random, 1);
+    flow.burst = (unsigned)sim_spread(random, 1, 64);
+    flow.gap = sim_chance(random, 0.3) ? sim_spread(random, 1, 700 * WEFT_MS) : 0;
+    flow.unannounced = sim_chance(random, 0.5);
+    if (sim_chance(random, 0.3))
+        flow.flaw = (sim_flaw)weft_min(sim_between(random, SIM_DEAD_KEY, 10), SIM_WITHDRAWN);
+    flow.withdraw_within = sim_spread(random, 1, 20 * WEFT_MS);
+    sim_start(flow);
+}
+
+static void choose_faults(sim_world *world)
+{
+    sim_random *random = &world->random;
+    sim_faults *faults = &world->network.faults;
+
+    faults->loss = maybe(random, 0.25);
+    faults->burst = maybe(random, 0.01);
+    faults->burst_length = (unsigned)sim_spread(random, 2, 30);
+    faults->duplicate = maybe(random, 0.3);
+    faults->duplicate_delay = sim_spread(random, 1, 3 * WEFT_S);
+    faults->reorder = maybe(random, 0.5);
+    faults->reorder_delay = sim_spread(random, 1, 20 * WEFT_MS);
+    faults->refusal = maybe(random, 0.5);
+}
+
+static void disturb(sim_world *world)
+{
+    weft_time span = sim_spread(&world->random, 10 * WEFT_US, 3 * WEFT_S);
+
+    switch (sim_between(&world->random, 0, 5)) {
+    case 0:
+        sim_pause(any_host(world), span);
+        break;
+    case 1:
+        sim_compute(any_host(world), span);
+        break;
+    case 2:
+        world->network.faults.outage = true;
+        sim_run_for(world, span);
+        world->network.faults.outage = false;
+        break;
+    case 3:
+        choose_faults(world);
+        break;
+    default:
+        start_random_flow(world);
+    }
+}
+
+static void start_chaos(sim_world *world)
+{
+    sim_random *random = &world->random;
+
+    if (sim_chance(random, 0.5))
+        world->settings.engine.origin = (UINT64_C(1) << 48) - sim_spread(random, 1, 100000);
+    for (uint64_t count = sim_between(random, 2, 5); count > 0; count--)
+        add_random_host(world);
+    choose_faults(world);
+    for (int i = 0; i < 4; i++)
+        start_random_flow(world);
+    for (int i = 0; i < 20; i++) {
+        sim_run_for(world, sim_spread(random, 0, sim_chance(random, 0.1) ? WEFT_S : 2 * WEFT_MS));
+        disturb(world);
+    }
+}
+
+static void any_mix_of_faults_delivers_everything(sim_world *world)
+{
+    start_chaos(world);
+    sim_settle(world);
+}
+
+static void closing_in_the_midst_of_any_mix_is_safe(sim_world *world)
+{
+    start_chaos(world);
+    for (unsigned i = 0; i < world->host_count; i++) {
+        sim_close(world->hosts[i]);
+        sim_run_for(world, sim_spread(&world->random, 0, 10 * WEFT_MS));
+    }
+    sim_run_for(world, 5 * WEFT_S);
+    for (unsigned i = 0; i < world->host_count; i++) {
+        assert_true(world->hosts[i]->left_at);
+        assert_int_equal(world->hosts[i]->failures, 0);
+    }
+}
+
+static void every_counter_wraps(sim_world *world)
+{
+    const uint64_t wrap = UINT64_C(1) << WEFT_WIRE_OFFSET_BITS;
+
+    world->settings.engine.origin = wrap - sim_between(&world->random, 1, 40);
+    world->settings.engine.credit_window = 16 * WEFT_KIB;
+    world->network.faults = (sim_faults){.loss = 0.05,
+                                         .duplicate = 0.1,
+                                         .duplicate_delay = WEFT_S,
+                                         .reorder = 0.1,
+                                         .reorder_delay = 200 * WEFT_US};
+    sim_host *a = sim_add_host(world);
+    sim_host *b = sim_add_host(world);
+    const weft_peer *peer = sim_introduce(a, b);
+
+    sim_start_mix(a, b, 100, 32 * WEFT_KIB);
+    sim_start_ping_pong(a, b, 100, 8);
+    sim_settle(world);
+    assert_true(peer->sent[WEFT_CONTENT_MESSAGES] > wrap &&
+                peer->sent[WEFT_CONTENT_CONTROL] > wrap);
+    assert_in_range(peer->next_id, 1, 10000);
+    WEFT_EACH_PATH (path, peer)
+        assert_true(path->next_number > wrap);
+}
+
+static void hundreds_of_hosts_exchange_with_their_neighbours(sim_world *world)
+{
+    const unsigned count = 256;
+
+    world->network.faults.loss = 0.01;
+    sim_add_hosts(world, count);
+    for (unsigned i = 0; i < count; i++)
+        for (unsigned distance = 1; distance < count; distance *= 4)
+            sim_start((sim_flow){(sim_kind)(distance % 7 % 3), world->hosts[i],
+                                 world->hosts[(i + distance) % count], 4, .max_size = 20000});
+    sim_settle(world);
+    for (unsigned i = 0; i < count; i++)
+        assert_in_range(world->hosts[i]->peak_bytes, 1, 512 * WEFT_KIB);
+}
+
+static void running_out_of_memory_anywhere_is_reported(sim_world *world)
+{
+    sim_host *a = sim_add_host(world);
+    sim_host *b = sim_add_host(world);
+
+    world->network.faults.loss = 0.05;
+    sim_start_mix(a, b, 30, 32 * WEFT_KIB);
+    sim_allocator.fail_at = sim_allocator.calls + sim_between(&world->random, 1, 80);
+    sim_run_for(world, 3 * WEFT_S);
+    assert_true(sim_allocator.calls >= sim_allocator.fail_at);
+    assert_true(a->failure == WEFT_ERR_NO_MEMORY || b->failure == WEFT_ERR_NO_MEMORY);
+}
+
+static void same_seed_gives_the_same_run(sim_world *world)
+{
+    sim_world *twin = sim_world_create(1);
+
+    twin->random = world->random;
+    twin->clock.now = world->clock.now;
+    any_mix_of_faults_delivers_everything(world);
+    any_mix_of_faults_delivers_everything(twin);
+    assert_int_equal(twin->clock.now, world->clock.now);
+    assert_memory_equal(&twin->network.tally, &world->network.tally, sizeof(sim_tally));
+    sim_world_destroy(twin);
+}
+
+int test_mixes(void)
+{
+    const struct CMUnitTest tests[] = {
+        SIM_SCENARIO(any_mix_of_faults_delivers_everything, 150),
+        SIM_SCENARIO(closing_in_the_midst_of_any_mix_is_safe, 50),
+        SIM_SCENARIO(every_counter_wraps, 10),
+        SIM_SCENARIO(hundreds_of_hosts_exchange_with_their_neighbours, 1),
+        SIM_SCENARIO(running_out_of_memory_anywhere_is_reported, 100),
+        SIM_SCENARIO(same_seed_gives_the_same_run, 3),
+    };
+    return cmocka_run_group_tests_name("mixes", tests, NULL, NULL);
+}

@@ -1,0 +1,93 @@
+/* Going idle, and waking. */
+#include "common/engine/internal.h"
+#include "tests/sim/scenario.h"
+
+static void idle_peers_hold_no_buffers_and_send_no_packets(sim_world *world)
+{
+    sim_host *a = sim_add_host(world);
+    sim_host *b = sim_add_host(world);
+
+    for (int round = 0; round < 3; round++) {
+        sim_start_mix(a, b, 20, 100000);
+        sim_finish(world);
+        sim_run_for(world, 10 * WEFT_MS);
+
+        uint64_t sent = world->network.tally.sent;
+        assert_non_null(sim_introduce(a, b)->activity);
+        sim_run_for(world, WEFT_IDLE_AFTER);
+        assert_null(sim_introduce(a, b)->activity);
+        sim_settle(world);
+        sim_run_for(world, 1000 * WEFT_S);
+        assert_int_equal(world->network.tally.sent, sent);
+    }
+    assert_int_equal(sim_counters(world).resends, 0);
+}
+
+static void waking_needs_no_new_hello(sim_world *world)
+{
+    sim_host *a = sim_add_host(world);
+    sim_host *b = sim_add_host(world);
+
+    sim_connect(a, b);
+    sim_settle(world);
+
+    uint64_t sent = world->network.tally.sent;
+    sim_flow *flow = sim_start((sim_flow){SIM_MESSAGES, a, b, 1, .size = 8});
+    sim_finish(world);
+    assert_int_equal(world->network.tally.sent, sent + 1);
+    assert_in_range(flow->slowest, 0, 10 * WEFT_US);
+}
+
+static void traffic_at_the_edge_of_idleness_survives_faults(sim_world *world)
+{
+    world->settings.engine.credit_window = 4 * WEFT_KIB;
+    world->network.faults = (sim_faults){.loss = 0.2,
+                                         .duplicate = 0.2,
+                                         .duplicate_delay = 2 * WEFT_S,
+                                         .reorder = 0.05,
+                                         .reorder_delay = WEFT_S};
+    sim_host *a = sim_add_host(world);
+    sim_host *b = sim_add_host(world);
+
+    for (int round = 0; round < 20; round++) {
+        sim_start_mix(a, b, 1, 5000);
+        sim_finish(world);
+        sim_run_for(world, WEFT_IDLE_AFTER - WEFT_MS + sim_spread(&world->random, 0, WEFT_S));
+    }
+    sim_settle(world);
+    assert_true(sim_counters(world).duplicates > 0);
+}
+
+static void untaken_messages_keep_their_credit_past_the_idle_time(sim_world *world)
+{
+    world->settings.engine.credit_window = 4 * WEFT_KIB;
+    sim_host *a = sim_add_host(world);
+    sim_host *b = sim_add_host(world);
+
+    sim_compute(b, 10 * WEFT_IDLE_AFTER);
+    sim_start((sim_flow){SIM_MESSAGES, a, b, 4, .size = 1020});
+    sim_run_for(world, 9 * WEFT_IDLE_AFTER);
+    assert_null(sim_introduce(a, b)->activity);
+    sim_flow *flow = sim_start((sim_flow){SIM_MESSAGES, a, b, 4, .size = 1020});
+    sim_run_for(world, WEFT_IDLE_AFTER / 2);
+    assert_int_equal(flow->completed, 0);
+    sim_settle(world);
+}
+
+static void idle_peer_is_small(void **state)
+{
+    (void)state;
+    assert_in_range(sizeof(weft_peer) + 2 * sizeof(weft_path), 0, 320);
+}
+
+int test_peer(void)
+{
+    const struct CMUnitTest tests[] = {
+        SIM_SCENARIO(idle_peers_hold_no_buffers_and_send_no_packets, 3),
+        SIM_SCENARIO(waking_needs_no_new_hello, 3),
+        SIM_SCENARIO(traffic_at_the_edge_of_idleness_survives_faults, 20),
+        SIM_SCENARIO(untaken_messages_keep_their_credit_past_the_idle_time, 3),
+        cmocka_unit_test(idle_peer_is_small),
+    };
+    return cmocka_run_group_tests_name("peer", tests, NULL, NULL);
+}

@@ -1,0 +1,278 @@
+#include "tests/sim/world.h"
+
+#include <stdio.h>
+
+#include "tests/sim/harness.h"
+
+#define POLL_COST   WEFT_US
+#define HELPER_LAG  (3 * WEFT_MS)
+#define RECEIVE_MAX 64 /* from one port in one poll */
+
+static const sim_settings defaults = {
+    .engine = {.carriers = {[SIM_ETH] = {.max_packet = 1486,
+                                         .capacity = 1024,
+                                         .run_bytes = 8 * 1486,
+                                         .run_count = 8,
+                                         .bulk_cost = 1},
+                            [SIM_UDP] = {.max_packet = 1472,
+                                         .capacity = 1024,
+                                         .run_bytes = 65507,
+                                         .run_count = 64,
+                                         .quick_cost = 1}},
+               .credit_window = WEFT_MIB,
+               .transfer_budget = 4 * WEFT_MIB,
+               .connect_timeout = 20 * WEFT_S,
+               .peer_timeout = 300 * WEFT_S,
+               .coalesce = true},
+    .carrier_count = 2,
+    .delays = {[SIM_ETH] = 6 * WEFT_US, [SIM_UDP] = 10 * WEFT_US},
+    .link = {.rate = 10 * SIM_GIGABIT, .send_queue = 4 * WEFT_MIB, .switch_queue = 64 * WEFT_MIB},
+    .lag = 2 * WEFT_US,
+};
+
+static void poll_host(void *subject);
+
+static void plan_poll(sim_host *host, weft_time at)
+{
+    sim_world *world = host->world;
+
+    at = weft_max(weft_max(at, world->clock.now + POLL_COST), host->paused_until);
+    if (at == WEFT_NEVER)
+        return;
+
+    bool computing = at < host->computing_until;
+    weft_time lag = computing ? HELPER_LAG : host->settings.lag;
+    if (host->poll_at <= at + lag)
+        return;
+    host->poll_at = at + sim_between(&world->random, 0, lag);
+    sim_clock_plan(&world->clock, host->poll_at, poll_host, host);
+}
+
+static void on_arrival(void *subject)
+{
+    plan_poll(subject, 0);
+}
+
+void sim_wake(sim_host *host)
+{
+    plan_poll(host, 0);
+}
+
+static void note_peaks(sim_host *host)
+{
+    host->peak_bytes = weft_max(host->peak_bytes, host->engine.pool.used_bytes);
+    host->peak_asked = weft_max(host->peak_asked, host->engine.asked);
+}
+
+/* Returns whether packets are left. */
+static bool receive(sim_host *host, sim_port *port)
+{
+    sim_packet *packet;
+
+    for (unsigned i = 0; i < RECEIVE_MAX && (packet = sim_port_take(port)); i++) {
+        weft_address from =
+            sim_address(host->world->hosts[packet->from->host], packet->from->carrier);
+        weft_engine_receive(&host->engine, port->carrier, &from, packet->bytes, packet->length,
+                            host->world->clock.now);
+        free(packet);
+    }
+    return port->pooled > 0;
+}
+
+static weft_time run_program(sim_host *host)
+{
+    const sim_program *program = &host->program;
+    weft_message *message;
+    weft_request *request;
+
+    while ((message = weft_engine_take_message(&host->engine))) {
+        SIM_REQUIRE(program->deliver != NULL);
+        program->deliver(program->context, message);
+        weft_engine_release(&host->engine, message);
+    }
+    while ((request = weft_engine_take_completed(&host->engine)))
+        request->done(request);
+
+    weft_time next = program->step ? program->step(program->context) : WEFT_NEVER;
+    return weft_list_empty(&host->engine.completed) ? next : 0;
+}
+
+static void poll_host(void *subject)
+{
+    sim_host *host = subject;
+    weft_time now = host->world->clock.now;
+    weft_time next = WEFT_NEVER;
+
+    /* An earlier poll has taken this one's place. */
+    if (now != host->poll_at)
+        return;
+    host->poll_at = WEFT_NEVER;
+    if (now < host->paused_until) {
+        sim_wake(host);
+        return;
+    }
+    for (unsigned carrier = 0; carrier < host->settings.carrier_count; carrier++)
+        if (receive(host, &host->ports[carrier]))
+            next = now;
+    weft_engine_advance(&host->engine, now);
+    note_peaks(host);
+    next = weft_min(next, now < host->computing_until ? host->computing_until : run_program(host));
+    note_peaks(host);
+    if (host->leave_at && (host->engine.closing == 0 || now >= host->leave_at)) {
+        host->left_at = now;
+        host->paused_until = WEFT_NEVER;
+    } else if (host->leave_at) {
+        next = weft_min(next, host->leave_at);
+    }
+    plan_poll(host, weft_min(next, weft_engine_deadline(&host->engine)));
+}
+
+weft_address sim_address(const sim_host *host, unsigned carrier)
+{
+    weft_address address = {0};
+
+    weft_put(weft_put(address.bytes, host->index, 4), carrier, 1);
+    return address;
+}
+
+static size_t emit(void *context, unsigned carrier, const weft_address *to,
+                   const weft_packet *packets, size_t count)
+{
+    sim_host *host = context;
+    uint64_t index = weft_peek(to->bytes, 4);
+
+    SIM_REQUIRE(carrier < host->settings.carrier_count && index < host->world->host_count);
+    return sim_port_send(&host->ports[carrier], &host->world->hosts[index]->ports[to->bytes[4]],
+                         packets, count);
+}
+
+static void on_failure(void *context, const weft_peer *peer, weft_status status)
+{
+    sim_host *host = context;
+
+    SIM_REQUIRE(peer || status == WEFT_ERR_NO_MEMORY);
+    host->failures++;
+    host->failure = status;
+    host->failed_at = host->world->clock.now;
+}
+
+sim_host *sim_add_host(sim_world *world)
+{
+    SIM_REQUIRE(world->host_count < SIM_HOSTS_MAX);
+
+    sim_host *host = sim_allocate(sizeof *host);
+    const sim_settings *settings = &host->settings;
+    weft_engine_config config = world->settings.engine;
+
+    host->world = world;
+    host->index = world->host_count++;
+    host->settings = world->settings;
+    host->poll_at = WEFT_NEVER;
+    world->hosts[host->index] = host;
+    for (unsigned i = 0; i < SIM_CARRIERS_MAX; i++) {
+        host->links[i] = settings->link;
+        host->ports[i] = (sim_port){.network = &world->network,
+                                    .link = &host->links[settings->rails[i]],
+                                    .host = host->index,
+                                    .carrier = i,
+                                    .limits = config.carriers[i],
+                                    .delay = settings->delays[i],
+                                    .on_arrival = on_arrival,
+                                    .owner = host};
+        weft_list_init(&host->ports[i].pool);
+    }
+    config.name = host->index;
+    config.secret = sim_next(&world->random);
+    snprintf(config.host, sizeof config.host, "host%u", host->index);
+    config.context = host;
+    config.emit = emit;
+    config.fail = on_failure;
+    weft_engine_init(&host->engine, &config);
+    return host;
+}
+
+void sim_add_hosts(sim_world *world, unsigned count)
+{
+    while (count-- > 0)
+        sim_add_host(world);
+}
+
+weft_peer *sim_introduce(sim_host *host, const sim_host *other)
+{
+    const weft_engine_config *card = &other->engine.config;
+    weft_peer *peer = weft_engine_add_peer(&host->engine, card->name, card->secret, card->host);
+    uint64_t shared = weft_min(host->settings.carrier_count, other->settings.carrier_count);
+
+    SIM_REQUIRE(peer != NULL);
+    for (unsigned carrier = 0; carrier < shared; carrier++) {
+        weft_address address = sim_address(other, carrier);
+        weft_engine_add_path(&host->engine, peer, carrier, carrier, &address, false);
+    }
+    return peer;
+}
+
+static weft_time after(const sim_world *world, weft_time span)
+{
+    return span == WEFT_NEVER ? WEFT_NEVER : world->clock.now + span;
+}
+
+void sim_pause(sim_host *host, weft_time span)
+{
+    host->paused_until = after(host->world, span);
+    sim_wake(host);
+}
+
+void sim_compute(sim_host *host, weft_time span)
+{
+    host->computing_until = after(host->world, span);
+    sim_wake(host);
+}
+
+void sim_close(sim_host *host)
+{
+    host->leave_at = after(host->world, SIM_LINGER);
+    weft_engine_close(&host->engine, host->world->clock.now);
+    sim_wake(host);
+}
+
+void sim_run_for(sim_world *world, weft_time span)
+{
+    weft_time end = world->clock.now + span;
+
+    while (sim_clock_step(&world->clock, end))
+        continue;
+    world->clock.now = end;
+}
+
+sim_world *sim_world_create(uint64_t seed)
+{
+    sim_world *world = sim_allocate(sizeof *world);
+
+    world->random.state = seed;
+    world->clock.now = sim_spread(&world->random, 1, 1000000 * WEFT_S);
+    world->settings = defaults;
+    sim_network_init(&world->network, &world->clock, &world->random);
+    return world;
+}
+
+static void destroy_host(sim_host *host)
+{
+    weft_engine_destroy(&host->engine);
+    assert_int_equal(host->engine.pool.used_bytes, 0);
+    if (host->program.destroy)
+        host->program.destroy(host->program.context);
+    for (unsigned i = 0; i < SIM_CARRIERS_MAX; i++)
+        while (host->ports[i].pooled > 0)
+            free(sim_port_take(&host->ports[i]));
+}
+
+void sim_world_destroy(sim_world *world)
+{
+    for (unsigned i = 0; i < world->host_count; i++)
+        destroy_host(world->hosts[i]);
+    for (unsigned i = 0; i < world->host_count; i++)
+        free(world->hosts[i]);
+    sim_network_destroy(&world->network);
+    sim_clock_destroy(&world->clock);
+    free(world);
+}

@@ -2,15 +2,16 @@
 #include "tests/sim/filters.h"
 #include "tests/sim/scenario.h"
 
-/* Closes `host`, and checks that it leaves within `span` and that `other` knows and is content. */
-static void check_leaves(sim_host *host, sim_host *other, weft_time span)
+/* Closes `leaver`, and checks that it leaves within `span` and that `stayer` knows and is content.
+ */
+static void check_leaves(sim_host *leaver, sim_host *stayer, weft_time span)
 {
-    sim_close(host);
-    sim_run_for(host->world, span);
-    assert_true(host->left_at);
-    assert_int_equal(host->engine.closing, 0);
-    assert_int_equal(sim_introduce(other, host)->state, WEFT_PEER_CLOSED);
-    sim_settle(host->world);
+    sim_close(leaver);
+    sim_run_for(leaver->world, span);
+    assert_true(leaver->left_at);
+    assert_int_equal(leaver->engine.closing, 0);
+    assert_int_equal(sim_introduce(stayer, leaver)->state, WEFT_PEER_CLOSED);
+    sim_settle(leaver->world);
 }
 
 static void close_takes_one_round_trip(sim_world *world)

@@ -15,12 +15,26 @@ library_sources = \
     common/backends/eth/frame.h \
     common/backends/eth/socket.c \
     common/backends/eth/socket.h \
+    common/backends/inet.c \
+    common/backends/inet.h \
     common/backends/rail.h \
+    common/backends/tcp/connection.c \
+    common/backends/tcp/frames.c \
+    common/backends/tcp/frames.h \
+    common/backends/tcp/internal.h \
+    common/backends/tcp/pin.c \
+    common/backends/tcp/pin.h \
+    common/backends/tcp/reader.c \
+    common/backends/tcp/table.c \
+    common/backends/tcp/tcp.c \
+    common/backends/tcp/tcp.h \
+    common/backends/tcp/writer.c \
     common/backends/udp/socket.c \
     common/backends/udp/socket.h \
     common/backends/udp/udp.c \
     common/backends/udp/udp.h \
     common/base/bytes.h \
+    common/base/clock.h \
     common/base/counters.h \
     common/base/crc32c.c \
     common/base/crc32c.h \
@@ -82,7 +96,6 @@ library_sources = \
     common/memory/regions.h \
     common/node/card.c \
     common/node/card.h \
-    common/node/clock.h \
     common/node/connect.c \
     common/node/devices.c \
     common/node/devices.h \
@@ -90,6 +103,7 @@ library_sources = \
     common/node/interfaces.c \
     common/node/interfaces.h \
     common/node/internal.h \
+    common/node/nap.c \
     common/node/node.c \
     common/node/node.h \
     common/node/option_table.c \

@@ -67,6 +67,9 @@ static weft_node *open_node(void)
                                .abort_unattended = on_abort_unattended};
     weft_node *node = NULL;
 
+    /* The helper thread is about to call into Open MPI, which locks only if it is told to. */
+    if (options && options->async_progress)
+        opal_set_using_threads(true);
     if (!options || weft_node_open(&config, options, &node) != WEFT_OK)
         mca_btl_weft_abort();
     return node;

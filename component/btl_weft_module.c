@@ -49,23 +49,27 @@ static mca_btl_weft_endpoint_t *connect_to(const opal_proc_t *proc)
 static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
                      struct mca_btl_base_endpoint_t **endpoints, opal_bitmap_t *reachable)
 {
-    (void)btl;
     for (size_t i = 0; i < count; i++) {
         endpoints[i] = connect_to(procs[i]);
         if (endpoints[i] && reachable)
             opal_bitmap_set_bit(reachable, (int)i);
     }
+    if (btl->btl_flags & MCA_BTL_FLAGS_SINGLE_ADD_PROCS)
+        weft_node_greet_all(mca_btl_weft.node);
     return OPAL_SUCCESS;
 }
 
-/* A peer stays until finalize: it may yet need a resend or an acknowledgement. */
+/* A peer stays until finalize: it may yet need a resend or an acknowledgement. Open MPI deletes one
+ * that has been used only as it takes itself apart, and from then on no other thread may call it.
+ */
 static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
                      struct mca_btl_base_endpoint_t **endpoints)
 {
     (void)btl;
-    (void)count;
     (void)procs;
-    (void)endpoints;
+    for (size_t i = 0; i < count; i++)
+        if (endpoints[i] && weft_node_has_used(mca_btl_weft.node, endpoints[i]->peer))
+            weft_node_end_async(mca_btl_weft.node);
     return OPAL_SUCCESS;
 }
 

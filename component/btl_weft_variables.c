@@ -13,11 +13,11 @@ static void register_option(const weft_option *option)
 
     weft_text_add(&help, "%s%s", option->help, list ? "" : " Allowed: ");
     weft_option_describe_range(option, &help);
-    mca_base_component_var_register(&mca_btl_weft_component.btl_version, option->name, help.string,
-                                    list ? MCA_BASE_VAR_TYPE_STRING : MCA_BASE_VAR_TYPE_SIZE_T,
-                                    NULL, 0, 0, OPAL_INFO_LVL_1 + option->level - 1,
-                                    MCA_BASE_VAR_SCOPE_READONLY,
-                                    weft_option_field(&options, option));
+    mca_base_component_var_register(
+        &mca_btl_weft_component.btl_version, option->name, help.string,
+        weft_option_is_text(option) ? MCA_BASE_VAR_TYPE_STRING : MCA_BASE_VAR_TYPE_SIZE_T, NULL, 0,
+        0, OPAL_INFO_LVL_1 + option->level - 1, MCA_BASE_VAR_SCOPE_READONLY,
+        weft_option_field(&options, option));
 }
 
 static void copy_standard_options(mca_btl_base_module_t *module)
@@ -47,6 +47,10 @@ static const char *written_value(const weft_option *option)
     const mca_base_var_t *variable = NULL;
     weft_text name = {0};
 
+    if (weft_option_is_text(option)) {
+        const char *text = *(const char **)weft_option_field(&options, option);
+        return text ? text : "";
+    }
     weft_text_add(&name, OPAL_MCA_PREFIX WEFT_OPTION_PREFIX "%s", option->name);
     const char *from_environment = getenv(name.string);
     if (mca_base_var_get(mca_base_var_find("opal", "btl", "weft", option->name), &variable) !=
@@ -66,7 +70,7 @@ const weft_options *mca_btl_weft_read_variables(void)
     bool valid = true;
 
     for (const weft_option *option = weft_option_table; option->name; option++) {
-        const char *value = option->type == WEFT_OPTION_LIST ? NULL : written_value(option);
+        const char *value = written_value(option);
         weft_text why = {0};
         if (value && weft_option_set(&options, option, value, &why) != WEFT_OK) {
             weft_tell_user(opal_process_info.nodename, mca_btl_weft_name(opal_proc_local_get()),
@@ -78,6 +82,11 @@ const weft_options *mca_btl_weft_read_variables(void)
     /* The user may take abilities away, but cannot add any. */
     module->btl_flags &= MCA_BTL_FLAGS_SEND_INPLACE | MCA_BTL_FLAGS_RDMA;
     module->btl_flags |= MCA_BTL_FLAGS_SEND;
+    if (options.async_progress)
+        module->btl_flags |= MCA_BTL_FLAGS_BTL_PROGRESS_THREAD_ENABLED;
+    /* This has Open MPI add every rank during MPI_Init. */
+    if (options.preconnect)
+        module->btl_flags |= MCA_BTL_FLAGS_SINGLE_ADD_PROCS;
     mca_btl_base_param_verify(module);
     return valid ? &options : NULL;
 }

@@ -1,7 +1,7 @@
 /* backend.h: one way of moving packets. A backend opened on a rail is a device.
  *
- * A device may lose, repeat and reorder packets, but never delivers a damaged one. No call blocks.
- * A device is used by one thread at a time. */
+ * A device may lose, repeat and reorder packets, and drops those that its own checks find damaged.
+ * No call blocks. A device is used by one thread at a time. */
 #ifndef WEFT_BACKEND_H
 #define WEFT_BACKEND_H
 
@@ -11,17 +11,37 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 
+struct weft_device;
+
+/* What only some backends have to say. These are called from `receive` and `maintain`, and any may
+ * be NULL. */
 typedef struct {
-    size_t envelope_size; /* no packet is larger; at least WEFT_PACKET_MIN */
+    void *context;
+    /* Where the body of a long packet belongs, or NULL to drop it. The answer holds only until the
+     * next call of any hook or sink, so it is asked for again before each piece is stored. */
+    uint8_t *(*locate)(void *context, struct weft_device *device, weft_slice head,
+                       size_t body_length);
+    /* All of a long packet's body has been stored or dropped. */
+    void (*placed)(void *context, struct weft_device *device, weft_slice head, size_t body_length);
+    /* Packets to or from this address may have been lost by a backend that is otherwise lossless.
+     */
+    void (*broken)(void *context, struct weft_device *device, const weft_address *address);
+} weft_device_hooks;
+
+typedef struct {
+    size_t envelope_size; /* only a long packet is larger; at least WEFT_PACKET_MIN */
     size_t envelope_count;
     unsigned port_min; /* 0 for any port */
     unsigned port_range;
     bool offload;
+    size_t max_connections; /* of one device */
+    uint64_t idle_timeout;  /* nanoseconds until an unused connection is closed; 0 is never */
+    weft_device_hooks hooks;
     weft_counters *counters;
 } weft_device_config;
 
 /* The part of a device that its user may read. The backend's own state follows it. */
-typedef struct {
+typedef struct weft_device {
     const struct weft_backend *backend;
     weft_rail rail;
     weft_carrier carrier; /* all but the costs */
@@ -30,7 +50,7 @@ typedef struct {
     int last_error; /* the errno of the latest packet that the kernel would not send, or 0 */
 } weft_device;
 
-/* Takes one packet, which is borrowed for the call. */
+/* Takes one packet, which is borrowed for the call. It may send. */
 typedef void weft_sink(void *context, const weft_address *from, const uint8_t *packet,
                        size_t length);
 
@@ -38,7 +58,8 @@ typedef struct weft_backend {
     const char *name;
     uint8_t id;         /* names it between ranks, so it never changes */
     uint8_t quick_rank; /* among backends, from 0: by the delay of one packet */
-    uint8_t bulk_rank;  /* by throughput */
+    uint8_t bulk_rank;  /* by the time that a run of packets takes */
+    uint8_t large_rank; /* by the throughput of a large transfer */
     bool free_poll;     /* finding nothing to receive costs no system call */
     bool loopback;      /* it connects the ranks of one host */
     bool broadcast;     /* each rank on a host pays for the packets of all the others */
@@ -57,10 +78,17 @@ typedef struct weft_backend {
     /* Passes a bounded number of waiting packets to `sink`, and returns how many. */
     size_t (*receive)(weft_device *device, weft_sink *sink, void *context);
 
-    /* Packets dropped for want of an envelope since the last call. */
+    /* Packets dropped for want of an envelope since the last call. NULL if it drops none. */
     uint64_t (*take_overruns)(weft_device *device);
 
     void (*describe)(const weft_address *address, weft_text *text);
+
+    /* For backends with connections; otherwise NULL. Whether a packet would leave at once. If not,
+     * this begins to connect, provided that no busy connection has to give way. */
+    bool (*reach)(weft_device *device, const weft_address *to);
+
+    /* Does what is due by the clock. To be called every few milliseconds. May be NULL. */
+    void (*maintain)(weft_device *device);
 } weft_backend;
 
 /* Every backend, ending with NULL. */

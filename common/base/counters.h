@@ -19,7 +19,12 @@
     X(duplicates)       /* packets received whose data had all arrived before */                   \
     X(credit_stalls)    /* times that a message had to wait for the receiver's credit */           \
     X(pool_overruns)    /* packets dropped by the kernel because every envelope was full */        \
-    X(damaged)          /* frames with a wrong checksum */                                         \
+    X(connections)      /* made or accepted, by backends that have them */                         \
+    X(resets)           /* connections that broke */                                               \
+    X(placed_bytes)     /* read by the kernel straight into the user's buffer */                   \
+    X(pinned_bytes)     /* sent from the user's pages with no copy */                              \
+    X(naps)             /* times that a waiting rank gave up its CPU */                            \
+    X(damaged)          /* packets and frames with a wrong checksum */                             \
     X(rejected)         /* packets that were malformed or meant for someone else */                \
     X(helper_polls)     /* polls made by the helper thread while the program computed */
 

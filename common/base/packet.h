@@ -22,6 +22,8 @@ typedef struct {
     const uint8_t *body;
     uint32_t head_length;
     uint32_t body_length;
+    bool is_long; /* it exceeds an envelope, so the receiver must say where its body belongs */
+    bool pin; /* the body stays as it is until the receiver has it, and is worth sending uncopied */
 } weft_packet;
 
 static inline size_t weft_packet_length(const weft_packet *packet)
@@ -38,12 +40,16 @@ static inline uint8_t *weft_packet_copy(uint8_t *out, const weft_packet *packet)
 
 /* What one backend can do on one rail. */
 typedef struct {
-    uint32_t max_packet; /* bytes */
-    uint32_t capacity;   /* packets that can wait for this process before some are dropped */
-    uint32_t run_bytes;  /* equal packets cost least in runs of up to this many bytes... */
-    uint32_t run_count;  /* ...and up to this many packets */
-    uint32_t quick_cost; /* the path with the lowest carries what fits one packet */
-    uint32_t bulk_cost;  /* the path with the lowest carries the rest */
+    uint32_t max_packet;    /* bytes */
+    uint32_t max_long;      /* bytes in the body of a long packet; 0 if it carries none */
+    uint64_t pin_threshold; /* bytes in a transfer from which its long packets are pinned */
+    uint32_t capacity;      /* packets that can wait for this process before some are dropped */
+    uint32_t run_bytes;     /* equal packets cost least in runs of up to this many bytes... */
+    uint32_t run_count;     /* ...and up to this many packets */
+    uint32_t quick_cost;    /* the path with the lowest carries what fits one packet */
+    uint32_t bulk_cost;     /* the path with the lowest carries the rest... */
+    uint32_t large_cost;    /* ...but for large transfers, if another has a lower one of these */
+    bool lossless; /* it resends and paces by itself, and loses packets only when it breaks */
 } weft_carrier;
 
 #endif

@@ -13,7 +13,7 @@
 
 void weft_acks_init(weft_acks *acks)
 {
-    *acks = (weft_acks){.due = WEFT_NEVER};
+    *acks = (weft_acks){.delay = WEFT_ACK_DELAY, .due = WEFT_NEVER};
 }
 
 void weft_acks_destroy(weft_acks *acks, weft_pool *pool)
@@ -42,7 +42,7 @@ void weft_acks_note(weft_acks *acks, weft_pool *pool, uint32_t number, bool urge
         for (unsigned i = 0; i < WEFT_ACKS_REPORTS; i++)
             acks->reported[i] = weft_min(acks->reported[i], full);
     }
-    acks->due = weft_min(acks->due, urgent || !in_order ? now : now + WEFT_ACK_DELAY);
+    acks->due = weft_min(acks->due, urgent || !in_order ? now : now + acks->delay);
 }
 
 uint8_t *weft_acks_write(const weft_acks *acks, uint8_t *out, size_t room, uint8_t path,

@@ -17,6 +17,7 @@ typedef struct {
     uint64_t next;                        /* one past the largest; 0 before the first */
     uint64_t reported[WEFT_ACKS_REPORTS]; /* `next` at each of the latest reports that counted */
     unsigned oldest;                      /* index into `reported` */
+    weft_time delay;                      /* that a report may wait for a packet to ride on */
     weft_time counted_at;
     weft_time largest_at;
     weft_time due; /* WEFT_NEVER when there is no news */

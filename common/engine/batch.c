@@ -1,6 +1,8 @@
 #include "common/engine/batch.h"
 
-#define RETRY_AFTER (40 * WEFT_US)
+/* A backend that had no room is tried again after half as long as it has been full. */
+#define RETRY_LEAST (40 * WEFT_US)
+#define RETRY_MOST  WEFT_MS
 
 /* From here on a ping repeats the number of the last, so that an outage costs no memory. */
 #define FRESH_PINGS 16
@@ -8,12 +10,14 @@
 void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *activity,
                       weft_time now)
 {
-    uint8_t *riders = batch->heads + WEFT_WIRE_HEADER;
+    size_t header_length = WEFT_WIRE_HEADER + (activity->peer->checked ? WEFT_WIRE_CHECKSUM : 0);
+    uint8_t *riders = batch->heads + header_length;
     uint8_t *out = riders;
 
     batch->engine = engine;
     batch->activity = activity;
     batch->now = now;
+    batch->header_length = header_length;
     batch->count = batch->numbered = batch->ack_count = 0;
     batch->free = batch->heads;
     WEFT_EACH_PATH (path, activity->peer) {
@@ -31,8 +35,12 @@ void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *act
 
 size_t weft_batch_room(const weft_batch *batch, const weft_path *path, weft_content content)
 {
-    size_t head = WEFT_WIRE_HEADER + weft_wire_content_size(content);
+    size_t head = batch->header_length + weft_wire_content_size(content);
+    size_t max_long = batch->engine->config.carriers[path->carrier].max_long;
 
+    /* A long packet is stored before it can be checked. */
+    if (content == WEFT_CONTENT_DATA && max_long > 0 && !batch->activity->peer->checked)
+        return max_long;
     if (batch->count == 0)
         head += batch->riders_length + (batch->has_credit ? WEFT_WIRE_CREDIT : 0);
     return path->max_packet - head;
@@ -59,7 +67,7 @@ bool weft_batch_open(const weft_batch *batch)
 /* Returns where the next packet's own frames go. */
 static uint8_t *after_riders(weft_batch *batch)
 {
-    uint8_t *out = batch->free + WEFT_WIRE_HEADER;
+    uint8_t *out = batch->free + batch->header_length;
 
     if (batch->count > 0)
         return out;
@@ -75,13 +83,19 @@ static void finish_packet(weft_batch *batch, uint8_t *end, weft_slice payload, u
     weft_header header = {.token = (uint32_t)batch->activity->peer->secret,
                           .route = batch->path->route,
                           .number = (uint32_t)number,
-                          .flags = flags};
+                          .flags =
+                              flags | (batch->activity->peer->checked ? WEFT_WIRE_CHECKED : 0)};
+    size_t head_length = (size_t)(end - batch->free);
 
     weft_wire_put_header(batch->free, &header);
-    batch->packets[batch->count++] = (weft_packet){.head = batch->free,
-                                                   .head_length = (uint32_t)(end - batch->free),
-                                                   .body = payload.data,
-                                                   .body_length = (uint32_t)payload.length};
+    if (header.flags & WEFT_WIRE_CHECKED)
+        weft_wire_seal(batch->free, head_length, payload);
+    batch->packets[batch->count++] =
+        (weft_packet){.head = batch->free,
+                      .head_length = (uint32_t)head_length,
+                      .body = payload.data,
+                      .body_length = (uint32_t)payload.length,
+                      .is_long = head_length + payload.length > batch->path->max_packet};
     batch->free = end;
 }
 
@@ -121,10 +135,17 @@ void weft_batch_add(weft_batch *batch, weft_content content, weft_source *source
                       .offset = offset,
                       .length = (uint32_t)payload.length};
 
-    if (source)
-        source->in_flight++;
     finish_numbered(batch, end, payload, wants_ack(batch->path->traffic) ? WEFT_WIRE_URGENT : 0,
                     &sent);
+    if (!source)
+        return;
+    /* Nothing tells the user that this memory is free until the receiver has all of the get.
+     * Whatever the kernel still reads of it after that is a duplicate, which the receiver drops. */
+    weft_packet *packet = &batch->packets[batch->count - 1];
+    packet->pin =
+        packet->is_long &&
+        source->whole >= batch->engine->config.carriers[batch->path->carrier].pin_threshold;
+    source->in_flight++;
 }
 
 /* The record of the latest packet, if it is a mere ping that may be sent again as it is. */
@@ -190,9 +211,14 @@ bool weft_batch_send(weft_batch *batch)
         traffic->last_sent = batch->now;
         weft_schedule(engine, activity, weft_recovery_deadline(batch->path));
     }
+    if (taken > 0)
+        activity->full_since = 0;
     if (taken == batch->count)
         return true;
-    activity->retry_at = batch->now + RETRY_AFTER;
+    if (!activity->full_since)
+        activity->full_since = batch->now;
+    activity->retry_at =
+        batch->now + weft_clamp((batch->now - activity->full_since) / 2, RETRY_LEAST, RETRY_MOST);
     weft_schedule(engine, activity, activity->retry_at);
     return false;
 }

@@ -18,14 +18,15 @@ typedef struct {
     size_t numbered; /* packets that entered the flight: all of them, or none */
     uint8_t *free;   /* in `heads` */
 
+    size_t header_length; /* with the checksum, if the peer has them */
     size_t riders_length; /* they lie in `heads`, after the first packet's header */
     bool has_credit;
     unsigned ack_count;
     weft_acks *acks[WEFT_WIRE_ACKS_MAX];
 
     weft_packet packets[WEFT_BATCH_MAX];
-    uint8_t
-        heads[WEFT_BATCH_RIDERS_MAX + WEFT_BATCH_MAX * (WEFT_WIRE_HEADER + WEFT_WIRE_CONTENT_MAX)];
+    uint8_t heads[WEFT_BATCH_RIDERS_MAX +
+                  WEFT_BATCH_MAX * (WEFT_WIRE_HEADER + WEFT_WIRE_CHECKSUM + WEFT_WIRE_CONTENT_MAX)];
 } weft_batch;
 
 /* Starts a batch and gathers its riders. Nothing is committed until a packet is added. */

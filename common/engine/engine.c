@@ -51,12 +51,13 @@ weft_peer *weft_engine_add_peer(weft_engine *engine, uint64_t name, uint64_t sec
 }
 
 void weft_engine_add_path(weft_engine *engine, weft_peer *peer, unsigned carrier,
-                          unsigned remote_carrier, const weft_address *address, bool unlikely)
+                          unsigned remote_carrier, const weft_address *address,
+                          weft_probe_time when)
 {
     weft_path *path = weft_path_open(engine, peer, carrier, remote_carrier, address);
 
     if (path && path->route == WEFT_WIRE_UNROUTED)
-        path->unlikely = unlikely;
+        path->probe_time = (uint8_t)when;
 }
 
 /* Returns the activity that is to carry out the request, or NULL having completed it. */

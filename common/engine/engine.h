@@ -20,14 +20,19 @@ typedef struct {
     uint64_t transfer_budget;  /* bytes of gets that may be asked for at once, over all peers */
     weft_time connect_timeout; /* 0 is never */
     weft_time peer_timeout;    /* likewise */
+    uint64_t large_threshold;  /* bytes from which a transfer is large */
+    bool checksum;             /* have peers and us check every packet */
     bool coalesce;             /* see burst.h */
     uint64_t origin; /* where offsets, numbers and ids start. 0 but in tests of wrapping */
 
-    /* Neither callback may call the engine. */
+    /* No callback may call the engine. */
     void *context;
     /* Sends packets, and returns how many were taken. The rest are offered again later. */
     size_t (*emit)(void *context, unsigned carrier, const weft_address *to,
                    const weft_packet *packets, size_t count);
+    /* Whether a packet would leave at once, on a carrier that has a cheaper `large_cost` than
+     * another. */
+    bool (*reach)(void *context, unsigned carrier, const weft_address *to);
     /* A peer is lost for good. With no peer, the engine has run out of memory. */
     void (*fail)(void *context, const weft_peer *peer, weft_status status);
 } weft_engine_config;
@@ -67,7 +72,17 @@ weft_peer *weft_engine_add_peer(weft_engine *engine, uint64_t name, uint64_t sec
 /* Offers an address at which the peer may be reachable. It is probed when there is something to
  * send, and used once that proves it. A pair of carriers that is known already is left as it is. */
 void weft_engine_add_path(weft_engine *engine, weft_peer *peer, unsigned carrier,
-                          unsigned remote_carrier, const weft_address *address, bool unlikely);
+                          unsigned remote_carrier, const weft_address *address,
+                          weft_probe_time when);
+
+/* Probes the peer's paths now, those for large transfers too, as traffic would. */
+void weft_engine_greet(weft_engine *engine, weft_peer *peer, weft_time now);
+
+/* Whether greeting the peer has achieved all that it is likely to. */
+bool weft_engine_greeted(const weft_peer *peer);
+
+/* Whether any message has been sent to the peer or received from it. */
+bool weft_engine_has_used(const weft_engine *engine, const weft_peer *peer);
 
 /* --- Sending. A message has at most WEFT_MESSAGE_MAX bytes, and one peer's arrive in order. --- */
 
@@ -95,6 +110,18 @@ void weft_engine_put(weft_engine *engine, weft_peer *peer, weft_request *request
 /* Takes one packet, which may be any bytes at all, and keeps no pointer to it. */
 void weft_engine_receive(weft_engine *engine, unsigned carrier, const weft_address *from,
                          const uint8_t *packet, size_t length, weft_time now);
+
+/* For a long packet, whose body is stored by the backend: where it belongs, or NULL if nowhere. The
+ * answer holds until the engine is next called. */
+uint8_t *weft_engine_locate(weft_engine *engine, unsigned carrier, weft_slice head,
+                            size_t body_length);
+
+/* Takes a long packet, each piece of whose body went where weft_engine_locate then said. */
+void weft_engine_receive_placed(weft_engine *engine, unsigned carrier, weft_slice head,
+                                size_t body_length, weft_time now);
+
+/* A lossless carrier may have lost packets to this address, so find out now. */
+void weft_engine_suspect(weft_engine *engine, unsigned carrier, const weft_address *address);
 
 /* Acts on the deadlines that have passed, and sends what can be sent. Ends every burst. */
 void weft_engine_advance(weft_engine *engine, weft_time now);

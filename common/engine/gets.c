@@ -65,7 +65,8 @@ static bool ask(weft_engine *engine, weft_activity *activity, weft_request *requ
                                      .id = asked->id,
                                      .key = request->span.key,
                                      .offset = request->span.offset + asked->position,
-                                     .length = length});
+                                     .length = length,
+                                     .whole = request->span.length});
     return true;
 }
 
@@ -143,16 +144,41 @@ void weft_gets_start(weft_engine *engine, weft_activity *activity, weft_request 
     spend_budget(engine);
 }
 
+/* A finished chunk is forgotten, so a late copy of its data can touch nothing. */
+static chunk *chunk_holding(weft_activity *activity, uint32_t id, uint64_t offset, size_t length)
+{
+    chunk *found = chunk_with_id(activity, id);
+    return found && offset + length <= found->length ? found : NULL;
+}
+
+/* NULL if the chunk is of a peer's put, into a region that has since been removed. */
+static uint8_t *memory_of(const weft_engine *engine, const chunk *target)
+{
+    const weft_request *request = target->request;
+
+    if (request->on_behalf && !weft_regions_find(&engine->regions, request->local_key, 0, 0, 0))
+        return NULL;
+    return (uint8_t *)request->span.local + target->position;
+}
+
+uint8_t *weft_gets_locate(const weft_engine *engine, weft_activity *activity, uint32_t id,
+                          uint64_t offset, size_t length)
+{
+    const chunk *target = chunk_holding(activity, id, offset, length);
+    uint8_t *memory = target ? memory_of(engine, target) : NULL;
+
+    return memory ? memory + offset : NULL;
+}
+
 bool weft_gets_on_data(weft_engine *engine, weft_activity *activity, uint32_t id, uint64_t offset,
                        weft_slice bytes)
 {
-    /* A finished chunk is forgotten, so a late copy of its data can touch nothing. */
-    chunk *target = chunk_with_id(activity, id);
-    if (!target || offset + bytes.length > target->length)
+    chunk *target = chunk_holding(activity, id, offset, bytes.length);
+    if (!target)
         return false;
 
-    const weft_request *request = target->request;
-    if (request->on_behalf && !weft_regions_find(&engine->regions, request->local_key, 0, 0, 0)) {
+    uint8_t *memory = memory_of(engine, target);
+    if (!memory) {
         finish_chunk(engine, activity, target, WEFT_ERR_ACCESS);
         return false;
     }
@@ -160,7 +186,8 @@ bool weft_gets_on_data(weft_engine *engine, weft_activity *activity, uint32_t id
         weft_ranges_add(&target->arrived, &engine->pool, offset, offset + bytes.length);
     if (fresh == 0)
         return false;
-    memcpy((uint8_t *)request->span.local + target->position + offset, bytes.data, bytes.length);
+    if (bytes.data)
+        memcpy(memory + offset, bytes.data, bytes.length);
     target->missing -= (uint32_t)fresh;
     if (target->missing == 0)
         finish_chunk(engine, activity, target, WEFT_OK);

@@ -6,15 +6,18 @@
 
 #define FIRST_INTERVAL (2 * WEFT_MS)
 #define LIKELY_ROUNDS  5  /* 62 ms for the likely candidates, before the others are tried too */
+#define PATIENT_ROUNDS 7  /* a quarter of a second, for one who greets a peer and waits */
 #define SPARE_ROUNDS   10 /* about a second, for paths that nothing is waiting for */
 
 static void send_hello(weft_engine *engine, weft_activity *activity, weft_path *path)
 {
     const weft_engine_config *config = &engine->config;
     const weft_peer *peer = activity->peer;
-    weft_header header = {.token = (uint32_t)peer->secret, .route = path->route};
+    weft_header header = {
+        .token = (uint32_t)peer->secret, .route = path->route, .flags = WEFT_WIRE_CHECKED};
     weft_hello hello = {
         .wants_answer = !path->proven,
+        .wants_checksums = config->checksum,
         .receiver_secret = peer->secret,
         .name = config->name,
         .secret = config->secret,
@@ -30,6 +33,8 @@ static void send_hello(weft_engine *engine, weft_activity *activity, weft_path *
 
     memcpy(hello.host, config->host, sizeof hello.host);
     uint8_t *end = weft_wire_put_hello(weft_wire_put_header(bytes, &header), &hello);
+    /* Nobody knows yet whether the other wants checksums, so a hello always has one. */
+    weft_wire_seal(bytes, (size_t)(end - bytes), (weft_slice){0});
     weft_emit(engine, path, &(weft_packet){.head = bytes, .head_length = (uint32_t)(end - bytes)},
               1);
 }
@@ -49,18 +54,66 @@ void weft_hello_start(weft_engine *engine, weft_activity *activity, weft_time no
     weft_hello_probe(engine, activity, now);
 }
 
+void weft_hello_demand(weft_engine *engine, weft_activity *activity, weft_time now)
+{
+    if (activity->wants_large)
+        return;
+    activity->wants_large = true;
+    WEFT_EACH_PATH (path, activity->peer) {
+        if (path->probe_time == WEFT_PROBE_ON_DEMAND && !path->proven) {
+            activity->probe_round = 0;
+            weft_hello_probe(engine, activity, now);
+            return;
+        }
+    }
+}
+
+void weft_engine_greet(weft_engine *engine, weft_peer *peer, weft_time now)
+{
+    weft_activity *activity =
+        peer->state == WEFT_PEER_OPEN ? weft_peer_wake(engine, peer, now) : NULL;
+
+    if (activity && peer->contacted) {
+        weft_hello_demand(engine, activity, now);
+    } else if (activity) {
+        activity->wants_large = true;
+        weft_hello_start(engine, activity, now);
+    }
+}
+
+bool weft_engine_greeted(const weft_peer *peer)
+{
+    const weft_activity *activity = peer->activity;
+
+    if (!peer->contacted || !activity)
+        return peer->contacted || peer->state != WEFT_PEER_OPEN;
+    if (activity->large->probe_time == WEFT_PROBE_ON_DEMAND ||
+        activity->probe_round > PATIENT_ROUNDS)
+        return true;
+    WEFT_EACH_PATH (path, peer)
+        if (path->probe_time == WEFT_PROBE_ON_DEMAND)
+            return !activity->probe_at;
+    return true;
+}
+
+static bool is_due(const weft_activity *activity, const weft_path *path)
+{
+    if (!activity->peer->contacted && activity->probe_round >= LIKELY_ROUNDS)
+        return true;
+    return path->probe_time == WEFT_PROBE_AT_ONCE || path->route != WEFT_WIRE_UNROUTED ||
+           (path->probe_time == WEFT_PROBE_ON_DEMAND && activity->wants_large);
+}
+
 void weft_hello_probe(weft_engine *engine, weft_activity *activity, weft_time now)
 {
-    bool contacted = activity->peer->contacted;
-    bool needed = !contacted && activity->stalled_since;
-    bool widely = !contacted && activity->probe_round >= LIKELY_ROUNDS;
+    bool needed = !activity->peer->contacted && activity->stalled_since;
     bool probed = false;
 
     activity->probe_at = 0;
     if (!needed && activity->probe_round >= SPARE_ROUNDS)
         return;
     WEFT_EACH_PATH (path, activity->peer) {
-        if (path->proven || (path->unlikely && !widely))
+        if (path->proven || !is_due(activity, path))
             continue;
         send_hello(engine, activity, path);
         path->probes += path->probes < UINT16_MAX;
@@ -93,7 +146,6 @@ static void learn(const weft_engine *engine, weft_path *path, const weft_address
     path->max_packet =
         (uint32_t)weft_min(engine->config.carriers[path->carrier].max_packet, hello->max_packet);
     path->capacity = hello->capacity;
-    path->unlikely = false;
 }
 
 bool weft_hello_receive(weft_engine *engine, unsigned carrier, const weft_address *from,
@@ -101,7 +153,8 @@ bool weft_hello_receive(weft_engine *engine, unsigned carrier, const weft_addres
 {
     const weft_hello *hello = &frames->hello;
 
-    if (hello->receiver_secret != engine->config.secret ||
+    if (!(frames->header.flags & WEFT_WIRE_CHECKED) ||
+        hello->receiver_secret != engine->config.secret ||
         (hello->route & 0xff) >= WEFT_WIRE_PATHS_MAX || hello->max_packet < WEFT_PACKET_MIN)
         return false;
     weft_peer *peer = weft_engine_add_peer(engine, hello->name, hello->secret, hello->host);
@@ -112,6 +165,7 @@ bool weft_hello_receive(weft_engine *engine, unsigned carrier, const weft_addres
     if (!activity)
         return false;
 
+    peer->checked = engine->config.checksum || hello->wants_checksums;
     if (!path->proven) {
         learn(engine, path, from, hello);
         weft_messages_on_credit(engine, activity, hello->credit);

@@ -47,7 +47,7 @@ weft_path *weft_path_with_id(const weft_peer *peer, unsigned id);
 bool weft_path_wake(weft_engine *engine, weft_peer *peer, weft_path *path);
 void weft_path_sleep(weft_engine *engine, weft_peer *peer, weft_path *path);
 
-/* Sets the activity's `quick` and `bulk` from the proven paths. */
+/* Sets the activity's `quick`, `bulk` and `large` from the proven paths. */
 void weft_path_choose(weft_engine *engine, weft_activity *activity);
 
 /* Our name for a path, which the peer puts in each packet. */
@@ -60,6 +60,9 @@ static inline uint32_t weft_path_route(const weft_peer *peer, const weft_path *p
 
 /* Begins to probe the peer's paths, unless that is under way. */
 void weft_hello_start(weft_engine *engine, weft_activity *activity, weft_time now);
+
+/* Begins to probe the paths that are for large transfers, once in an activity's life. */
+void weft_hello_demand(weft_engine *engine, weft_activity *activity, weft_time now);
 
 /* Sends the round of probes that is due, and plans the next. */
 void weft_hello_probe(weft_engine *engine, weft_activity *activity, weft_time now);
@@ -99,7 +102,11 @@ bool weft_control_receive(weft_engine *engine, weft_activity *activity,
 /* Queues a get, whose chunks are asked for as the budget allows. */
 void weft_gets_start(weft_engine *engine, weft_activity *activity, weft_request *request);
 
-/* Places bytes of a chunk. False if none of them was new. */
+/* Where bytes of a chunk belong, or NULL if nowhere. */
+uint8_t *weft_gets_locate(const weft_engine *engine, weft_activity *activity, uint32_t id,
+                          uint64_t offset, size_t length);
+
+/* Places bytes of a chunk; with no pointer they are in place already. False if none was new. */
 bool weft_gets_on_data(weft_engine *engine, weft_activity *activity, uint32_t id, uint64_t offset,
                        weft_slice bytes);
 
@@ -127,6 +134,7 @@ typedef struct weft_source {
     weft_key key;
     uint64_t offset; /* of the chunk in its region */
     uint32_t id;
+    uint64_t whole;     /* the length of its get */
     uint32_t in_flight; /* packets */
     bool refused;
 } weft_source;

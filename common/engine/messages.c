@@ -174,6 +174,16 @@ void weft_messages_on_credit(weft_engine *engine, weft_activity *activity, uint6
     activity->out_of_credit = false;
 }
 
+bool weft_engine_has_used(const weft_engine *engine, const weft_peer *peer)
+{
+    const weft_activity *activity = peer->activity;
+    const int stream = WEFT_CONTENT_MESSAGES;
+    uint64_t sent = activity ? activity->outboxes[stream].backlog.end : peer->sent[stream];
+    uint64_t received = activity ? activity->inboxes[stream].received : peer->received[stream];
+
+    return weft_max(sent, received) > engine->config.origin;
+}
+
 weft_message *weft_engine_take_message(weft_engine *engine)
 {
     weft_link *link = weft_list_pop(&engine->messages);

@@ -47,9 +47,13 @@ bool weft_path_wake(weft_engine *engine, weft_peer *peer, weft_path *path)
     *traffic = (weft_traffic){0};
     weft_flight_init(&traffic->flight, path->next_number);
     weft_acks_init(&traffic->acks);
+    traffic->lossless = engine->config.carriers[path->carrier].lossless;
+    if (traffic->lossless)
+        traffic->acks.delay = WEFT_LAZY_ACK_DELAY;
     /* Acknowledgements, credit and pings ignore the window, but take envelopes too. */
     uint32_t ceiling = path->capacity - path->capacity / 16;
-    weft_congestion_init(&traffic->congestion, ceiling, peer->host->windows[path->carrier]);
+    weft_congestion_init(&traffic->congestion, ceiling,
+                         traffic->lossless ? ceiling : peer->host->windows[path->carrier]);
     path->traffic = traffic;
     return true;
 }
@@ -83,8 +87,18 @@ void weft_path_choose(weft_engine *engine, weft_activity *activity)
         if (!bulk || carriers[path->carrier].bulk_cost < carriers[bulk->carrier].bulk_cost)
             bulk = path;
     }
-    if (quick && weft_path_wake(engine, activity->peer, quick) &&
-        weft_path_wake(engine, activity->peer, bulk)) {
+    if (!quick)
+        return;
+
+    weft_path *large = bulk;
+    WEFT_EACH_PATH (path, activity->peer)
+        if (path->proven &&
+            carriers[path->carrier].large_cost < carriers[large->carrier].large_cost)
+            large = path;
+    if (weft_path_wake(engine, activity->peer, quick) &&
+        weft_path_wake(engine, activity->peer, bulk) &&
+        weft_path_wake(engine, activity->peer, large)) {
+        activity->large = large;
         activity->quick = quick;
         activity->bulk = bulk;
     }

@@ -40,7 +40,16 @@ typedef struct {
     uint8_t reordering; /* doublings of the patience for an overtaken packet */
     uint8_t unanswered; /* pings */
     bool ping_due;
+    bool suspected; /* of having broken, and nothing acknowledged since */
+    bool lossless;  /* as its carrier is */
 } weft_traffic;
+
+/* When a candidate path is probed. */
+typedef enum {
+    WEFT_PROBE_AT_ONCE,
+    WEFT_PROBE_LAST,      /* only if the others stay silent */
+    WEFT_PROBE_ON_DEMAND, /* then too, or for a large transfer */
+} weft_probe_time;
 
 /* One of our carriers paired with one of the peer's. */
 typedef struct weft_path {
@@ -58,8 +67,8 @@ typedef struct weft_path {
     uint8_t id;
     uint8_t carrier;
     uint8_t remote_carrier;
-    bool proven;   /* packets have passed both ways */
-    bool unlikely; /* probed only if the others stay silent */
+    bool proven;        /* packets have passed both ways */
+    uint8_t probe_time; /* a weft_probe_time */
 } weft_path;
 
 #define WEFT_EACH_PATH(path, peer)                                                                 \
@@ -69,13 +78,16 @@ typedef struct weft_activity {
     struct weft_peer *peer;
     weft_path *quick; /* for what fits one packet; NULL until a path is proven */
     weft_path *bulk;  /* for the rest; likewise */
+    weft_path *large; /* for large transfers, while its backend can reach the peer; likewise */
     weft_link ready;  /* on the engine's list of those with something to send */
     weft_timer timer;
     weft_time active_at;     /* the latest packet or request */
     weft_time stalled_since; /* the peer has taken nothing since; 0 if it owes nothing */
     weft_time retry_at;      /* after a backend had no room; or 0 */
+    weft_time full_since;    /* it has taken nothing since; or 0 */
     weft_time probe_at;      /* or 0 */
     unsigned probe_round;
+    bool wants_large; /* so paths are probed on demand */
     bool close_sent;
     uint8_t first_kind; /* of content, in transmit.c's order */
 
@@ -129,6 +141,7 @@ typedef struct weft_peer {
     uint32_t next_id;                /* for chunks and puts */
     uint32_t index;
     uint8_t state;  /* a weft_peer_state */
+    bool checked;   /* either end asked for checksums */
     bool contacted; /* a path has been proven */
 } weft_peer;
 

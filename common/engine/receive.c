@@ -14,7 +14,10 @@ static weft_path *route(const weft_engine *engine, unsigned carrier, const weft_
         return NULL;
     *peer = engine->directory.peers[index];
     weft_path *path = weft_path_with_id(*peer, header->route & 0xff);
-    return path && path->carrier == carrier && path->route != WEFT_WIRE_UNROUTED ? path : NULL;
+    if (!path || path->carrier != carrier || path->route == WEFT_WIRE_UNROUTED)
+        return NULL;
+    /* Damage may have cleared the flag that asks for the check. */
+    return (*peer)->checked && !(header->flags & WEFT_WIRE_CHECKED) ? NULL : path;
 }
 
 static weft_status run_records(weft_engine *engine, weft_activity *activity, weft_link *records,
@@ -104,17 +107,52 @@ static bool take_routed(weft_engine *engine, unsigned carrier, const weft_frames
     return true;
 }
 
-void weft_engine_receive(weft_engine *engine, unsigned carrier, const weft_address *from,
-                         const uint8_t *packet, size_t length, weft_time now)
+static bool is_ours(const weft_engine *engine, const weft_frames *frames)
 {
-    weft_frames frames;
-    bool accepted = weft_wire_decode(packet, length, &frames) &&
-                    frames.header.token == (uint32_t)engine->config.secret &&
-                    (frames.has_hello ? weft_hello_receive(engine, carrier, from, &frames, now)
-                                      : take_routed(engine, carrier, &frames, length, now));
+    return frames->header.token == (uint32_t)engine->config.secret;
+}
 
+static void count_packet(weft_engine *engine, bool accepted)
+{
     if (accepted)
         engine->counters.packets_received++;
     else
         engine->counters.rejected++;
+}
+
+void weft_engine_receive(weft_engine *engine, unsigned carrier, const weft_address *from,
+                         const uint8_t *packet, size_t length, weft_time now)
+{
+    weft_frames frames;
+
+    if (!weft_wire_intact(packet, length)) {
+        engine->counters.damaged++;
+        return;
+    }
+    bool accepted = weft_wire_decode(packet, length, &frames) && is_ours(engine, &frames) &&
+                    (frames.has_hello ? weft_hello_receive(engine, carrier, from, &frames, now)
+                                      : take_routed(engine, carrier, &frames, length, now));
+    count_packet(engine, accepted);
+}
+
+uint8_t *weft_engine_locate(weft_engine *engine, unsigned carrier, weft_slice head,
+                            size_t body_length)
+{
+    weft_frames frames;
+    weft_peer *peer = NULL;
+
+    if (!weft_wire_decode_head(head, body_length, &frames) || !is_ours(engine, &frames) ||
+        !route(engine, carrier, &frames.header, &peer) || !peer->activity)
+        return NULL;
+    return weft_gets_locate(engine, peer->activity, frames.chunk, frames.offset, body_length);
+}
+
+void weft_engine_receive_placed(weft_engine *engine, unsigned carrier, weft_slice head,
+                                size_t body_length, weft_time now)
+{
+    weft_frames frames;
+
+    count_packet(engine, weft_wire_decode_head(head, body_length, &frames) &&
+                             is_ours(engine, &frames) &&
+                             take_routed(engine, carrier, &frames, head.length + body_length, now));
 }

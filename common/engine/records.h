@@ -23,6 +23,7 @@ typedef struct {
     weft_key key; /* the receiver's */
     uint64_t offset;
     uint64_t length;
+    uint64_t whole;   /* of a read: the length of the get that it is part of */
     weft_key source;  /* the sender's */
     const void *data; /* `length` bytes, of an inline write */
 } weft_record;

@@ -51,8 +51,8 @@ static void on_lost(weft_engine *engine, weft_activity *activity, weft_path *pat
     const weft_sent *sent = weft_flight_settle(&traffic->flight, number);
 
     traffic->last_lost_end = number + 1;
-    if (sent->content != WEFT_CONTENT_NONE) {
-        engine->counters.resends++;
+    engine->counters.resends += sent->content != WEFT_CONTENT_NONE;
+    if (sent->content != WEFT_CONTENT_NONE && !traffic->lossless) {
         weft_congestion_on_loss(&traffic->congestion, number, traffic->flight.next);
         activity->peer->host->windows[path->carrier] = traffic->congestion.window;
     }
@@ -154,6 +154,7 @@ void weft_recovery_on_ack(weft_engine *engine, weft_activity *activity, const we
 
     traffic->acked_end = weft_max(traffic->acked_end, end);
     traffic->unanswered = 0;
+    traffic->suspected = false;
     find_losses(engine, activity, path, now);
     weft_congestion_on_ack(&traffic->congestion, end - 1, made.count, in_flight);
     weft_schedule(engine, activity, weft_recovery_deadline(path));
@@ -168,7 +169,27 @@ weft_time weft_recovery_deadline(const weft_path *path)
         return traffic->loss_at;
     if (weft_flight_empty(&traffic->flight) || traffic->ping_due)
         return WEFT_NEVER;
-    return traffic->last_sent + weft_rtt_ping_timeout(&path->rtt, traffic->unanswered);
+    weft_time least = traffic->lossless ? weft_backoff(WEFT_LAZY_PING, traffic->unanswered) : 0;
+    return traffic->last_sent +
+           weft_max(weft_rtt_ping_timeout(&path->rtt, traffic->unanswered), least);
+}
+
+void weft_engine_suspect(weft_engine *engine, unsigned carrier, const weft_address *address)
+{
+    /* Every activity has a timer, so this visits no idle peer. */
+    for (uint32_t i = 1; i <= engine->timers.count; i++) {
+        weft_activity *activity = WEFT_CONTAINER(engine->timers.heap[i], weft_activity, timer);
+        WEFT_EACH_PATH (path, activity->peer) {
+            weft_traffic *traffic = path->traffic;
+            /* If the ping breaks the connection too, the next one waits for its timer. */
+            if (path->carrier != carrier || !traffic || traffic->suspected ||
+                weft_flight_empty(&traffic->flight) ||
+                memcmp(&path->address, address, sizeof *address) != 0)
+                continue;
+            traffic->ping_due = traffic->suspected = true;
+            weft_make_ready(engine, activity);
+        }
+    }
 }
 
 void weft_recovery_on_timer(weft_engine *engine, weft_activity *activity, weft_path *path,

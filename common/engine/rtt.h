@@ -7,6 +7,10 @@
 /* How long a receiver that is polling waits for data to carry its acknowledgement. */
 #define WEFT_ACK_DELAY (200 * WEFT_US)
 
+/* On a lossless path an acknowledgement only frees memory, and a ping only checks for life. */
+#define WEFT_LAZY_ACK_DELAY (2 * WEFT_MS)
+#define WEFT_LAZY_PING      (10 * WEFT_MS)
+
 /* Backing off stops here, so that the end of an outage is noticed soon. */
 #define WEFT_BACKOFF_MAX (250 * WEFT_MS)
 

@@ -18,6 +18,7 @@ void weft_sources_add(weft_engine *engine, weft_activity *activity, const weft_r
     *source = (weft_source){.backlog.end = record->length,
                             .key = record->key,
                             .offset = record->offset,
+                            .whole = record->whole,
                             .id = record->id};
     weft_list_append(&activity->serving, &source->link);
     weft_make_ready(engine, activity);

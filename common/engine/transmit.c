@@ -4,15 +4,16 @@
 /* Batches in one turn. Then other peers, and arriving packets, have theirs. */
 #define TURN 2
 
-/* What fits one packet takes the path with the least delay, and the rest that with the most
- * throughput. False if the chosen one has no room. */
-static bool aim(weft_batch *batch, const weft_backlog *backlog, weft_content content, bool more)
+/* What fits one packet takes the path with the least delay, and the rest takes `bulk`. False if the
+ * chosen one has no room. */
+static bool aim(weft_batch *batch, const weft_backlog *backlog, weft_content content, bool more,
+                weft_path *bulk)
 {
     const weft_activity *activity = batch->activity;
     bool fits =
         !more && weft_backlog_fits(backlog, weft_batch_room(batch, activity->quick, content));
 
-    weft_batch_aim(batch, fits ? activity->quick : activity->bulk);
+    weft_batch_aim(batch, fits ? activity->quick : bulk);
     return weft_batch_open(batch);
 }
 
@@ -32,7 +33,7 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
     weft_batch batch;
 
     weft_batch_begin(&batch, engine, activity, now);
-    if (!aim(&batch, &outbox->backlog, content, false))
+    if (!aim(&batch, &outbox->backlog, content, false, activity->bulk))
         return false;
     do {
         weft_range range = next_range(&batch, &outbox->backlog, content);
@@ -43,6 +44,23 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
     return weft_batch_send(&batch);
 }
 
+/* A path that is better for large transfers is opened by the first of them. Until it is there, and
+ * whenever its backend has no connection to spare, they go with the rest. */
+static weft_path *path_for(weft_engine *engine, weft_activity *activity, const weft_source *source,
+                           weft_time now)
+{
+    const weft_engine_config *config = &engine->config;
+    weft_path *large = activity->large;
+
+    if (source->whole < config->large_threshold)
+        return activity->bulk;
+    if (large == activity->bulk) {
+        weft_hello_demand(engine, activity, now);
+        return large;
+    }
+    return config->reach(config->context, large->carrier, &large->address) ? large : activity->bulk;
+}
+
 static bool send_data(weft_engine *engine, weft_activity *activity, weft_time now)
 {
     const uint8_t *memory = NULL;
@@ -51,8 +69,10 @@ static bool send_data(weft_engine *engine, weft_activity *activity, weft_time no
 
     if (!source)
         return false;
+    weft_path *bulk = path_for(engine, activity, source, now);
     weft_batch_begin(&batch, engine, activity, now);
-    if (!aim(&batch, &source->backlog, WEFT_CONTENT_DATA, source->link.next != &activity->serving))
+    if (!aim(&batch, &source->backlog, WEFT_CONTENT_DATA, source->link.next != &activity->serving,
+             bulk))
         return false;
     do {
         weft_range range = next_range(&batch, &source->backlog, WEFT_CONTENT_DATA);
@@ -125,7 +145,8 @@ static void send_bare(weft_engine *engine, weft_activity *activity, weft_path *p
     if (!ping && !close && !(quick && activity->credit_urgent) && now < traffic->acks.due)
         return;
     weft_batch_begin(&batch, engine, activity, now);
-    weft_batch_aim(&batch, path);
+    /* A mere acknowledgement is no reason to keep a connection open, or to open it again. */
+    weft_batch_aim(&batch, traffic->lossless && !ping ? activity->quick : path);
     weft_batch_add_bare(&batch, ping, close);
     traffic->ping_due = false;
     activity->close_sent |= close;

@@ -1,5 +1,6 @@
 #include "common/engine/wire.h"
 
+#include "common/base/crc32c.h"
 #include "common/base/units.h"
 
 enum {
@@ -19,7 +20,28 @@ uint8_t *weft_wire_put_header(uint8_t *out, const weft_header *header)
     out = weft_put(out, WEFT_WIRE_VERSION << 4 | header->flags, 1);
     out = weft_put(out, header->token, 4);
     out = weft_put(out, header->route, 4);
-    return weft_put(out, header->number, 4);
+    out = weft_put(out, header->number, 4);
+    return out + (header->flags & WEFT_WIRE_CHECKED ? WEFT_WIRE_CHECKSUM : 0);
+}
+
+static uint32_t checksum_of(const uint8_t *head, size_t head_length)
+{
+    size_t after = WEFT_WIRE_HEADER + WEFT_WIRE_CHECKSUM;
+    return weft_crc32c(weft_crc32c(0, head, WEFT_WIRE_HEADER), head + after, head_length - after);
+}
+
+void weft_wire_seal(uint8_t *head, size_t head_length, weft_slice payload)
+{
+    uint32_t checksum = weft_crc32c(checksum_of(head, head_length), payload.data, payload.length);
+    weft_put(head + WEFT_WIRE_HEADER, checksum, WEFT_WIRE_CHECKSUM);
+}
+
+bool weft_wire_intact(const uint8_t *packet, size_t length)
+{
+    /* What is too short to say is left for the decoder to refuse. */
+    if (length < WEFT_WIRE_HEADER + WEFT_WIRE_CHECKSUM || !(packet[0] & WEFT_WIRE_CHECKED))
+        return true;
+    return checksum_of(packet, length) == weft_peek(packet + WEFT_WIRE_HEADER, WEFT_WIRE_CHECKSUM);
 }
 
 static bool take_header(weft_reader *in, weft_header *header)
@@ -30,13 +52,15 @@ static bool take_header(weft_reader *in, weft_header *header)
     header->token = (uint32_t)weft_take(in, 4);
     header->route = (uint32_t)weft_take(in, 4);
     header->number = (uint32_t)weft_take(in, 4);
+    if (header->flags & WEFT_WIRE_CHECKED)
+        weft_take_bytes(in, WEFT_WIRE_CHECKSUM);
     return first >> 4 == WEFT_WIRE_VERSION;
 }
 
 uint8_t *weft_wire_put_hello(uint8_t *out, const weft_hello *hello)
 {
     out = weft_put(out, FRAME_HELLO, 1);
-    out = weft_put(out, hello->wants_answer, 1);
+    out = weft_put(out, hello->wants_answer | hello->wants_checksums << 1, 1);
     out = weft_put(out, hello->receiver_secret, 8);
     out = weft_put(out, hello->name, 8);
     out = weft_put(out, hello->secret, 8);
@@ -50,7 +74,10 @@ uint8_t *weft_wire_put_hello(uint8_t *out, const weft_hello *hello)
 
 static void take_hello(weft_reader *in, weft_hello *hello)
 {
-    hello->wants_answer = weft_take(in, 1);
+    uint64_t wants = weft_take(in, 1);
+
+    hello->wants_answer = wants & 1;
+    hello->wants_checksums = wants & 2;
     hello->receiver_secret = weft_take(in, 8);
     hello->name = weft_take(in, 8);
     hello->secret = weft_take(in, 8);
@@ -153,7 +180,7 @@ static bool take_frame(weft_reader *in, weft_frames *frames)
     case FRAME_CONTROL:
     case FRAME_DATA:
         take_content(in, type, frames);
-        return frames->payload.length > 0;
+        return true;
     case FRAME_CREDIT:
         frames->has_credit = true;
         frames->credit = weft_take(in, OFFSET_BYTES);
@@ -170,7 +197,7 @@ static bool take_frame(weft_reader *in, weft_frames *frames)
     }
 }
 
-bool weft_wire_decode(const uint8_t *packet, size_t length, weft_frames *frames)
+static bool take_packet(const void *packet, size_t length, weft_frames *frames)
 {
     weft_reader in = weft_reader_of(packet, length);
 
@@ -183,4 +210,20 @@ bool weft_wire_decode(const uint8_t *packet, size_t length, weft_frames *frames)
         if (!take_frame(&in, frames))
             return false;
     return !in.failed;
+}
+
+bool weft_wire_decode(const uint8_t *packet, size_t length, weft_frames *frames)
+{
+    return take_packet(packet, length, frames) &&
+           (frames->content == WEFT_CONTENT_NONE || frames->payload.length > 0);
+}
+
+bool weft_wire_decode_head(weft_slice head, size_t payload_length, weft_frames *frames)
+{
+    /* Only data has a final address, and a checksum could be verified only after it was stored. */
+    if (!take_packet(head.data, head.length, frames) || frames->content != WEFT_CONTENT_DATA ||
+        frames->payload.length > 0 || frames->has_hello || frames->header.flags & WEFT_WIRE_CHECKED)
+        return false;
+    frames->payload = (weft_slice){NULL, payload_length};
+    return payload_length > 0;
 }

@@ -8,10 +8,11 @@
 #define WEFT_WIRE_VERSION 1
 
 #define WEFT_WIRE_HEADER      13
+#define WEFT_WIRE_CHECKSUM    4
 #define WEFT_WIRE_CREDIT      7  /* a credit frame */
 #define WEFT_WIRE_CONTENT_MAX 9  /* what a stream or data frame puts before its payload */
 #define WEFT_WIRE_ACK_MIN     15 /* room that an acknowledgement needs for its first range */
-#define WEFT_WIRE_HELLO_MAX   (WEFT_WIRE_HEADER + 48 + WEFT_HOST_MAX)
+#define WEFT_WIRE_HELLO_MAX   (WEFT_WIRE_HEADER + WEFT_WIRE_CHECKSUM + 48 + WEFT_HOST_MAX)
 #define WEFT_WIRE_ACKS_MAX    4   /* acknowledgement frames in a packet */
 #define WEFT_WIRE_RANGES_MAX  32  /* ranges in one of them */
 #define WEFT_WIRE_OFFSET_BITS 48  /* of a stream offset */
@@ -31,6 +32,7 @@
 enum {
     WEFT_WIRE_NUMBERED = 1, /* the packet has a number, and is to be acknowledged */
     WEFT_WIRE_URGENT = 2,   /* ...without delay */
+    WEFT_WIRE_CHECKED = 4,  /* a checksum follows the header */
 };
 
 /* What a packet's payload is part of. The two streams come first: they index arrays. */
@@ -61,6 +63,7 @@ typedef struct {
     uint32_t capacity;
     uint8_t carrier; /* the sender's */
     bool wants_answer;
+    bool wants_checksums;
     char host[WEFT_HOST_MAX];
 } weft_hello;
 
@@ -91,6 +94,16 @@ typedef struct {
 
 /* Checks a whole packet and takes it apart. Safe for any bytes. `frames` points into `packet`. */
 bool weft_wire_decode(const uint8_t *packet, size_t length, weft_frames *frames);
+
+/* The same for the head of a packet whose payload lies elsewhere. `frames` gets no pointer to it.
+ */
+bool weft_wire_decode_head(weft_slice head, size_t payload_length, weft_frames *frames);
+
+/* Fills in the checksum of a packet whose header says that it has one. */
+void weft_wire_seal(uint8_t *head, size_t head_length, weft_slice payload);
+
+/* False if the packet says that it has a checksum, and that is wrong. Safe for any bytes. */
+bool weft_wire_intact(const uint8_t *packet, size_t length);
 
 /* Each writer returns the position after what it wrote. */
 uint8_t *weft_wire_put_header(uint8_t *out, const weft_header *header);

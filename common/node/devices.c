@@ -1,8 +1,10 @@
 #include "common/node/devices.h"
 
 #include <strings.h>
+#include <sys/resource.h>
 
-#define BACKENDS_MAX 4
+#define BACKENDS_MAX     4
+#define CONNECTIONS_MOST 1024
 
 _Static_assert(BACKENDS_MAX *(WEFT_RAILS_MAX + 1) <= WEFT_CARRIERS_MAX,
                "a carrier for each device");
@@ -62,6 +64,7 @@ static weft_status open_backend(weft_devices *devices, const weft_backend *backe
         }
         device->carrier.quick_cost = (uint32_t)i * BACKENDS_MAX + backend->quick_rank;
         device->carrier.bulk_cost = (uint32_t)i * BACKENDS_MAX + backend->bulk_rank;
+        device->carrier.large_cost = (uint32_t)i * BACKENDS_MAX + backend->large_rank;
         devices->items[devices->count++] = device;
         /* Loopback is enough only for a host that has nothing else. */
         opened |= !rail->loopback || rails->count == 1;
@@ -76,15 +79,33 @@ static weft_status open_backend(weft_devices *devices, const weft_backend *backe
     return WEFT_ERR_UNAVAILABLE;
 }
 
+/* By default the connections of all rails together take a quarter of the process's descriptors. */
+static size_t max_connections(const weft_options *options, const weft_rails *rails)
+{
+    struct rlimit files = {.rlim_cur = 1024};
+    size_t between_hosts = 0;
+
+    if (options->tcp_max_connections.value != WEFT_AUTO)
+        return options->tcp_max_connections.value;
+    for (size_t i = 0; i < rails->count; i++)
+        between_hosts += !rails->items[i].loopback;
+    getrlimit(RLIMIT_NOFILE, &files);
+    return weft_clamp(files.rlim_cur / 4 / weft_max(between_hosts, 1), 2, CONNECTIONS_MOST);
+}
+
 weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
                               const weft_options *options, size_t host_ranks,
-                              weft_counters *counters, weft_text *why)
+                              weft_counters *counters, weft_device_hooks hooks, weft_text *why)
 {
     weft_device_config config = {.envelope_size = options->envelope_size,
                                  .envelope_count = options->envelope_count,
                                  .port_min = (unsigned)options->port_min,
                                  .port_range = (unsigned)options->port_range,
                                  .offload = options->udp_offload,
+                                 .max_connections = max_connections(options, rails),
+                                 .idle_timeout =
+                                     options->preconnect ? 0 : options->tcp_idle_timeout * WEFT_S,
+                                 .hooks = hooks,
                                  .counters = counters};
     unsigned named;
     weft_status status = parse_backends(options->backends, &named, why);
@@ -97,6 +118,8 @@ weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
         status =
             open_backend(devices, backend, rails, &config, named ? required : wins, required, why);
     }
+    for (size_t i = 0; options->pin_threshold.value != WEFT_AUTO && i < devices->count; i++)
+        devices->items[i]->carrier.pin_threshold = options->pin_threshold.value;
     if (status != WEFT_OK)
         weft_devices_close(devices);
     return status;

@@ -16,7 +16,7 @@ typedef struct {
  * no backend. On failure nothing is left open. */
 weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
                               const weft_options *options, size_t host_ranks,
-                              weft_counters *counters, weft_text *why);
+                              weft_counters *counters, weft_device_hooks hooks, weft_text *why);
 
 void weft_devices_close(weft_devices *devices);
 

@@ -2,7 +2,7 @@
  *
  * It looks at the count of polls every few milliseconds, and stays off the sockets while that
  * moves. When it stops, the helper polls: it acknowledges, resends and serves gets. What needs an
- * upcall stays queued in the engine. */
+ * upcall stays queued in the engine, unless async_progress lets the helper make it. */
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
@@ -14,8 +14,9 @@
 
 #include "common/node/internal.h"
 
-#define LOOK_EVERY (4 * WEFT_MS)
-#define ABORT_WAIT WEFT_S
+#define LOOK_EVERY       (4 * WEFT_MS)
+#define ASYNC_LOOK_EVERY WEFT_MS
+#define ABORT_WAIT       WEFT_S
 
 /* A held burst leaves this long after its start at the latest. Moving the alarm costs as much as
  * sending a packet, so one that has ALARM_REUSE left serves the next burst too. */
@@ -56,7 +57,7 @@ static void await(const weft_node *node, struct pollfd *fds, size_t own, bool de
     size_t count = devices ? node->devices.count : 0;
     weft_time now = weft_clock_now();
     struct timespec timeout =
-        weft_timespec_of(weft_min(deadline - weft_min(deadline, now), LOOK_EVERY));
+        weft_timespec_of(weft_min(deadline - weft_min(deadline, now), node->helper.look_every));
 
     memcpy(fds + own, node->poller.fds, count * sizeof *fds);
     if (ppoll(fds, own + count, &timeout, NULL) <= 0)
@@ -92,6 +93,25 @@ static wake_reason doze(const weft_node *node, bool devices, weft_time deadline)
     return WOKE_BY_ALARM;
 }
 
+static void call_up(weft_node *node)
+{
+    weft_helper *helper = &node->helper;
+
+    helper->calling_up = true;
+    weft_node_call_up(node);
+    helper->calling_up = false;
+    pthread_cond_broadcast(&helper->came_back);
+}
+
+void weft_node_end_async(weft_node *node)
+{
+    pthread_mutex_lock(&node->lock);
+    node->helper.may_call_up = false;
+    while (node->helper.calling_up)
+        pthread_cond_wait(&node->helper.came_back, &node->lock);
+    pthread_mutex_unlock(&node->lock);
+}
+
 /* Polls for the program, and returns when to do so again. With `if_holding` it polls only to send a
  * burst, and otherwise returns WEFT_NEVER. */
 static weft_time stand_in(weft_node *node, bool if_holding)
@@ -102,6 +122,8 @@ static weft_time stand_in(weft_node *node, bool if_holding)
     if (node->holding || !if_holding) {
         node->engine.counters.helper_polls++;
         weft_poller_run(node, true);
+        if (node->helper.may_call_up && !node->failed_at)
+            call_up(node);
         deadline = weft_min(weft_engine_deadline(&node->engine), now + LOOK_EVERY);
     }
     bool unattended = node->failed_at && !node->aborted && now > node->failed_at + ABORT_WAIT;
@@ -149,12 +171,15 @@ static void *run(void *argument)
     return NULL;
 }
 
-bool weft_helper_start(weft_node *node)
+bool weft_helper_start(weft_node *node, bool async)
 {
     weft_helper *helper = &node->helper;
     sigset_t all;
     sigset_t before;
 
+    helper->may_call_up = async;
+    helper->look_every = async ? ASYNC_LOOK_EVERY : LOOK_EVERY;
+    pthread_cond_init(&helper->came_back, NULL);
     helper->stop_fd = eventfd(0, EFD_CLOEXEC);
     helper->alarm_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (helper->stop_fd < 0 || helper->alarm_fd < 0)
@@ -180,5 +205,5 @@ void weft_helper_stop(weft_node *node)
         close(helper->stop_fd);
     if (helper->alarm_fd >= 0)
         close(helper->alarm_fd);
-    *helper = (weft_helper){.stop_fd = -1, .alarm_fd = -1};
+    pthread_cond_destroy(&helper->came_back);
 }

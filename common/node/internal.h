@@ -6,8 +6,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "common/base/clock.h"
 #include "common/engine/engine.h"
-#include "common/node/clock.h"
 #include "common/node/devices.h"
 #include "common/node/node.h"
 
@@ -17,6 +17,7 @@ typedef struct {
     unsigned latest;                      /* the device that was used last */
     weft_time now;                        /* of the call that holds the lock */
     weft_time swept_at;
+    weft_time maintained_at;
     weft_time polled_at;
     unsigned stride; /* of a quiet node: one call in this many does any work */
 } weft_poller;
@@ -24,10 +25,22 @@ typedef struct {
 typedef struct {
     pthread_t thread;
     bool started;
+    weft_time look_every;
     int stop_fd;
     int alarm_fd;
     weft_time alarm_at; /* 0 while it is not set */
+    bool may_call_up;   /* async_progress */
+    bool calling_up;
+    pthread_cond_t came_back; /* from calling up */
 } weft_helper;
+
+typedef struct {
+    bool enabled;
+    bool napped; /* after the latest poll */
+    weft_time idle_since;
+    weft_time left_at;         /* the end of the latest poll */
+    _Atomic weft_time woke_at; /* from the latest nap */
+} weft_napper;
 
 /* `lock` guards all but the atomics, and what never changes after open. */
 struct weft_node {
@@ -45,6 +58,7 @@ struct weft_node {
     weft_node_config config;
     weft_poller poller;
     weft_helper helper;
+    weft_napper napper;
     weft_devices devices;
     weft_engine engine;
 };
@@ -65,6 +79,10 @@ void weft_poller_init(weft_node *node);
 size_t weft_poller_emit(void *context, unsigned carrier, const weft_address *to,
                         const weft_packet *packets, size_t count);
 
+/* The engine's `reach`, and the devices' hooks. */
+bool weft_poller_reach(void *context, unsigned carrier, const weft_address *to);
+weft_device_hooks weft_poller_hooks(weft_node *node);
+
 /* Receives from the devices that are worth a look, or from `all`, and advances the engine. Returns
  * the number of packets. */
 size_t weft_poller_run(weft_node *node, bool all);
@@ -72,10 +90,24 @@ size_t weft_poller_run(weft_node *node, bool all);
 /* How many progress calls may now be skipped: none unless the network has long been quiet. */
 unsigned weft_poller_skips(weft_node *node);
 
+/* --- progress.c --- */
+
+/* With the lock, which it lets go of for each: delivers messages and completes requests. Returns
+ * how many. */
+int weft_node_call_up(weft_node *node);
+
+/* --- nap.c --- */
+
+/* With the lock, at the end of a poll: until when to sleep, or 0 not to. */
+weft_time weft_nap_plan(weft_node *node, bool busy, weft_time entered_at);
+
+/* Without the lock. */
+void weft_nap_take(weft_node *node, weft_time until);
+
 /* --- helper.c --- */
 
 /* False, with errno, on failure. Stopping is safe after that too. */
-bool weft_helper_start(weft_node *node);
+bool weft_helper_start(weft_node *node, bool async);
 void weft_helper_stop(weft_node *node);
 
 /* With the lock: a burst has begun, which the helper must send if the program does not come back.

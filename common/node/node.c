@@ -39,7 +39,7 @@ static weft_status open_devices(weft_node *node, const weft_options *options, we
         weft_tell_user(node->config.host, node->config.name, why->string);
     *why = (weft_text){0};
     return weft_devices_open(&node->devices, &rails, options, node->config.host_ranks,
-                             &node->engine.counters, why);
+                             &node->engine.counters, weft_poller_hooks(node), why);
 }
 
 static bool is_useful(const weft_node *node)
@@ -57,9 +57,12 @@ static weft_status start(weft_node *node, const weft_options *options, weft_text
                                  .transfer_budget = options->transfer_budget,
                                  .connect_timeout = options->connect_timeout * WEFT_S,
                                  .peer_timeout = options->peer_timeout * WEFT_S,
+                                 .large_threshold = options->tcp_threshold,
+                                 .checksum = options->checksum,
                                  .coalesce = options->coalesce,
                                  .context = node,
                                  .emit = weft_poller_emit,
+                                 .reach = weft_poller_reach,
                                  .fail = on_failure};
 
     if (getrandom(&config.secret, sizeof config.secret, 0) != sizeof config.secret) {
@@ -73,7 +76,8 @@ static weft_status start(weft_node *node, const weft_options *options, weft_text
     weft_engine_init(&node->engine, &config);
     weft_poller_init(node);
     node->report = options->report;
-    if (weft_helper_start(node))
+    node->napper.enabled = options->wait.value == WEFT_WAIT_SLEEP;
+    if (weft_helper_start(node, options->async_progress))
         return WEFT_OK;
     weft_text_add(why,
                   "cannot start the helper thread: %s. Raise the limits on processes and open "

@@ -17,9 +17,11 @@ typedef struct {
     bool loopback_only; /* is worth opening for, if no other network is usable */
 
     void *context;
-    /* The next two are called from weft_node_progress alone. A message is borrowed for the call. */
+    /* Called from weft_node_progress, and with async_progress from the helper thread too. The
+     * message is borrowed for the call. */
     void (*deliver)(void *context, const weft_message *message);
-    /* The job cannot go on, and the user has been told why. Called once. */
+    /* The job cannot go on, and the user has been told why. Called once, from weft_node_progress.
+     */
     void (*abort)(void *context);
     /* The helper thread calls this in its place, if nobody polls for a second after the failure. */
     void (*abort_unattended)(void *context);
@@ -43,8 +45,18 @@ size_t weft_node_card(const weft_node *node, uint8_t *out);
 weft_status weft_node_connect(weft_node *node, uint64_t name, const void *bytes, size_t length,
                               bool same_host, weft_peer **peer);
 
-/* These do what the engine's calls of the same names do. A request's `done` is called from
- * weft_node_progress, unless weft_node_send returns true: then the request is finished already. */
+/* Opens the paths to every peer that has been introduced, and waits until that is done or the job
+ * has failed. */
+void weft_node_greet_all(weft_node *node);
+
+/* Whether any message has been sent to the peer or received from it. */
+bool weft_node_has_used(weft_node *node, const weft_peer *peer);
+
+/* On return the helper thread is in no upcall, and will make none. Not for use from an upcall. */
+void weft_node_end_async(weft_node *node);
+
+/* These do what the engine's calls of the same names do. A request's `done` is called as `deliver`
+ * is, unless weft_node_send returns true: then the request is finished already. */
 bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *message,
                         bool may_hold);
 bool weft_node_send(weft_node *node, weft_peer *peer, weft_request *request, bool may_hold);
@@ -55,7 +67,8 @@ void weft_node_put(weft_node *node, weft_peer *peer, weft_request *request);
 weft_key weft_node_expose(weft_node *node, void *base, size_t length, unsigned access);
 void weft_node_withdraw(weft_node *node, weft_key key);
 
-/* Polls, delivers and completes. Returns how much happened; 0 for nothing. */
+/* Polls, delivers and completes; with wait=sleep it may then nap. Returns how much happened; 0 for
+ * nothing. */
 int weft_node_progress(weft_node *node);
 
 /* Prints a message for the user, after the word weft, the host and the rank. */

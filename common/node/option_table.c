@@ -15,9 +15,9 @@
 const weft_option weft_option_table[] = {
     {OPTION(backends, LIST, "auto"), .level = 1,
      .help = "How to reach other hosts: auto, or a comma list of eth (raw Ethernet, needs "
-             "CAP_NET_RAW) and udp. auto takes eth for what fits one frame, where it can be "
-             "opened, and udp for the rest. It is an error if a backend that is named cannot be "
-             "opened."},
+             "CAP_NET_RAW), udp and tcp. auto takes eth for what fits one frame, where it can be "
+             "opened, tcp for large messages, and udp for the rest; it goes without any that the "
+             "network does not pass. It is an error if a backend that is named cannot be opened."},
     {OPTION(if_include, LIST, ""), .level = 1,
      .help = "The only interfaces to use between hosts: a comma list of names and IPv4 networks, "
              "such as eth0,192.168.0.0/16. Not together with btl_weft_if_exclude."},
@@ -27,10 +27,23 @@ const weft_option weft_option_table[] = {
     {OPTION(report, SWITCH, "0"), .most = 1, .level = 2,
      .help = "Whether each rank prints its devices, its paths to each peer and its counters at "
              "MPI_Finalize."},
+    {OPTION(checksum, SWITCH, "0"), .most = 1, .level = 2,
+     .help = "Whether every packet carries a CRC32C from rank to rank, and is dropped and sent "
+             "again if that is wrong. It is on between two ranks if either asks for it."},
+    {OPTION(async_progress, SWITCH, "0"), .most = 1, .level = 2,
+     .help = "Whether transfers finish while both ranks are outside MPI. All of Open MPI then "
+             "takes locks."},
+    {OPTION(wait, WORD, "spin"), .words = "spin, sleep", .level = 2,
+     .help = "What a waiting rank does. With sleep it gives up its CPU while nothing arrives, "
+             "which delays a message that it has waited long for."},
+    {OPTION(preconnect, SWITCH, "0"), .most = 1, .level = 3,
+     .help = "Whether MPI_Init opens the paths to every rank, so that no first message is slow. "
+             "Idle TCP connections then stay open."},
     {OPTION(port_min, NUMBER, "0"), .most = UINT16_MAX, .level = 2,
-     .help = "The first UDP port to try, for firewalls. 0 takes any port."},
+     .help = "The first UDP and TCP port to try, for firewalls. 0 takes any port."},
     {OPTION(port_range, NUMBER, "65535"), .least = 1, .most = UINT16_MAX, .level = 2,
-     .help = "How many ports from btl_weft_port_min may be used. Each rank on a host needs one."},
+     .help = "How many ports from btl_weft_port_min may be used. Each rank on a host needs one of "
+             "each protocol."},
     {OPTION(connect_timeout, NUMBER, "20"), .most = TIMEOUT_MAX, .level = 3,
      .help = "Seconds to look for a first path to a peer before the job aborts. 0 is never."},
     {OPTION(peer_timeout, NUMBER, "300"), .most = TIMEOUT_MAX, .level = 3,
@@ -52,6 +65,18 @@ const weft_option weft_option_table[] = {
      .level = 5,
      .help = "Bytes of large messages that a rank asks for at once, over all its peers. No peer "
              "gets more than half."},
+    {OPTION(pin_threshold, SIZE, "auto"), .automatic = true, .most = SIZE_MAX - 1, .level = 4,
+     .help = "Bytes from which a large message is sent from the user's own pages, and not copied. "
+             "It matters to tcp, for which auto is 128k."},
+    {OPTION(tcp_threshold, SIZE, "128k"), .most = SIZE_MAX, .level = 5,
+     .help = "Bytes from which a large message takes tcp, where udp could carry it too."},
+    {OPTION(tcp_max_connections, NUMBER, "auto"), .automatic = true, .least = 2, .most = 65536,
+     .level = 5,
+     .help = "The most TCP connections of a rank on one interface: half that it makes, and half "
+             "that it accepts. Beyond that udp is used, or else connections take turns. auto "
+             "shares out a quarter of the limit on open files."},
+    {OPTION(tcp_idle_timeout, NUMBER, "10"), .most = TIMEOUT_MAX, .level = 5,
+     .help = "Seconds after which an unused TCP connection is closed. 0 is never."},
     {OPTION(coalesce, SWITCH, "1"), .most = 1, .level = 5,
      .help = "Whether a burst of non-blocking sends to one peer is packed into few packets. The "
              "first message never waits."},

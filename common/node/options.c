@@ -39,22 +39,35 @@ static bool parse_number(const char *text, uint64_t *value)
     return *skip_space(text) == '\0';
 }
 
-static bool parse_switch(const char *text, uint64_t *value)
+/* Finds the position of the text among some words. */
+static bool parse_word(const char *text, const char *words, uint64_t *value)
 {
-    static const char *const words[] = {"false", "true", "f",   "t",  "no",       "yes",
-                                        "n",     "y",    "off", "on", "disabled", "enabled"};
     const char *rest = text;
+    char written[16];
     char word[16];
 
-    if (weft_option_next_word(&rest, word, sizeof word) && !strchr(text, ',')) {
-        for (size_t i = 0; i < WEFT_COUNT_OF(words); i++) {
-            if (strcasecmp(word, words[i]) == 0) {
-                *value = i % 2;
-                return true;
-            }
-        }
+    if (strchr(text, ',') || !weft_option_next_word(&rest, written, sizeof written))
+        return false;
+    for (*value = 0; weft_option_next_word(&words, word, sizeof word); ++*value)
+        if (strcasecmp(written, word) == 0)
+            return true;
+    return false;
+}
+
+static bool parse_value(const weft_option *option, const char *text, uint64_t *value)
+{
+    if (option->type == WEFT_OPTION_WORD)
+        return parse_word(text, option->words, value);
+    if (option->type == WEFT_OPTION_SWITCH &&
+        parse_word(text, "false,true,f,t,no,yes,n,y,off,on,disabled,enabled", value)) {
+        *value %= 2;
+        return true;
     }
-    return parse_number(text, value);
+    if (option->automatic && parse_word(text, "auto", value)) {
+        *value = WEFT_AUTO;
+        return true;
+    }
+    return parse_number(text, value) && *value >= option->least && *value <= option->most;
 }
 
 static void add_number(const weft_option *option, uint64_t value, weft_text *text)
@@ -72,6 +85,11 @@ static void add_number(const weft_option *option, uint64_t value, weft_text *tex
 /* An upper limit that is only that of a C type is left out, unless `value` is beyond it. */
 static void add_range(const weft_option *option, uint64_t value, weft_text *text)
 {
+    if (option->type == WEFT_OPTION_WORD) {
+        weft_text_add(text, "one of %s", option->words);
+        return;
+    }
+    weft_text_add(text, "%s", option->automatic ? "auto, or " : "");
     add_number(option, option->least, text);
     if (option->most >= UINT32_MAX && value <= option->most) {
         weft_text_add(text, " or more");
@@ -97,10 +115,11 @@ weft_status weft_option_set(weft_options *options, const weft_option *option, co
         *(const char **)field = value;
         return WEFT_OK;
     }
-    bool parsed = option->type == WEFT_OPTION_SWITCH ? parse_switch(value, &number)
-                                                     : parse_number(value, &number);
-    if (parsed && number >= option->least && number <= option->most) {
-        *(size_t *)field = number;
+    if (parse_value(option, value, &number)) {
+        if (weft_option_is_text(option))
+            *(weft_choice *)field = (weft_choice){value, number};
+        else
+            *(size_t *)field = number;
         return WEFT_OK;
     }
     weft_text_add(why, WEFT_OPTION_PREFIX "%s is \"%.64s\", but must be ", option->name, value);

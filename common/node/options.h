@@ -11,6 +11,19 @@
 
 #define WEFT_OPTION_PREFIX "btl_weft_"
 
+/* A setting that may be a word. Open MPI knows only its text. */
+typedef struct {
+    const char *text;
+    size_t value;
+} weft_choice;
+
+#define WEFT_AUTO SIZE_MAX /* the value of "auto" */
+
+enum {
+    WEFT_WAIT_SPIN,
+    WEFT_WAIT_SLEEP,
+};
+
 /* The strings belong to whoever set them, and may be NULL for empty. */
 typedef struct {
     const char *backends;
@@ -28,6 +41,14 @@ typedef struct {
     size_t connect_timeout;
     size_t peer_timeout;
     size_t report;
+    size_t checksum;
+    size_t async_progress;
+    size_t preconnect;
+    weft_choice wait;
+    weft_choice pin_threshold;
+    size_t tcp_threshold;
+    weft_choice tcp_max_connections;
+    size_t tcp_idle_timeout;
 
     size_t eager_limit;
     size_t rndv_eager_limit;
@@ -42,6 +63,7 @@ typedef enum {
     WEFT_OPTION_SIZE,
     WEFT_OPTION_NUMBER,
     WEFT_OPTION_SWITCH,
+    WEFT_OPTION_WORD, /* one of `words`, whose position is its value */
 } weft_option_type;
 
 typedef struct {
@@ -50,10 +72,12 @@ typedef struct {
     const char *initial;
     uint64_t least;
     uint64_t most;
+    const char *words;
     const char *help;
     weft_option_type type;
-    int level;     /* of ompi_info, from 1 to 9 */
-    bool standard; /* every BTL has it, and Open MPI registers it */
+    int level;      /* of ompi_info, from 1 to 9 */
+    bool automatic; /* a size or a number that may also be "auto" */
+    bool standard;  /* every BTL has it, and Open MPI registers it */
 } weft_option;
 
 /* Ends with a row that has no name. */
@@ -61,18 +85,26 @@ extern const weft_option weft_option_table[];
 
 void weft_options_init(weft_options *options);
 
-/* The option's place: a `const char *` for a list, a `size_t` for the rest. */
+/* Whether the option's place begins with a `const char *`: a list's, or a weft_choice's. Otherwise
+ * it is a `size_t`. */
+static inline bool weft_option_is_text(const weft_option *option)
+{
+    return option->type == WEFT_OPTION_LIST || option->type == WEFT_OPTION_WORD ||
+           option->automatic;
+}
+
+/* The option's place. */
 static inline void *weft_option_field(weft_options *options, const weft_option *option)
 {
     return (char *)options + option->offset;
 }
 
-/* Sets an option from what the user wrote. A list is kept by pointer. On failure `why` names the
+/* Sets an option from what the user wrote. Text is kept by pointer. On failure `why` names the
  * variable, the value and what is allowed. */
 weft_status weft_option_set(weft_options *options, const weft_option *option, const char *value,
                             weft_text *why);
 
-/* Adds what a number may be, in words. Adds nothing for a list. */
+/* Adds what the value may be, in words. Adds nothing for a list. */
 void weft_option_describe_range(const weft_option *option, weft_text *text);
 
 /* Copies the next word of a list, without the space around it and cut to fit, and moves `list` past

@@ -10,6 +10,8 @@
 #define SWEEP_BUSY  (5 * WEFT_US)
 #define SWEEP_QUIET (50 * WEFT_US)
 
+#define MAINTAIN_EVERY (500 * WEFT_US)
+
 /* Calls are skipped only in a tight loop, where the next one is sure to come soon. */
 #define TIGHT_LOOP (5 * WEFT_US)
 #define STRIDE_MAX 16
@@ -45,6 +47,48 @@ size_t weft_poller_emit(void *context, unsigned carrier, const weft_address *to,
 
     note_use(&node->poller, carrier);
     return device->backend->send(device, to, packets, count);
+}
+
+bool weft_poller_reach(void *context, unsigned carrier, const weft_address *to)
+{
+    const weft_node *node = context;
+    weft_device *device = node->devices.items[carrier];
+
+    return !device->backend->reach || device->backend->reach(device, to);
+}
+
+static unsigned carrier_of(const weft_node *node, const weft_device *device)
+{
+    unsigned carrier = 0;
+
+    while (node->devices.items[carrier] != device)
+        carrier++;
+    return carrier;
+}
+
+static uint8_t *locate(void *context, weft_device *device, weft_slice head, size_t body_length)
+{
+    weft_node *node = context;
+    return weft_engine_locate(&node->engine, carrier_of(node, device), head, body_length);
+}
+
+static void placed(void *context, weft_device *device, weft_slice head, size_t body_length)
+{
+    weft_node *node = context;
+    weft_engine_receive_placed(&node->engine, carrier_of(node, device), head, body_length,
+                               node->poller.now);
+}
+
+static void broken(void *context, weft_device *device, const weft_address *address)
+{
+    weft_node *node = context;
+    weft_engine_suspect(&node->engine, carrier_of(node, device), address);
+}
+
+weft_device_hooks weft_poller_hooks(weft_node *node)
+{
+    return (weft_device_hooks){
+        .context = node, .locate = locate, .placed = placed, .broken = broken};
 }
 
 static void take_packet(void *context, const weft_address *from, const uint8_t *packet,
@@ -120,6 +164,16 @@ static size_t receive_some(weft_node *node, bool all)
     return packets;
 }
 
+static void maintain(weft_node *node)
+{
+    node->poller.maintained_at = node->poller.now;
+    for (size_t i = 0; i < node->devices.count; i++) {
+        weft_device *device = node->devices.items[i];
+        if (device->backend->maintain)
+            device->backend->maintain(device);
+    }
+}
+
 size_t weft_poller_run(weft_node *node, bool all)
 {
     weft_time now = node->poller.now;
@@ -129,6 +183,8 @@ size_t weft_poller_run(weft_node *node, bool all)
         weft_engine_advance(&node->engine, now);
     }
     size_t packets = receive_some(node, all);
+    if (now >= node->poller.maintained_at + MAINTAIN_EVERY)
+        maintain(node);
     weft_engine_advance(&node->engine, now);
     return packets;
 }

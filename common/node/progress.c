@@ -1,4 +1,6 @@
 /* progress.c: the calls that move data, and the upcalls that follow from them. */
+#include <sched.h>
+
 #include "common/node/internal.h"
 
 bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *message,
@@ -73,9 +75,15 @@ static int deliver_messages(weft_node *node)
     weft_message *message;
     int count = 0;
 
-    if (weft_list_empty(&node->engine.messages) ||
-        (node->deliveries > 0 && !pthread_equal(node->deliverer, pthread_self())))
+    if (weft_list_empty(&node->engine.messages))
         return 0;
+    if (node->deliveries > 0 && !pthread_equal(node->deliverer, pthread_self())) {
+        /* The other thread may be waiting for this very core. */
+        pthread_mutex_unlock(&node->lock);
+        sched_yield();
+        pthread_mutex_lock(&node->lock);
+        return 0;
+    }
     node->deliverer = pthread_self();
     node->deliveries++;
     for (; (message = weft_engine_take_message(&node->engine)); count++) {
@@ -86,6 +94,12 @@ static int deliver_messages(weft_node *node)
     }
     node->deliveries--;
     return count;
+}
+
+int weft_node_call_up(weft_node *node)
+{
+    int delivered = deliver_messages(node);
+    return delivered + run_completions(node);
 }
 
 /* Releases the lock. */
@@ -112,13 +126,16 @@ int weft_node_progress(weft_node *node)
     weft_time now = weft_node_enter(node);
     unsigned polls = atomic_load_explicit(&node->polls, memory_order_relaxed);
     atomic_store_explicit(&node->polls, polls + 1, memory_order_relaxed);
-    int events = (int)weft_poller_run(node, false);
+    /* Whatever ended a nap is to be found at once. */
+    int events = (int)weft_poller_run(node, node->napper.napped);
     if (node->failed_at)
         return abort_once(node);
     weft_helper_clear_alarm(node, now);
     atomic_store_explicit(&node->skips, weft_poller_skips(node), memory_order_relaxed);
-    events += deliver_messages(node);
-    events += run_completions(node);
+    events += weft_node_call_up(node);
+    weft_time nap_until = node->napper.enabled ? weft_nap_plan(node, events > 0, now) : 0;
     pthread_mutex_unlock(&node->lock);
+    if (nap_until)
+        weft_nap_take(node, nap_until);
     return events;
 }

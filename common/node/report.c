@@ -56,7 +56,7 @@ void weft_report_failure(const weft_node *node, const weft_peer *peer, weft_stat
         weft_text_add(&text, ", after %" PRIu64 " s.", config->connect_timeout / WEFT_S);
         add_path_states(node, peer, &text);
         weft_text_add(&text,
-                      "\nA firewall is likely: open a range of UDP ports, and set "
+                      "\nA firewall is likely: open a range of UDP or TCP ports, and set "
                       "btl_weft_port_min and btl_weft_port_range. eth needs both hosts on "
                       "one Ethernet segment. To wait longer, raise btl_weft_connect_timeout.");
     } else if (status == WEFT_ERR_TIMEOUT) {
@@ -112,7 +112,8 @@ void weft_report_summary(weft_node *node)
 
     for (size_t i = 0; i < node->devices.count; i++) {
         weft_device *device = node->devices.items[i];
-        counters->pool_overruns += device->backend->take_overruns(device);
+        if (device->backend->take_overruns)
+            counters->pool_overruns += device->backend->take_overruns(device);
         report_device(node, device);
     }
     for (uint32_t i = 0; i < directory->count; i++)

@@ -6,10 +6,11 @@
 #define SENDER_AT (WEFT_ETH_STATION_AT + WEFT_ETH_STATION_SIZE)
 #define LENGTH_AT (SENDER_AT + WEFT_ETH_STATION_SIZE)
 
-/* Ethernet's own check is redone by every switch, so it misses what a switch or a host damages. */
+/* Ethernet's own check is redone by every switch, so it misses what a switch or a host damages. The
+ * sender's NIC is covered because answers go to it. */
 static uint32_t crc_of(const uint8_t *frame, size_t packet_length)
 {
-    return weft_crc32c(0, frame + WEFT_ETH_STATION_AT,
+    return weft_crc32c(weft_crc32c(0, frame + ETH_ALEN, ETH_ALEN), frame + WEFT_ETH_STATION_AT,
                        WEFT_ETH_HEADERS - WEFT_ETH_STATION_AT + packet_length);
 }
 

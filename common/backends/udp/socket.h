@@ -2,13 +2,11 @@
 #ifndef WEFT_UDP_SOCKET_H
 #define WEFT_UDP_SOCKET_H
 
-#include <netinet/in.h>
-
 #include "common/backends/backend.h"
 
 typedef struct {
     int fd;
-    struct sockaddr_in address;
+    weft_address address;
     uint32_t capacity; /* packets that fit the receive buffer that the kernel really granted */
     bool segments;     /* UDP_SEGMENT works */
     bool merges;       /* UDP_GRO is on */

@@ -1,6 +1,5 @@
 #include "common/backends/udp/udp.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <linux/sock_diag.h>
 #include <netinet/udp.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/backends/errors.h"
+#include "common/backends/inet.h"
 #include "common/backends/udp/socket.h"
 #include "common/base/units.h"
 #include "common/memory/envelopes.h"
@@ -48,34 +48,6 @@ typedef struct {
     control_space controls[WEFT_BATCH_MAX];
     size_t packets[WEFT_BATCH_MAX]; /* in each */
 } datagrams;
-
-/* An address is four bytes of IPv4 and two of port, both in network order. */
-static weft_address address_of(const struct sockaddr_in *socket_address)
-{
-    weft_address address = {0};
-
-    memcpy(address.bytes, &socket_address->sin_addr, 4);
-    memcpy(address.bytes + 4, &socket_address->sin_port, 2);
-    return address;
-}
-
-static struct sockaddr_in socket_address_of(const weft_address *address)
-{
-    struct sockaddr_in socket_address = {.sin_family = AF_INET};
-
-    memcpy(&socket_address.sin_addr, address->bytes, 4);
-    memcpy(&socket_address.sin_port, address->bytes + 4, 2);
-    return socket_address;
-}
-
-static void udp_describe(const weft_address *address, weft_text *text)
-{
-    struct sockaddr_in socket_address = socket_address_of(address);
-    char ip[INET_ADDRSTRLEN];
-
-    weft_text_add(text, "%s:%u", inet_ntop(AF_INET, &socket_address.sin_addr, ip, sizeof ip),
-                  ntohs(socket_address.sin_port));
-}
 
 static void udp_close(weft_device *device)
 {
@@ -126,7 +98,7 @@ static weft_status udp_open(const weft_rail *rail, const weft_device_config *con
                                             .capacity = socket.capacity,
                                             .run_bytes = DATAGRAM_MAX,
                                             .run_count = SEGMENTS_MAX},
-                                .address = address_of(&socket.address),
+                                .address = socket.address,
                                 .fd = socket.fd};
     udp->counters = config->counters;
     udp->segments = socket.segments;
@@ -216,7 +188,7 @@ static size_t udp_send(weft_device *device, const weft_address *address, const w
                        size_t count)
 {
     udp_device *udp = (udp_device *)device;
-    struct sockaddr_in to = socket_address_of(address);
+    struct sockaddr_in to = weft_inet_socket_address(address);
 
     if (count > 1)
         return send_batch(udp, &to, packets, count);
@@ -244,7 +216,7 @@ static size_t deliver(udp_device *udp, unsigned i, weft_sink *sink, void *contex
     const uint8_t *bytes = udp->vectors[i].iov_base;
     size_t length = datagram->msg_len;
     size_t segment = segment_size(&datagram->msg_hdr, length);
-    weft_address from = address_of(&udp->senders[i]);
+    weft_address from = weft_inet_address(&udp->senders[i]);
     size_t count = 0;
 
     if (length == 0 || datagram->msg_hdr.msg_flags & MSG_TRUNC) {
@@ -290,11 +262,12 @@ const weft_backend weft_backend_udp = {
     .id = 2,
     .quick_rank = 1,
     .bulk_rank = 0,
+    .large_rank = 1,
     .loopback = true,
     .open = udp_open,
     .close = udp_close,
     .send = udp_send,
     .receive = udp_receive,
     .take_overruns = udp_take_overruns,
-    .describe = udp_describe,
+    .describe = weft_inet_describe,
 };

@@ -11,7 +11,10 @@ static weft_slice packet;
 
 static size_t write_frame(void)
 {
-    weft_packet hello = {(const uint8_t *)"he", (const uint8_t *)"llo", 2, 3};
+    weft_packet hello = {.head = (const uint8_t *)"he",
+                         .body = (const uint8_t *)"llo",
+                         .head_length = 2,
+                         .body_length = 3};
 
     memset(frame, 0xee, sizeof frame);
     return weft_eth_frame_write(frame, &sender, &receiver, &hello);
@@ -21,7 +24,8 @@ TEST(frame_has_the_published_layout)
 {
     assert_int_equal(write_frame(), 33);
     assert_memory_equal(frame, "\2\0\0\0\0\2\2\0\0\0\0\1\x88\xb5", 14);
-    assert_int_equal(weft_peek(frame + 14, 4), weft_crc32c(0, frame + 18, 15));
+    assert_int_equal(weft_peek(frame + 14, 4),
+                     weft_crc32c(weft_crc32c(0, frame + 6, 6), frame + 18, 15));
     assert_memory_equal(frame + 18, "\xb1\xb2\xb3\xb4\xa1\xa2\xa3\xa4\5\0hello", 15);
 }
 

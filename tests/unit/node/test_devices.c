@@ -17,7 +17,8 @@ static weft_status open_devices(const char *backends, size_t host_ranks)
     weft_status status = weft_rails_choose(&rails, interfaces, count, &ranks_options, &why);
     free(interfaces);
     require(status == WEFT_OK);
-    return weft_devices_open(&devices, &rails, &ranks_options, host_ranks, &counters, &why);
+    return weft_devices_open(&devices, &rails, &ranks_options, host_ranks, &counters,
+                             (weft_device_hooks){0}, &why);
 }
 
 static void expect(const char *backends, size_t host_ranks, const char *names)

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/node/clock.h"
+#include "common/base/clock.h"
 
 #define PROGRAM_SECONDS 600
 #define WAIT_MAX        (30 * WEFT_S)

@@ -1,0 +1,100 @@
+/* connection.c: one connection, from its socket to its end. */
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "common/backends/tcp/internal.h"
+
+weft_tcp_connection *weft_tcp_adopt(weft_tcp_device *tcp, int fd, bool outgoing)
+{
+    weft_tcp_connection *connection = malloc(sizeof *connection);
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = connection};
+
+    if (!connection || epoll_ctl(tcp->device.fd, EPOLL_CTL_ADD, fd, &event) != 0) {
+        free(connection);
+        close(fd);
+        errno = ENOMEM;
+        return NULL;
+    }
+    weft_inet_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    *connection = (weft_tcp_connection){.fd = fd,
+                                        .events = event.events,
+                                        .opened_at = tcp->now,
+                                        .used_at = tcp->now,
+                                        .outgoing = outgoing,
+                                        .established = !outgoing};
+    weft_list_insert_after(&tcp->connections, &connection->link);
+    tcp->counts[outgoing]++;
+    tcp->config.counters->connections++;
+    return connection;
+}
+
+static void close_socket(weft_tcp_device *tcp, weft_tcp_connection *connection)
+{
+    /* Closing would not take it out of the set while a forked child has the socket too. */
+    epoll_ctl(tcp->device.fd, EPOLL_CTL_DEL, connection->fd, NULL);
+    close(connection->fd);
+    connection->state = WEFT_TCP_DEAD;
+    tcp->counts[connection->outgoing]--;
+    weft_list_remove(&connection->link);
+    weft_list_append(&tcp->dead, &connection->link);
+}
+
+void weft_tcp_abort(weft_tcp_device *tcp, weft_tcp_connection *connection, int error)
+{
+    if (connection->state == WEFT_TCP_DEAD)
+        return;
+    if (error && (connection->outgoing || connection->greeted))
+        tcp->device.last_error = error;
+    tcp->config.counters->resets += error && connection->greeted;
+    connection->lost_data = connection->outgoing || connection->greeted;
+    close_socket(tcp, connection);
+}
+
+void weft_tcp_update(weft_tcp_device *tcp, weft_tcp_connection *connection)
+{
+    if (connection->state == WEFT_TCP_RETIRING && !connection->unsent) {
+        shutdown(connection->fd, SHUT_WR);
+        connection->state = WEFT_TCP_SHUT;
+    }
+    if (connection->state == WEFT_TCP_SHUT && connection->ended)
+        close_socket(tcp, connection);
+    if (connection->state == WEFT_TCP_DEAD)
+        return;
+
+    bool writes = connection->full && connection->state != WEFT_TCP_SHUT;
+    struct epoll_event event = {.events =
+                                    (connection->ended ? 0 : EPOLLIN) | (writes ? EPOLLOUT : 0),
+                                .data.ptr = connection};
+    if (event.events == connection->events)
+        return;
+    connection->events = event.events;
+    if (epoll_ctl(tcp->device.fd, EPOLL_CTL_MOD, connection->fd, &event) != 0)
+        weft_tcp_abort(tcp, connection, errno);
+}
+
+void weft_tcp_retire(weft_tcp_device *tcp, weft_tcp_connection *connection)
+{
+    if (connection->state == WEFT_TCP_OPEN) {
+        connection->state = WEFT_TCP_RETIRING;
+        connection->used_at = tcp->now;
+    }
+    weft_tcp_update(tcp, connection);
+}
+
+void weft_tcp_bury(weft_tcp_device *tcp, bool tell)
+{
+    const weft_device_hooks *hooks = &tcp->config.hooks;
+    weft_link *link;
+
+    while ((link = weft_list_pop(&tcp->dead))) {
+        weft_tcp_connection *connection = weft_tcp_connection_of(link);
+        if (tell && connection->lost_data && hooks->broken)
+            hooks->broken(hooks->context, &tcp->device, &connection->peer);
+        weft_tcp_parser_destroy(&connection->parser);
+        free(connection->unsent);
+        free(connection);
+    }
+}

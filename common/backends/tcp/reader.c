@@ -1,0 +1,118 @@
+/* reader.c: frames off a connection. */
+#include <errno.h>
+
+#include "common/backends/tcp/internal.h"
+
+/* What is read ahead may turn out to be bulk data, which is then copied once more. So read little
+ * ahead, and least of all at the end of a long packet, where another is likely to follow. */
+#define AHEAD_USUALLY    (16 * WEFT_KIB)
+#define AHEAD_AFTER_LONG 512
+
+typedef struct {
+    weft_tcp_device *tcp;
+    weft_tcp_connection *connection;
+    weft_sink *sink;
+    void *context;
+    size_t packets;
+} reading;
+
+static bool take_greeting(weft_tcp_device *tcp, weft_tcp_connection *connection,
+                          const uint8_t *greeting, size_t length)
+{
+    const uint8_t *sender = greeting + sizeof(weft_address);
+
+    if (length != WEFT_TCP_GREETING ||
+        memcmp(greeting, &tcp->device.address, sizeof(weft_address)) != 0)
+        return false;
+    if (connection->outgoing) {
+        connection->greeted = memcmp(sender, &connection->peer, sizeof(weft_address)) == 0;
+        return connection->greeted;
+    }
+    memcpy(&connection->peer, sender, sizeof(weft_address));
+    connection->greeted = true;
+    weft_tcp_settle_rivals(tcp, connection);
+    weft_tcp_greet(tcp, connection);
+    return true;
+}
+
+static bool take(void *context, const uint8_t *packet, size_t length)
+{
+    reading *read = context;
+
+    if (!read->connection->greeted)
+        return take_greeting(read->tcp, read->connection, packet, length);
+    read->packets++;
+    read->sink(read->context, &read->connection->peer, packet, length);
+    return true;
+}
+
+static uint8_t *locate(void *context, weft_slice head, size_t body_length)
+{
+    const reading *read = context;
+    const weft_device_hooks *hooks = &read->tcp->config.hooks;
+
+    if (!read->connection->greeted || !hooks->locate)
+        return NULL;
+    return hooks->locate(hooks->context, &read->tcp->device, head, body_length);
+}
+
+static void placed(void *context, weft_slice head, size_t body_length)
+{
+    reading *read = context;
+    const weft_device_hooks *hooks = &read->tcp->config.hooks;
+
+    read->packets++;
+    if (read->connection->greeted && hooks->placed)
+        hooks->placed(hooks->context, &read->tcp->device, head, body_length);
+}
+
+static void on_end(weft_tcp_device *tcp, weft_tcp_connection *connection)
+{
+    if (!connection->greeted || !weft_tcp_parser_between_frames(&connection->parser)) {
+        weft_tcp_abort(tcp, connection, ECONNRESET);
+        return;
+    }
+    connection->ended = true;
+    weft_tcp_retire(tcp, connection);
+}
+
+size_t weft_tcp_read(weft_tcp_device *tcp, weft_tcp_connection *connection, weft_sink *sink,
+                     void *context)
+{
+    reading read = {.tcp = tcp, .connection = connection, .sink = sink, .context = context};
+    weft_tcp_handler handler = {&read, take, locate, placed};
+    weft_tcp_parser *parser = &connection->parser;
+    struct iovec parts[2] = {
+        weft_tcp_parser_window(parser, &handler),
+        {tcp->incoming, connection->flooded ? sizeof tcp->incoming : AHEAD_USUALLY}};
+    ssize_t got;
+
+    if (parts[0].iov_len > 0) {
+        parts[1].iov_len = AHEAD_AFTER_LONG;
+        got = recvmsg(connection->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0);
+    } else {
+        got = recv(connection->fd, parts[1].iov_base, parts[1].iov_len, 0);
+    }
+    if (got == 0)
+        on_end(tcp, connection);
+    else if (got < 0 && errno != EAGAIN && errno != EINTR)
+        weft_tcp_abort(tcp, connection, errno);
+    if (got <= 0)
+        return 0;
+
+    size_t direct = weft_min((size_t)got, parts[0].iov_len);
+    size_t rest = (size_t)got - direct;
+    if (tcp->connections.next != &connection->link)
+        tcp->shared_at = tcp->now;
+    weft_tcp_touch(tcp, connection);
+    tcp->config.counters->placed_bytes += direct;
+    weft_tcp_parser_filled(parser, &handler, direct);
+    if (!weft_tcp_parser_feed(parser, &handler, tcp->device.carrier.max_packet, tcp->incoming,
+                              rest)) {
+        tcp->config.counters->damaged += connection->greeted;
+        tcp->config.counters->rejected += !connection->greeted;
+        weft_tcp_abort(tcp, connection, EPROTO);
+    }
+    connection->flooded = rest >= AHEAD_USUALLY && parser->body_length == 0;
+    return read.packets + (parser->body_length > 0);
+}

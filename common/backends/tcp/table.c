@@ -1,0 +1,162 @@
+/* table.c: which connections there are. Their number has a limit, so one may have to end for
+ * another to begin. */
+#include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "common/backends/tcp/internal.h"
+
+#define ACCEPT_PATIENCE WEFT_MS
+#define FAIR_TURN       (100 * WEFT_MS) /* after this even a busy connection gives way */
+#define STUCK_AFTER     (10 * WEFT_S)   /* with no greeting, or no answer to a shutdown */
+
+static bool leads_to(const weft_tcp_connection *connection, const weft_address *peer)
+{
+    return connection->state == WEFT_TCP_OPEN && (connection->outgoing || connection->greeted) &&
+           memcmp(&connection->peer, peer, sizeof *peer) == 0;
+}
+
+weft_tcp_connection *weft_tcp_find(weft_tcp_device *tcp, const weft_address *peer)
+{
+    WEFT_LIST_EACH (at, &tcp->connections)
+        if (leads_to(weft_tcp_connection_of(at), peer))
+            return weft_tcp_connection_of(at);
+    return NULL;
+}
+
+/* Asks the least used connection of a kind to end, if it has had its chance. */
+static void evict(weft_tcp_device *tcp, bool outgoing, weft_time patience)
+{
+    for (weft_link *at = tcp->connections.previous; at != &tcp->connections; at = at->previous) {
+        weft_tcp_connection *connection = weft_tcp_connection_of(at);
+        bool had_turn = tcp->now >= connection->opened_at + FAIR_TURN;
+        if (connection->outgoing != outgoing)
+            continue;
+        /* Room is on its way, unless that peer is stopped. */
+        if (connection->state != WEFT_TCP_OPEN) {
+            if (tcp->now < connection->used_at + FAIR_TURN)
+                return;
+            continue;
+        }
+        if (outgoing ? !connection->established : !connection->greeted) {
+            if (!had_turn)
+                continue;
+            weft_tcp_abort(tcp, connection, 0);
+            return;
+        }
+        if (tcp->now >= connection->used_at + patience || (had_turn && patience < FAIR_TURN)) {
+            weft_tcp_retire(tcp, connection);
+            return;
+        }
+    }
+}
+
+static bool has_room(weft_tcp_device *tcp, bool outgoing, weft_time patience)
+{
+    if (tcp->counts[outgoing] >= tcp->limits[outgoing])
+        evict(tcp, outgoing, patience);
+    return tcp->counts[outgoing] < tcp->limits[outgoing];
+}
+
+/* The program has used up the descriptors, so make do with those that we have. */
+static bool lower_limit(weft_tcp_device *tcp, bool outgoing)
+{
+    if (errno != EMFILE && errno != ENFILE)
+        return false;
+    tcp->device.last_error = errno;
+    tcp->limits[outgoing] = (unsigned)weft_max(tcp->counts[outgoing], 1);
+    return true;
+}
+
+static bool start_connecting(int fd, const weft_rail *rail, const weft_address *peer)
+{
+    struct sockaddr_in local = {.sin_family = AF_INET, .sin_addr.s_addr = rail->ipv4};
+    struct sockaddr_in remote = weft_inet_socket_address(peer);
+
+    /* Leaving the port to connect lets one port serve many peers. */
+    weft_inet_set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+    return bind(fd, (struct sockaddr *)&local, sizeof local) == 0 &&
+           (connect(fd, (struct sockaddr *)&remote, sizeof remote) == 0 || errno == EINPROGRESS);
+}
+
+weft_tcp_connection *weft_tcp_connect(weft_tcp_device *tcp, const weft_address *peer,
+                                      weft_time patience)
+{
+    if (!has_room(tcp, true, patience)) {
+        errno = EAGAIN;
+        return NULL;
+    }
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0) {
+        errno = lower_limit(tcp, true) ? EAGAIN : errno;
+        return NULL;
+    }
+    if (!start_connecting(fd, &tcp->device.rail, peer)) {
+        int error = errno;
+        close(fd);
+        errno = error;
+        return NULL;
+    }
+
+    weft_tcp_connection *connection = weft_tcp_adopt(tcp, fd, true);
+    if (connection) {
+        connection->peer = *peer;
+        weft_tcp_greet(tcp, connection);
+    }
+    return connection;
+}
+
+/* A caller that cannot be accepted keeps the listener readable, which would wake us for ever. */
+static void keep_callers_waiting(weft_tcp_device *tcp, bool wait)
+{
+    struct epoll_event event = {.events = wait ? 0 : EPOLLIN};
+
+    if (tcp->callers_wait != wait)
+        epoll_ctl(tcp->device.fd, EPOLL_CTL_MOD, tcp->listener, &event);
+    tcp->callers_wait = wait;
+}
+
+void weft_tcp_accept(weft_tcp_device *tcp)
+{
+    if (!has_room(tcp, false, ACCEPT_PATIENCE)) {
+        keep_callers_waiting(tcp, true);
+        return;
+    }
+    int fd = accept4(tcp->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    keep_callers_waiting(tcp, fd < 0 && lower_limit(tcp, false));
+    if (fd >= 0)
+        weft_tcp_adopt(tcp, fd, false);
+}
+
+void weft_tcp_settle_rivals(weft_tcp_device *tcp, weft_tcp_connection *connection)
+{
+    bool we_yield = memcmp(&tcp->device.address, &connection->peer, sizeof connection->peer) > 0;
+
+    /* When both ends called at once, the higher address ends its own call. An earlier call of the
+     * peer's is one that it has given up. */
+    WEFT_LIST_EACH (at, &tcp->connections) {
+        weft_tcp_connection *rival = weft_tcp_connection_of(at);
+        if (rival != connection && leads_to(rival, &connection->peer) &&
+            (!rival->outgoing || we_yield)) {
+            weft_tcp_retire(tcp, rival);
+            return;
+        }
+    }
+}
+
+void weft_tcp_expire(weft_tcp_device *tcp)
+{
+    weft_time idle_limit = tcp->config.idle_timeout;
+
+    for (weft_link *at = tcp->connections.next, *next; at != &tcp->connections; at = next) {
+        weft_tcp_connection *connection = weft_tcp_connection_of(at);
+        weft_time idle = tcp->now - connection->used_at;
+        next = at->next;
+        if (!connection->greeted && tcp->now >= connection->opened_at + STUCK_AFTER)
+            weft_tcp_abort(tcp, connection, connection->established ? 0 : ETIMEDOUT);
+        else if (connection->state != WEFT_TCP_OPEN && idle >= STUCK_AFTER)
+            weft_tcp_abort(tcp, connection, 0);
+        else if (connection->greeted && idle_limit && idle >= idle_limit)
+            weft_tcp_retire(tcp, connection);
+    }
+}

@@ -26,6 +26,8 @@ typedef struct {
     char *outgoing; /* `size` bytes each */
     char *incoming;
     uint64_t payload; /* bytes of data sent so far, warm-up included */
+    uint64_t work;    /* operations of computing beside a transfer, at one go */
+    uint64_t slices;  /* times that they were done */
 } bench_run;
 
 /* Seconds, one value a step, in rising order. */
@@ -43,12 +45,29 @@ typedef double bench_step(bench_run *run);
 /* Seconds on CLOCK_MONOTONIC. Unlike MPI_Wtime, it agrees between the ranks of one machine. */
 double bench_now(void);
 
-/* Warms up, then repeats `step` for about run->seconds: at least once, and a bounded number of
- * times. The caller frees `values`. */
+/* Keeps the core busy, as a helper thread would find it. Returns when that began. */
+double bench_spin(double seconds);
+
+/* Repeats `step` for about run->seconds: at least once, and a bounded number of times. The caller
+ * frees `values`. */
+bench_samples bench_measure(bench_run *run, bench_step *step);
+void bench_warm_up(bench_run *run, bench_step *step);
+
+/* Warms up, then measures. */
 bench_samples bench_repeat(bench_run *run, bench_step *step);
+
+/* Sorts the values and sums them. */
+void bench_summarize(bench_samples *samples);
 
 /* The smallest sample that `percent` of them do not exceed. */
 double bench_percentile(const bench_samples *samples, unsigned percent);
+
+/* messages.c. One message of run->size bytes, or an empty one as a signal. */
+
+void bench_send(bench_run *run);
+void bench_receive(bench_run *run);
+void bench_signal_peer(const bench_run *run);
+void bench_await_peer(const bench_run *run);
 
 /* weft-bench.c */
 
@@ -68,6 +87,11 @@ void bench_burst_send(bench_run *run);
 void bench_burst_waitall(bench_run *run);
 void bench_burst_isend(bench_run *run);
 void bench_memory(bench_run *run);
+void bench_overlap(bench_run *run);
+void bench_utilization(bench_run *run);
+void bench_receive_cpu(bench_run *run);
+void bench_first_message(bench_run *run);
+void bench_stall(bench_run *run);
 
 /* stream.c. Each starts BENCH_WINDOW requests. As in OSU, a window's messages share one buffer. */
 

@@ -8,29 +8,10 @@
 
 #include <stdlib.h>
 
-static void signal_peer(const bench_run *run)
-{
-    MPI_Send(NULL, 0, MPI_BYTE, run->peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD);
-}
-
-static void await_peer(const bench_run *run)
-{
-    MPI_Recv(NULL, 0, MPI_BYTE, run->peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-}
-
-/* Keeps the core busy, as a helper thread would find it. Returns when the computing began. */
-static double compute(const bench_run *run)
-{
-    double start = bench_now();
-    while (bench_now() - start < run->compute) {
-    }
-    return start;
-}
-
 static double ask_lateness(const bench_run *run, double left_mpi)
 {
     double arrival;
-    signal_peer(run);
+    bench_signal_peer(run);
     MPI_Recv(&arrival, 1, MPI_DOUBLE, run->peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD,
              MPI_STATUS_IGNORE);
     return arrival > left_mpi ? arrival - left_mpi : 0;
@@ -40,39 +21,38 @@ static double receive_burst(bench_run *run)
 {
     MPI_Request requests[BENCH_WINDOW];
     bench_window_receive(run, requests);
-    signal_peer(run);
+    bench_signal_peer(run);
     MPI_Waitall(BENCH_WINDOW, requests, MPI_STATUSES_IGNORE);
     double arrival = bench_now();
     /* Not before being asked: the answer would carry an acknowledgement to the computing rank. */
-    await_peer(run);
+    bench_await_peer(run);
     MPI_Send(&arrival, 1, MPI_DOUBLE, run->peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD);
     return 0;
 }
 
 static double send_then_compute(bench_run *run)
 {
-    await_peer(run);
+    bench_await_peer(run);
     for (int i = 0; i < BENCH_WINDOW; i++)
-        MPI_Send(run->outgoing, run->size, MPI_BYTE, run->peer, BENCH_TAG_DATA, MPI_COMM_WORLD);
-    run->payload += (uint64_t)run->size * BENCH_WINDOW;
-    return ask_lateness(run, compute(run));
+        bench_send(run);
+    return ask_lateness(run, bench_spin(run->compute));
 }
 
 static double wait_then_compute(bench_run *run)
 {
     MPI_Request requests[BENCH_WINDOW];
-    await_peer(run);
+    bench_await_peer(run);
     bench_window_send(run, requests);
     MPI_Waitall(BENCH_WINDOW, requests, MPI_STATUSES_IGNORE);
-    return ask_lateness(run, compute(run));
+    return ask_lateness(run, bench_spin(run->compute));
 }
 
 static double compute_then_wait(bench_run *run)
 {
     MPI_Request requests[BENCH_WINDOW];
-    await_peer(run);
+    bench_await_peer(run);
     bench_window_send(run, requests);
-    double left_mpi = compute(run);
+    double left_mpi = bench_spin(run->compute);
     MPI_Waitall(BENCH_WINDOW, requests, MPI_STATUSES_IGNORE);
     return ask_lateness(run, left_mpi);
 }

@@ -4,30 +4,18 @@
 
 #include <stdlib.h>
 
-static void send_one(bench_run *run)
-{
-    MPI_Send(run->outgoing, run->size, MPI_BYTE, run->peer, BENCH_TAG_DATA, MPI_COMM_WORLD);
-    run->payload += (uint64_t)run->size;
-}
-
-static void receive_one(bench_run *run)
-{
-    MPI_Recv(run->incoming, run->size, MPI_BYTE, run->peer, BENCH_TAG_DATA, MPI_COMM_WORLD,
-             MPI_STATUS_IGNORE);
-}
-
 static double ping(bench_run *run)
 {
     double start = bench_now();
-    send_one(run);
-    receive_one(run);
+    bench_send(run);
+    bench_receive(run);
     return (bench_now() - start) / 2;
 }
 
 static double pong(bench_run *run)
 {
-    receive_one(run);
-    send_one(run);
+    bench_receive(run);
+    bench_send(run);
     return 0;
 }
 

@@ -4,8 +4,11 @@ benchmarks_weft_bench_SOURCES = \
     benchmarks/burst.c \
     benchmarks/latency.c \
     benchmarks/memory.c \
+    benchmarks/messages.c \
+    benchmarks/overlap.c \
     benchmarks/stream.c \
     benchmarks/timing.c \
+    benchmarks/waits.c \
     benchmarks/weft-bench.c
 benchmarks_weft_bench_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 benchmarks_weft_bench_LDADD = $(MPI_LIBS)

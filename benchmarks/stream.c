@@ -36,7 +36,7 @@ static double send_window(bench_run *run)
     double start = bench_now();
     bench_window_send(run, requests);
     MPI_Waitall(BENCH_WINDOW, requests, MPI_STATUSES_IGNORE);
-    MPI_Recv(NULL, 0, MPI_BYTE, run->peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    bench_await_peer(run);
     return bench_now() - start;
 }
 
@@ -45,7 +45,7 @@ static double answer_window(bench_run *run)
     MPI_Request requests[BENCH_WINDOW];
     bench_window_receive(run, requests);
     MPI_Waitall(BENCH_WINDOW, requests, MPI_STATUSES_IGNORE);
-    MPI_Send(NULL, 0, MPI_BYTE, run->peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD);
+    bench_signal_peer(run);
     return 0;
 }
 

@@ -15,6 +15,14 @@ double bench_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+double bench_spin(double seconds)
+{
+    double start = bench_now();
+    while (bench_now() - start < seconds) {
+    }
+    return start;
+}
+
 /* Batches at most double, so that a few lucky steps on a lossy link cannot commit us to many. */
 static int next_batch(size_t done, double elapsed, double seconds)
 {
@@ -52,17 +60,38 @@ static int compare_values(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-bench_samples bench_repeat(bench_run *run, bench_step *step)
+void bench_summarize(bench_samples *samples)
+{
+    qsort(samples->values, samples->count, sizeof(double), compare_values);
+    for (size_t i = 0; i < samples->count; i++)
+        samples->sum += samples->values[i];
+}
+
+static bench_samples sample_for(bench_run *run, bench_step *step, double seconds)
 {
     bench_samples samples = {.values = malloc(MAX_STEPS * sizeof(double))};
     if (!samples.values)
         bench_abort("out of memory");
-    repeat_for(run, step, run->seconds * WARM_UP_SHARE, samples.values);
-    samples.count = repeat_for(run, step, run->seconds, samples.values);
-    qsort(samples.values, samples.count, sizeof(double), compare_values);
-    for (size_t i = 0; i < samples.count; i++)
-        samples.sum += samples.values[i];
+    samples.count = repeat_for(run, step, seconds, samples.values);
     return samples;
+}
+
+void bench_warm_up(bench_run *run, bench_step *step)
+{
+    free(sample_for(run, step, run->seconds * WARM_UP_SHARE).values);
+}
+
+bench_samples bench_measure(bench_run *run, bench_step *step)
+{
+    bench_samples samples = sample_for(run, step, run->seconds);
+    bench_summarize(&samples);
+    return samples;
+}
+
+bench_samples bench_repeat(bench_run *run, bench_step *step)
+{
+    bench_warm_up(run, step);
+    return bench_measure(run, step);
 }
 
 double bench_percentile(const bench_samples *samples, unsigned percent)

@@ -28,6 +28,11 @@ static const bench_test tests[] = {
     {"burst-waitall", bench_burst_waitall, "the same with 64 MPI_Isend, MPI_Waitall, compute"},
     {"burst-isend", bench_burst_isend, "the same with 64 MPI_Isend, compute, MPI_Waitall"},
     {"memory", bench_memory, "resident, after messages up to SIZE; -rings is the packet rings"},
+    {"overlap", bench_overlap, "percent of an Isend and Irecv hidden behind work of equal length"},
+    {"utilization", bench_utilization, "-bandwidth times the CPU -available to work between polls"},
+    {"receive-cpu", bench_receive_cpu, "percent of a core used in an MPI_Recv of S seconds"},
+    {"first-message", bench_first_message, "one way, after MPI_Init; give it one size only"},
+    {"stall", bench_stall, "the longest time between two arrivals in a stream"},
 };
 #define TEST_COUNT (sizeof tests / sizeof *tests)
 
@@ -39,7 +44,7 @@ static void print_help(void)
     for (size_t i = 0; i < TEST_COUNT; i++)
         printf("  %-14s %s\n", tests[i].name, tests[i].help);
     puts("\nPrints lines of \"FIGURE SIZE VALUE UNIT\". TEST-payload is the data that rank 0 sent."
-         "\nThe bursts need both ranks on one clock.");
+         "\nThe bursts and first-message need both ranks on one clock.");
 }
 
 void bench_print(const bench_run *run, const char *suffix, double value, const char *unit)

@@ -3,7 +3,10 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,6 +17,7 @@ RAIL = "r0"
 
 _SCRIPT = str(SOURCE_DIR / "scripts" / "cluster")
 _CONTROL_TIMEOUT = 30
+_SECONDS_BETWEEN_RESETS = 0.25
 
 
 def enter(options: Sequence[str], command: Sequence[str]) -> NoReturn:
@@ -29,6 +33,26 @@ def mpirun(arguments: Sequence[str], component_dir: Path | None, timeout: float)
 
 def set_loss(percent: float) -> None:
     _call(["fault", "loss", f"{percent:.4f}"], _CONTROL_TIMEOUT)
+
+
+@contextmanager
+def resetting_connections() -> Iterator[None]:
+    """Resets the TCP connections on the rail again and again, at each end in turn."""
+    over = threading.Event()
+
+    def keep_resetting() -> None:
+        host = 0
+        while not over.wait(_SECONDS_BETWEEN_RESETS):
+            _call(["fault", "reset", f"h{host}"], _CONTROL_TIMEOUT)
+            host = 1 - host
+
+    with ThreadPoolExecutor() as pool:
+        resets = pool.submit(keep_resetting)
+        try:
+            yield
+        finally:
+            over.set()
+            resets.result()
 
 
 def counters() -> dict[str, int]:

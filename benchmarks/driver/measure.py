@@ -1,12 +1,14 @@
 """Runs the jobs, and checks that each one measured what it claims to."""
 
+import math
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from . import Failure, cluster
-from .contenders import CONTENDERS, Contender
-from .metrics import Case
+from .contenders import Contender, find
+from .metrics import RESETS, Case
 from .options import Options
 from .programs import Result
 
@@ -16,13 +18,16 @@ Samples = dict[tuple[Case, str, str], list[float]]
 # Of this many packets that a loss rule should have dropped, it cannot miss all by chance.
 _CERTAIN_DROPS = 20
 
+# btl/tcp may hang after a reset. It is given this many seconds more than the stream should take.
+_HANG_SECONDS = 8
+
 
 def check_ready(options: Options) -> None:
     """Fails now for what would otherwise fail in the middle of a long run."""
     for case in options.cases:
         options.program.command(case)
     component = options.build_dir / "mca_btl_weft.so"
-    if any(CONTENDERS[name].needs_weft for name in options.contenders) and not component.is_file():
+    if any(find(name).needs_weft for name in options.contenders) and not component.is_file():
         raise Failure(f"{component} is missing: build it, or name the folder with --build")
 
 
@@ -32,10 +37,10 @@ def run_all(options: Options) -> Samples:
     samples: Samples = defaultdict(list)
     jobs = list(_schedule(options))
     for number, (case, name) in enumerate(jobs, start=1):
-        result = _run_job(options, case, CONTENDERS[name])
+        result = (_run_under_resets if case.metric.resets else _run_job)(options, case, find(name))
         for key, value in result.figures.items():
             samples[case, key, name].append(value)
-        _show_progress(number, len(jobs), case, CONTENDERS[name], result)
+        _show_progress(number, len(jobs), case, find(name), result)
     _check_loss(options.loss)
     return dict(samples)
 
@@ -50,11 +55,31 @@ def _schedule(options: Options) -> Iterator[tuple[Case, str]]:
                 yield case, name
 
 
+def _run_under_resets(options: Options, case: Case, contender: Contender) -> Result:
+    """For btl/tcp, not to survive is a result: an endless stall."""
+    if not contender.needs_weft:
+        limit = math.ceil(max(options.seconds, case.metric.least_seconds)) + _HANG_SECONDS
+        contender = replace(contender, mpirun=("--timeout", str(limit)))
+    before = _resets()
+    with cluster.resetting_connections():
+        try:
+            result = _run_job(options, case, contender)
+        except Failure:
+            if contender.needs_weft or _resets() == before:
+                raise
+            result = Result({case.metric.test: math.inf}, 0)
+    return replace(result, figures=result.figures | {RESETS: _resets() - before})
+
+
+def _resets() -> int:
+    return cluster.counters().get(f"fault.{cluster.RAIL}.reset.connections", 0)
+
+
 def _run_job(options: Options, case: Case, contender: Contender) -> Result:
     arguments = ["--ranks-per-host", "2" if case.metric.one_host else "1", "-np", "2"]
-    for name, value in (contender.mca | options.mca).items():
+    for name, value in (contender.mca | options.mca | contender.variant).items():
         arguments += ["--mca", name, value]
-    arguments += options.program.command(case)
+    arguments += [*contender.mpirun, *options.program.command(case)]
     component_dir = options.build_dir if contender.needs_weft else None
 
     before = _bytes_to_second_host()

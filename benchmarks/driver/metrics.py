@@ -7,6 +7,9 @@ from enum import Enum, auto
 
 MIB = 1 << 20
 
+# The key of the one figure that the driver counts itself.
+RESETS = "resets"
+
 
 class Relation(Enum):
     """How a figure is set against the baseline's."""
@@ -31,6 +34,8 @@ class Metric:
     default_size: int
     figures: tuple[Figure, ...]
     one_host: bool = False
+    least_seconds: float = 0  # to measure for, whatever --seconds says
+    resets: bool = False  # of the TCP connections, again and again while the job runs
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,23 @@ METRICS = {
         Figure("memory", "memory of a rank", "MiB", Relation.DIFFERENCE),
         Figure("memory-rings", "of which packet rings", "MiB", Relation.NONE),
     )),
+    "overlap": Metric("overlap", 32 * MIB, (
+        Figure("overlap", "overlap", "%", Relation.NONE),
+        Figure("overlap-transfer", "the transfer alone", "ms"),
+    ), least_seconds=1),
+    "utilization": Metric("utilization", MIB, (
+        Figure("utilization", "effective utilization", "MB/s"),
+        Figure("utilization-bandwidth", "bandwidth while computing", "MB/s"),
+        Figure("utilization-available", "CPU left to the program", "%", Relation.NONE),
+    )),
+    "receive-cpu": Metric("receive-cpu", 8, (
+        Figure("receive-cpu", "CPU in a long receive", "%", Relation.NONE),
+    ), least_seconds=2),
+    "first-message": _simple("first-message", 8, "first message", "us"),
+    "reset-stall": Metric("stall", MIB, (
+        Figure("stall", "longest stall under resets", "ms", Relation.NONE, max),
+        Figure(RESETS, "connections reset", "", Relation.NONE, sum),
+    ), least_seconds=2, resets=True),
 }
 
 GROUPS = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .cluster import SOURCE_DIR
-from .contenders import BASELINE, CONTENDERS
+from .contenders import BASELINE, CONTENDERS, USUAL, find
 from .metrics import GROUPS, METRICS, Case
 from .programs import Osu, Program, WeftBench
 
@@ -22,6 +22,12 @@ _EXAMPLES = """\
 examples:
   compare                                     latency, message rate and bandwidth
   compare --metrics bandwidth --rate 1gbit    a gigabit rail
+  compare --contenders btl-tcp,auto,auto+checksum=1,tcp+pin_threshold=1024g
+  compare --metrics overlap,utilization --rate 1gbit \\
+      --contenders btl-tcp,btl-tcp-thread,auto,auto+async_progress=1
+  compare --metrics receive-cpu,latency --contenders btl-tcp,auto,auto+wait=sleep
+  compare --metrics first-message --contenders btl-tcp,tcp,tcp+preconnect=1
+  compare --metrics reset-stall --contenders auto,tcp
   compare --metrics burst,shm-latency,memory
   compare --metrics burst --loss 10 --rounds 1
   compare --osu DIR --validate --rounds 1 --sizes 1:4M --metrics latency,rate,bandwidth,bibandwidth
@@ -33,6 +39,7 @@ class Options:
     cases: list[Case]
     contenders: list[str]
     rounds: int
+    seconds: float
     timeout: float
     mca: dict[str, str]
     build_dir: Path
@@ -77,6 +84,16 @@ def _names(known: Iterable[str]) -> Callable[[str], list[str]]:
     return names
 
 
+def _contenders(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    try:
+        for name in names:
+            find(name)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return names
+
+
 def _within(convert: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:
     def number(text: str) -> float:
         value = convert(text)
@@ -92,9 +109,10 @@ def _add_comparison(parser: argparse.ArgumentParser) -> None:
     add("--metrics", type=_names([*METRICS, *GROUPS]), default="latency,rate,bandwidth",
         metavar="LIST", help=f"of {', '.join([*METRICS, *GROUPS])} (default %(default)s)")
     add("--sizes", type=_sizes, metavar="LIST",
-        help="like 8,64k,1M; 1:4M doubles from 1 to 4M (default 1M for bandwidth and memory, or 8)")
-    add("--contenders", type=_names(CONTENDERS), default=",".join(CONTENDERS), metavar="LIST",
-        help=f"ratios need {BASELINE} among them (default %(default)s)")
+        help="like 8,64k,1M; 1:4M doubles from 1 to 4M (default: by metric)")
+    add("--contenders", type=_contenders, default=",".join(USUAL), metavar="LIST",
+        help=f"of {', '.join(CONTENDERS)}, each with any number of +VARIABLE=VALUE, where "
+        f"btl_weft_ or btl_tcp_ may be left out. Ratios need {BASELINE} (default %(default)s)")
     add("--mca", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"),
         help="an MCA variable for every job; may be repeated")
     add("--rounds", type=_within(int, 1, 1000), default=5, metavar="N",
@@ -154,6 +172,7 @@ def parse(arguments: Sequence[str]) -> Options:
         cases=_cases(given.metrics, given.sizes),
         contenders=list(dict.fromkeys(given.contenders)),
         rounds=given.rounds,
+        seconds=given.seconds,
         timeout=given.timeout,
         mca=dict(given.mca),
         build_dir=given.build.resolve(),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from . import Failure
-from .metrics import MIB, Case
+from .metrics import MIB, RESETS, Case
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class WeftBench:
     def command(self, case: Case) -> list[str]:
         if not self._path.is_file():
             raise Failure(f"{self._path} is missing: build it, or name the folder with --build")
-        seconds, options = self._seconds, []
+        seconds, options = max(self._seconds, case.metric.least_seconds), []
         if self._lossy and case.metric.test.startswith("burst-"):
             seconds = max(seconds, self._LOSSY_BURSTS * self._LOSSY_COMPUTE_SECONDS)
             options = ["--compute", str(self._LOSSY_COMPUTE_SECONDS)]
@@ -52,7 +52,8 @@ class WeftBench:
         rows = [line.split() for line in output.splitlines() if line.startswith(case.metric.test)]
         try:
             values = {key: float(value) for key, _size, value, _unit in rows}
-            figures = {figure.key: values[figure.key] for figure in case.metric.figures}
+            keys = [figure.key for figure in case.metric.figures if figure.key != RESETS]
+            figures = {key: values[key] for key in keys}
             return Result(figures, values[f"{case.metric.test}-payload"])
         except (KeyError, ValueError):
             raise Failure(f"cannot read weft-bench's output:\n{output}") from None

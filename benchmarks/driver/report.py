@@ -1,16 +1,17 @@
 """Turns the samples into one table."""
 
+import math
 import statistics
 from collections.abc import Iterator, Sequence
 
-from .contenders import BASELINE, CONTENDERS
+from .contenders import BASELINE, find
 from .measure import Samples
 from .metrics import Case, Figure, Relation
 from .options import Options
 
 
 def render(options: Options, samples: Samples) -> str:
-    header = ["", "size", "unit", *(CONTENDERS[name].title for name in options.contenders)]
+    header = ["", "size", "unit", *(find(name).title for name in options.contenders)]
     table = _align([header, *_rows(options, samples)])
     return "\n".join([_conditions(options), "", *table, "", _legend(options)])
 
@@ -29,7 +30,7 @@ def _conditions(options: Options) -> str:
 def _legend(options: Options) -> str:
     legend = f"Medians of {options.rounds} rounds." if options.rounds > 1 else "One round."
     if BASELINE in options.contenders and len(options.contenders) > 1:
-        legend += f" In brackets: against {CONTENDERS[BASELINE].title} in the same round."
+        legend += f" In brackets: against {find(BASELINE).title} in the same round."
     return legend
 
 
@@ -58,7 +59,10 @@ def _cell(samples: Samples, case: Case, figure: Figure, contender: str) -> str:
 
 
 def _number(value: float) -> str:
-    decimals = 0 if value >= 1000 else 1 if value >= 10 else 2 if value >= 1 else 3
+    if math.isinf(value):
+        return "fails"
+    whole = isinstance(value, int) or value >= 1000
+    decimals = 0 if whole else 1 if value >= 10 else 2 if value >= 1 else 3
     return f"{value:,.{decimals}f}"
 
 

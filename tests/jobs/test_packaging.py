@@ -35,6 +35,6 @@ def test_compare_prints_a_ratio_for_each_backend(build):
     # The driver itself fails if a job's bytes did not cross the rail.
     table = call(SOURCE_DIR / "benchmarks/compare", "--build", build, "--rounds", 1,
                  "--seconds", 0.02, "--metrics", "latency,bandwidth").stdout
-    assert re.search(r"btl/tcp +weft auto +weft eth +weft udp", table)
+    assert re.search(r"btl/tcp +weft auto +weft eth +weft udp +weft tcp", table)
     for metric in "latency", "bandwidth":
-        assert re.search(rf"^{metric}.*?( +[\d,.]+ \([\d.]+x\)){{3}}$", table, re.M | re.I)
+        assert re.search(rf"^{metric}.*?( +[\d,.]+ \([\d.]+x\)){{4}}$", table, re.M | re.I)

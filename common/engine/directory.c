@@ -27,7 +27,8 @@ void weft_directory_destroy(weft_directory *directory)
 
 static weft_peer **chain_of(const weft_directory *directory, uint64_t name)
 {
-    return &directory->by_name[weft_crc32c(0, &name, sizeof name) & (directory->capacity - 1)];
+    uint32_t hash = weft_crc32c(0, &name, sizeof name);
+    return &directory->by_name[hash & (weft_directory_chains(directory) - 1)];
 }
 
 weft_peer *weft_directory_find(const weft_directory *directory, uint64_t name)
@@ -57,7 +58,7 @@ static bool make_room(weft_directory *directory)
     if (!peers)
         return false;
     directory->peers = peers;
-    weft_peer **by_name = calloc(capacity, sizeof(weft_peer *));
+    weft_peer **by_name = calloc(capacity / 2, sizeof(weft_peer *));
     if (!by_name)
         return false;
     free(directory->by_name);
@@ -78,7 +79,7 @@ static weft_host *host_named(weft_directory *directory, const char *name)
         host = host->next;
     if (host)
         return host;
-    host = calloc(1, sizeof *host);
+    host = calloc(1, sizeof *host + length + 1);
     if (host) {
         memcpy(host->name, name, length);
         host->next = directory->hosts[bucket];

@@ -12,9 +12,15 @@ typedef struct {
     weft_peer **peers;   /* by index */
     weft_peer **by_name; /* hash chains */
     uint32_t count;
-    uint32_t capacity; /* of both arrays; a power of two */
+    uint32_t capacity; /* of `peers`; a power of two */
     weft_host *hosts[1024];
 } weft_directory;
+
+/* One for every two places, since a name is looked up only at first contact. */
+static inline uint32_t weft_directory_chains(const weft_directory *directory)
+{
+    return directory->capacity / 2;
+}
 
 /* Frees every peer, which must be idle, with its paths. */
 void weft_directory_destroy(weft_directory *directory);

@@ -47,6 +47,9 @@ weft_path *weft_path_with_id(const weft_peer *peer, unsigned id);
 bool weft_path_wake(weft_engine *engine, weft_peer *peer, weft_path *path);
 void weft_path_sleep(weft_engine *engine, weft_peer *peer, weft_path *path);
 
+/* Leaves the congestion window of a path with traffic for other peers on its host to start from. */
+void weft_path_share_window(const weft_peer *peer, const weft_path *path);
+
 /* Sets the activity's `quick`, `bulk` and `large` from the proven paths. */
 void weft_path_choose(weft_engine *engine, weft_activity *activity);
 

@@ -53,9 +53,17 @@ bool weft_path_wake(weft_engine *engine, weft_peer *peer, weft_path *path)
     /* Acknowledgements, credit and pings ignore the window, but take envelopes too. */
     uint32_t ceiling = path->capacity - path->capacity / 16;
     weft_congestion_init(&traffic->congestion, ceiling,
-                         traffic->lossless ? ceiling : peer->host->windows[path->carrier]);
+                         traffic->lossless ? ceiling
+                                           : *weft_host_window(peer->host, path->carrier));
     path->traffic = traffic;
     return true;
+}
+
+void weft_path_share_window(const weft_peer *peer, const weft_path *path)
+{
+    if (!path->traffic->lossless)
+        *weft_host_window(peer->host, path->carrier) =
+            (uint16_t)weft_min(path->traffic->congestion.window, UINT16_MAX);
 }
 
 void weft_path_sleep(weft_engine *engine, weft_peer *peer, weft_path *path)
@@ -65,7 +73,7 @@ void weft_path_sleep(weft_engine *engine, weft_peer *peer, weft_path *path)
     if (!traffic)
         return;
     if (traffic->acked_end > 0)
-        peer->host->windows[path->carrier] = traffic->congestion.window;
+        weft_path_share_window(peer, path);
     path->next_number = traffic->flight.next;
     weft_flight_destroy(&traffic->flight, &engine->pool);
     weft_acks_destroy(&traffic->acks, &engine->pool);

@@ -19,12 +19,19 @@
 
 typedef struct weft_engine weft_engine;
 
-/* What the peers on one machine share. */
+/* What the peers on one machine share. A peer that is alone there bears all of its size. */
 typedef struct weft_host {
     struct weft_host *next;
-    uint32_t windows[WEFT_CARRIERS_MAX]; /* the latest congestion window by carrier, or 0 */
-    char name[WEFT_HOST_MAX];
+    uint16_t windows[8];
+    char name[];
 } weft_host;
+
+/* The latest congestion window on a carrier, or 0. It is only a first guess for the next peer, so
+ * where carriers are very many some share one. */
+static inline uint16_t *weft_host_window(weft_host *host, unsigned carrier)
+{
+    return &host->windows[carrier % WEFT_COUNT_OF(host->windows)];
+}
 
 /* The part of a path that exists only while its peer is active. */
 typedef struct {

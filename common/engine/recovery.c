@@ -54,7 +54,7 @@ static void on_lost(weft_engine *engine, weft_activity *activity, weft_path *pat
     engine->counters.resends += sent->content != WEFT_CONTENT_NONE;
     if (sent->content != WEFT_CONTENT_NONE && !traffic->lossless) {
         weft_congestion_on_loss(&traffic->congestion, number, traffic->flight.next);
-        activity->peer->host->windows[path->carrier] = traffic->congestion.window;
+        weft_path_share_window(activity->peer, path);
     }
     weft_recovery_requeue(engine, activity, sent);
     weft_make_ready(engine, activity);

@@ -87,7 +87,8 @@ bool weft_engine_greeted(const weft_peer *peer)
 
     if (!peer->contacted || !activity)
         return peer->contacted || peer->state != WEFT_PEER_OPEN;
-    if (activity->large->probe_time == WEFT_PROBE_ON_DEMAND ||
+    /* With no memory for its paths' traffic, the engine is about to fail. */
+    if (!activity->large || activity->large->probe_time == WEFT_PROBE_ON_DEMAND ||
         activity->probe_round > PATIENT_ROUNDS)
         return true;
     WEFT_EACH_PATH (path, peer)
@@ -132,6 +133,11 @@ void weft_hello_prove(weft_engine *engine, weft_activity *activity, weft_path *p
         peer->contacted = true;
         engine->contacted++;
         activity->stalled_since = 0;
+        /* Rounds spent waiting for the peer to start say nothing about its other paths. */
+        if (activity->probe_at) {
+            activity->probe_round = 0;
+            plan_round(engine, activity, activity->active_at);
+        }
     }
     weft_path_choose(engine, activity);
     weft_make_ready(engine, activity);

@@ -22,9 +22,15 @@ static uint64_t stream_bytes(const weft_outgoing *message)
     return WEFT_WIRE_PREFIX + weft_outgoing_length(message);
 }
 
+static bool is_tiny(const weft_activity *activity, const weft_outgoing *message)
+{
+    size_t overhead = WEFT_WIRE_TINY_OVERHEAD + (activity->peer->checked ? WEFT_WIRE_CHECKSUM : 0);
+    return overhead + weft_outgoing_length(message) <= activity->quick->max_packet;
+}
+
 static bool append(weft_engine *engine, weft_activity *activity, const weft_outgoing *message)
 {
-    if (WEFT_WIRE_TINY_OVERHEAD + weft_outgoing_length(message) <= activity->quick->max_packet)
+    if (is_tiny(activity, message))
         engine->counters.tiny_messages++;
     else
         engine->counters.small_messages++;
@@ -123,7 +129,7 @@ static bool has_clear_way(weft_activity *activity, const weft_outgoing *message)
 
     return weft_list_empty(&activity->waiting) && weft_backlog_empty(backlog) &&
            backlog->end < activity->peer->limit && !activity->retry_at &&
-           WEFT_WIRE_TINY_OVERHEAD + weft_outgoing_length(message) <= path->max_packet &&
+           is_tiny(activity, message) &&
            path->traffic->flight.count + 1 < path->traffic->congestion.window;
 }
 

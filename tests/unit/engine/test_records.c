@@ -13,7 +13,9 @@ static const struct golden {
     const char *bytes;
     size_t length;
 } goldens[] = {
-    {{1, FIELDS, .length = 0x10000}, BYTES(ID MEMORY "\0\0\x01\0")},
+    {{1, FIELDS, .length = 0x10000, .whole = 0x600000002},
+     BYTES(ID MEMORY "\0\0\x01\0"
+                     "\x02\0\0\0\x06\0\0\0")},
     {{2, FIELDS, .length = 0x500000000, .source = 0x300000009},
      BYTES(ID MEMORY "\0\0\0\0\x05\0\0\0"
                      "\x09\0\0\0\x03\0\0\0")},
@@ -47,6 +49,7 @@ static void golden_bytes_decode_to_their_records(void **state)
         assert_int_equal(record.key, wanted->key);
         assert_int_equal(record.offset, wanted->offset);
         assert_int_equal(record.length, wanted->length);
+        assert_int_equal(record.whole, wanted->whole);
         assert_int_equal(record.source, wanted->source);
         assert_ptr_equal(record.data, wanted->data ? golden->bytes + golden->length - 1 : NULL);
     }
@@ -80,7 +83,8 @@ static void unknown_types_and_empty_transfers_are_rejected(void **state)
     for (unsigned type = 0; type < 256; type++)
         assert_int_equal(decodes(type, BYTES(ID)),
                          type == WEFT_RECORD_DONE || type == WEFT_RECORD_REFUSED);
-    assert_false(decodes(WEFT_RECORD_READ, BYTES(ID MEMORY "\0\0\0\0")));
+    assert_false(decodes(WEFT_RECORD_READ, BYTES(ID MEMORY "\0\0\0\0"
+                                                           "WWWWWWWW")));
     assert_false(decodes(WEFT_RECORD_WRITE, BYTES(ID MEMORY "\0\0\0\0\0\0\0\0"
                                                             "SSSSSSSS")));
 }

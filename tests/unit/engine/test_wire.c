@@ -1,3 +1,4 @@
+#include "common/base/crc32c.h"
 #include "common/engine/wire.h"
 #include "tests/unit/engine/fixture.h"
 
@@ -6,6 +7,12 @@
     "\x04\x03\x02\x01"                                                                             \
     "\x05\x07\0\0"                                                                                 \
     "\xff\xee\xdd\xcc"
+#define CHECKED_HEADER                                                                             \
+    "\x14"                                                                                         \
+    "\x04\x03\x02\x01"                                                                             \
+    "\x05\x07\0\0"                                                                                 \
+    "\xff\xee\xdd\xcc"
+#define UNSEALED CHECKED_HEADER "????"
 #define ACK                                                                                        \
     "\x82"                                                                                         \
     "\xe7\x03\0\0"                                                                                 \
@@ -45,6 +52,8 @@
 
 static const weft_header header = {0x01020304, 0x705, 0xccddeeff,
                                    WEFT_WIRE_NUMBERED | WEFT_WIRE_URGENT};
+
+static const weft_header checked = {0x01020304, 0x705, 0xccddeeff, WEFT_WIRE_CHECKED};
 
 static const weft_hello hello = {.receiver_secret = 0x5252525252525252,
                                  .name = 0x0100000000000002,
@@ -187,18 +196,114 @@ static void acknowledgements_beyond_the_limits_are_rejected(void **state)
 
 static void longest_host_name_fits_and_a_longer_is_rejected(void **state)
 {
-    uint8_t packet[WEFT_WIRE_HELLO_MAX + 1];
+    uint8_t packet[WEFT_WIRE_HELLO_MAX + 1] = {0};
     weft_hello longest = hello;
 
     (void)state;
     memset(longest.host, 'h', WEFT_HOST_MAX - 1);
 
-    uint8_t *end = weft_wire_put_hello(weft_wire_put_header(packet, &header), &longest);
+    uint8_t *end = weft_wire_put_hello(weft_wire_put_header(packet, &checked), &longest);
     assert_in_range(end - packet, 0, WEFT_WIRE_HELLO_MAX);
     assert_true(decodes(packet, (size_t)(end - packet)));
     end[-WEFT_HOST_MAX]++;
     *end++ = 'h';
     assert_false(decodes(packet, (size_t)(end - packet)));
+}
+
+static void hello_says_whether_it_wants_checksums(void **state)
+{
+    uint8_t packet[WEFT_WIRE_HELLO_MAX] = HEADER;
+    weft_hello asking = hello;
+    weft_frames frames;
+
+    (void)state;
+    for (unsigned wants = 0; wants < 4; wants++) {
+        asking.wants_answer = wants & 1;
+        asking.wants_checksums = wants & 2;
+        weft_wire_put_hello(packet + WEFT_WIRE_HEADER, &asking);
+        assert_int_equal(packet[WEFT_WIRE_HEADER + 1], wants);
+        SIM_REQUIRE(weft_wire_decode(packet, LENGTH(HEADER HELLO), &frames));
+        assert_int_equal(frames.hello.wants_answer, asking.wants_answer);
+        assert_int_equal(frames.hello.wants_checksums, asking.wants_checksums);
+    }
+}
+
+static void checksum_follows_the_header_and_covers_all_but_itself(void **state)
+{
+    const char covered[] = CHECKED_HEADER ACK DATA "xyz";
+    uint8_t packet[] = UNSEALED ACK DATA "xyz";
+    weft_frames frames;
+
+    (void)state;
+    CHECK_BYTES(packet, weft_wire_put_header(packet, &checked), UNSEALED);
+    for (size_t head = LENGTH(UNSEALED); head <= LENGTH(packet); head++) {
+        weft_put(packet + WEFT_WIRE_HEADER, 0, WEFT_WIRE_CHECKSUM);
+        weft_wire_seal(packet, head, (weft_slice){packet + head, LENGTH(packet) - head});
+        assert_int_equal(weft_peek(packet + WEFT_WIRE_HEADER, WEFT_WIRE_CHECKSUM),
+                         weft_crc32c(0, covered, LENGTH(covered)));
+    }
+    SIM_REQUIRE(DECODE(packet, &frames));
+    assert_int_equal(frames.ack_count, 1);
+    assert_int_equal(frames.payload.length, 3);
+}
+
+static void any_changed_byte_or_truncation_is_noticed(void **state)
+{
+    uint8_t packet[] = UNSEALED ACK DATA "xyz";
+
+    (void)state;
+    weft_wire_seal(packet, LENGTH(packet), (weft_slice){0});
+    for (size_t at = 0; at < LENGTH(packet); at++) {
+        for (unsigned change = 0; change < 256; change++) {
+            packet[at] ^= (uint8_t)change;
+            /* Without the flag it is for the engine to know that there should be a checksum. */
+            assert_int_equal(weft_wire_intact(packet, LENGTH(packet)),
+                             change == 0 || !(packet[0] & WEFT_WIRE_CHECKED));
+            packet[at] ^= (uint8_t)change;
+        }
+        uint8_t *cut = unit_exact_copy(packet, at);
+        assert_false(weft_wire_intact(cut, at) && decodes(cut, at));
+        free(cut);
+    }
+}
+
+static bool head_decodes(const char *bytes, size_t length, size_t body_length, weft_frames *frames)
+{
+    uint8_t *copy = unit_exact_copy(bytes, length);
+    bool decoded = weft_wire_decode_head((weft_slice){copy, length}, body_length, frames);
+
+    free(copy);
+    return decoded;
+}
+
+#define DECODE_HEAD(text, body_length, frames) head_decodes(text, LENGTH(text), body_length, frames)
+
+static void head_of_a_long_packet_decodes_without_its_body(void **state)
+{
+    weft_frames frames;
+
+    (void)state;
+    SIM_REQUIRE(DECODE_HEAD(HEADER ACK CREDIT DATA, 500000, &frames));
+    assert_true(frames.has_credit && frames.ack_count == 1);
+    assert_int_equal(frames.chunk, 0x80000009);
+    assert_int_equal(frames.offset, 0x33445566);
+    assert_int_equal(frames.payload.length, 500000);
+    assert_null(frames.payload.data);
+}
+
+static void only_unchecked_data_may_be_long(void **state)
+{
+    weft_frames frames;
+
+    (void)state;
+    assert_false(DECODE_HEAD(HEADER MESSAGES, 1, &frames));
+    assert_false(DECODE_HEAD(HEADER CONTROL, 1, &frames));
+    assert_false(DECODE_HEAD(HEADER HELLO DATA, 1, &frames));
+    assert_false(DECODE_HEAD(UNSEALED DATA, 1, &frames));
+    assert_false(DECODE_HEAD(HEADER DATA "x", 1, &frames));
+    assert_false(DECODE_HEAD(HEADER DATA, 0, &frames));
+    for (size_t cut = 0; cut < LENGTH(HEADER ACK DATA); cut++)
+        assert_false(head_decodes(HEADER ACK DATA, cut, 1, &frames));
 }
 
 static void acknowledgement_fits_its_room_and_claims_only_what_arrived(unit_fixture *unit)
@@ -271,6 +376,11 @@ int test_wire(void)
         cmocka_unit_test(unknown_versions_and_frames_are_rejected),
         cmocka_unit_test(acknowledgements_beyond_the_limits_are_rejected),
         cmocka_unit_test(longest_host_name_fits_and_a_longer_is_rejected),
+        cmocka_unit_test(hello_says_whether_it_wants_checksums),
+        cmocka_unit_test(checksum_follows_the_header_and_covers_all_but_itself),
+        cmocka_unit_test(any_changed_byte_or_truncation_is_noticed),
+        cmocka_unit_test(head_of_a_long_packet_decodes_without_its_body),
+        cmocka_unit_test(only_unchecked_data_may_be_long),
         UNIT_TEST(acknowledgement_fits_its_room_and_claims_only_what_arrived, 2000),
         UNIT_TEST(damaged_packets_are_decoded_within_their_bounds, 20),
         UNIT_TEST(low_bits_expand_to_the_nearest_value, 2000),

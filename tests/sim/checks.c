@@ -66,6 +66,23 @@ void sim_connect(sim_host *one, sim_host *other)
     sim_run_for(one->world, 10 * WEFT_MS);
 }
 
+unsigned sim_proven_paths(const weft_peer *peer)
+{
+    unsigned count = 0;
+
+    WEFT_EACH_PATH (path, peer)
+        count += path->proven;
+    return count;
+}
+
+const weft_path *sim_path(sim_host *host, const sim_host *other, unsigned carrier)
+{
+    WEFT_EACH_PATH (path, sim_introduce(host, other))
+        if (path->carrier == carrier)
+            return path;
+    SIM_FAIL("host %u has no path on carrier %u", host->index, carrier);
+}
+
 weft_counters sim_counters(const sim_world *world)
 {
     weft_counters sum = {0};

@@ -19,6 +19,8 @@ MATCH(sim_is_message, frames->content == WEFT_CONTENT_MESSAGES)
 MATCH(sim_is_long, packet->length > 1000)
 MATCH(sim_is_eth, packet->from->carrier == SIM_ETH)
 MATCH(sim_is_udp, packet->from->carrier == SIM_UDP)
+MATCH(sim_is_tcp, packet->from->limits.lossless)
+MATCH(sim_is_datagram, !packet->from->limits.lossless)
 
 static bool follow_rule(void *context, const sim_packet *packet, const weft_frames *frames)
 {

@@ -33,12 +33,17 @@ tests_sim_simulate_SOURCES = \
     tests/sim/operation.c \
     tests/sim/operation.h \
     tests/sim/scenario.h \
+    tests/sim/stream.c \
+    tests/sim/stream.h \
     tests/sim/test_batch.c \
+    tests/sim/test_checksum.c \
     tests/sim/test_close.c \
     tests/sim/test_congestion.c \
     tests/sim/test_deadlines.c \
+    tests/sim/test_demand.c \
     tests/sim/test_gets.c \
     tests/sim/test_hello.c \
+    tests/sim/test_lossless.c \
     tests/sim/test_messages.c \
     tests/sim/test_mixes.c \
     tests/sim/test_peer.c \

@@ -83,25 +83,54 @@ static bool is_lost(sim_network *network)
     return true;
 }
 
-static void send_one(sim_port *from, sim_port *to, const weft_packet *source)
+static void check_limits(const sim_port *from, const sim_port *to, const weft_packet *packet)
+{
+    size_t envelope = weft_min(from->limits.max_packet, to->limits.max_packet);
+
+    SIM_REQUIRE(packet->is_long == (weft_packet_length(packet) > envelope));
+    SIM_REQUIRE(packet->is_long || !packet->pin);
+    /* The tcp backend has one byte for the length of a head. */
+    if (packet->is_long)
+        SIM_REQUIRE(packet->head_length <= UINT8_MAX &&
+                    packet->body_length <= from->limits.max_long);
+}
+
+sim_packet *sim_port_admit(sim_port *from, sim_port *to, const weft_packet *source)
 {
     sim_network *network = from->network;
     const sim_faults *faults = &network->faults;
     sim_packet *packet = make_packet(from, to, source);
-    weft_time at = occupy(from->link, &from->link->up_free_at, packet->length, network->clock->now);
     weft_frames frames;
 
-    SIM_REQUIRE(packet->length <= weft_min(from->limits.max_packet, to->limits.max_packet));
+    check_limits(from, to, source);
     SIM_REQUIRE(weft_wire_decode(packet->bytes, packet->length, &frames));
     network->tally.sent++;
     if (faults->filter && faults->filter(faults->context, packet, &frames)) {
         drop(packet, &network->tally.filtered);
-        return;
+        return NULL;
     }
-    if (is_lost(network)) {
+    if (from->limits.lossless ? faults->outage : is_lost(network)) {
         drop(packet, &network->tally.lost);
-        return;
+        return NULL;
     }
+    if (frames.header.flags & WEFT_WIRE_CHECKED && sim_chance(network->random, faults->damage)) {
+        size_t at = sim_spread(network->random, 0, packet->length - 1);
+        packet->bytes[at] ^= (uint8_t)sim_between(network->random, 1, UINT8_MAX);
+        network->tally.damaged++;
+    }
+    return packet;
+}
+
+static void send_one(sim_port *from, sim_port *to, const weft_packet *source)
+{
+    sim_network *network = from->network;
+    const sim_faults *faults = &network->faults;
+    weft_time at = occupy(from->link, &from->link->up_free_at, weft_packet_length(source),
+                          network->clock->now);
+    sim_packet *packet = sim_port_admit(from, to, source);
+
+    if (!packet)
+        return;
     if (sim_chance(network->random, faults->reorder)) {
         packet->lateness = sim_between(network->random, 1, faults->reorder_delay);
         network->tally.reordered++;
@@ -114,16 +143,23 @@ static void send_one(sim_port *from, sim_port *to, const weft_packet *source)
     }
 }
 
+size_t sim_port_room(const sim_port *from, size_t count)
+{
+    sim_network *network = from->network;
+
+    SIM_REQUIRE(count > 0 && count <= weft_min(2 * from->limits.run_count, WEFT_BATCH_MAX));
+    if (sim_chance(network->random, network->faults.refusal))
+        return sim_between(network->random, 0, count - 1);
+    return count;
+}
+
 size_t sim_port_send(sim_port *from, sim_port *to, const weft_packet *packets, size_t count)
 {
     sim_network *network = from->network;
     const sim_link *link = from->link;
-    size_t room = count;
+    size_t room = sim_port_room(from, count);
     size_t taken = 0;
 
-    SIM_REQUIRE(count > 0 && count <= weft_min(2 * from->limits.run_count, WEFT_BATCH_MAX));
-    if (sim_chance(network->random, network->faults.refusal))
-        room = sim_between(network->random, 0, count - 1);
     while (taken < room && !is_full(link, link->up_free_at, link->send_queue, network->clock->now))
         send_one(from, to, &packets[taken++]);
     network->tally.refused += count - taken;
@@ -148,6 +184,7 @@ void sim_network_init(sim_network *network, sim_clock *clock, sim_random *random
 {
     *network = (sim_network){.clock = clock, .random = random};
     weft_list_init(&network->travelling);
+    weft_list_init(&network->pinned);
 }
 
 void sim_network_destroy(sim_network *network)

@@ -2,7 +2,7 @@
  *
  * A packet waits in its sender's queue, crosses that link, waits in the switch, crosses the
  * receiver's link, is delayed by the receiving port and then waits in its pool. The first queue
- * refuses packets when it is full; the other two drop them. */
+ * refuses packets when it is full; the other two drop them. A lossless carrier is in stream.h. */
 #ifndef SIM_NETWORK_H
 #define SIM_NETWORK_H
 
@@ -29,10 +29,12 @@ typedef struct {
     sim_link *link;
     unsigned host;
     unsigned carrier;
+    weft_address address;
     weft_carrier limits;
     weft_time delay;
     weft_link pool;
     uint32_t pooled;
+    weft_link streams; /* towards it, if it is lossless */
     sim_action *on_arrival;
     void *owner;
 } sim_port;
@@ -59,7 +61,12 @@ typedef struct {
     double reorder; /* that it is up to `reorder_delay` late */
     weft_time reorder_delay;
     double refusal; /* that a backend takes only part of a batch, or none; for each batch */
+    double damage;  /* that one byte changes, in a packet that has a checksum */
     bool outage;
+    double reset;       /* that a lossless carrier's connection breaks; for each batch */
+    bool silent_resets; /* neither engine is told of them */
+    weft_time straggle; /* what a reset does not lose is read up to this late */
+    double unreachable; /* that `reach` says no */
     sim_filter *filter;
     void *context;
 } sim_faults;
@@ -67,13 +74,21 @@ typedef struct {
 /* In packets. */
 typedef struct {
     uint64_t sent;
-    uint64_t lost; /* at random, in a burst or in an outage */
+    uint64_t lost; /* at random, in a burst, in an outage or by a reset */
     uint64_t filtered;
     uint64_t duplicated;
     uint64_t reordered;
     uint64_t refused;
     uint64_t queue_drops;
     uint64_t pool_drops;
+    uint64_t damaged;
+    uint64_t long_packets;
+    uint64_t pinned;
+    uint64_t halved;       /* long packets of which a reset let only a part through */
+    uint64_t orphaned;     /* long packets that were half stored, and then belonged nowhere */
+    uint64_t stale_pieces; /* of pinned bodies, read after their memory had changed */
+    uint64_t resets;       /* connections */
+    uint64_t unreached;    /* calls of `reach` that said no */
 } sim_tally;
 
 typedef struct sim_network {
@@ -83,6 +98,7 @@ typedef struct sim_network {
     sim_tally tally;
     unsigned burst_left;
     weft_link travelling;
+    weft_link pinned;
 } sim_network;
 
 void sim_network_init(sim_network *network, sim_clock *clock, sim_random *random);
@@ -90,6 +106,13 @@ void sim_network_destroy(sim_network *network);
 
 /* Packets that never arrived, for whatever reason. */
 uint64_t sim_network_drops(const sim_network *network);
+
+/* How many packets of a batch the port takes at most. */
+size_t sim_port_room(const sim_port *from, size_t count);
+
+/* Checks a packet that is being sent, and returns a copy, which is in `travelling` and may be
+ * damaged. NULL if it is lost at once. */
+sim_packet *sim_port_admit(sim_port *from, sim_port *to, const weft_packet *source);
 
 /* As a backend's send: returns how many packets were taken. */
 size_t sim_port_send(sim_port *from, sim_port *to, const weft_packet *packets, size_t count);

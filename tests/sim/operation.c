@@ -2,6 +2,7 @@
 
 #include "tests/sim/buffer.h"
 #include "tests/sim/harness.h"
+#include "tests/sim/stream.h"
 
 #define WATCHED_MAX 16
 
@@ -34,8 +35,15 @@ static void scribble(operation *op, sim_buffer *buffer)
     sim_buffer_fill(buffer, sim_next(&world_of(op)->random));
 }
 
+static void unpin(const operation *op, const sim_buffer *buffer)
+{
+    sim_stream_unpin(&world_of(op)->network, buffer->bytes, buffer->length);
+}
+
 static void discard(operation *op)
 {
+    unpin(op, &op->local);
+    unpin(op, &op->remote);
     weft_list_remove(&op->link);
     sim_buffer_free(&op->local);
     sim_buffer_free(&op->remote);
@@ -186,6 +194,10 @@ static void withdraw(void *subject)
     weft_regions_remove(&op->flow->to->engine.regions, op->key);
     op->withdrawn = true;
     op->placed = sim_buffer_holds(&op->remote, op->pattern);
+    /* Pages that are with the kernel cannot be called back. So a region that is taken from under a
+     * get may be unmapped, but not written to. */
+    if (!op->completed)
+        unpin(op, &op->remote);
     scribble(op, &op->remote);
     one_less_awaited(op);
 }

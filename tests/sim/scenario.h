@@ -19,11 +19,14 @@ void sim_scenario_run(const sim_seeded *test, uint64_t seed);
 /* One for each file. */
 #define SIM_SUITES(X)                                                                              \
     X(batch)                                                                                       \
+    X(checksum)                                                                                    \
     X(close)                                                                                       \
     X(congestion)                                                                                  \
     X(deadlines)                                                                                   \
+    X(demand)                                                                                      \
     X(gets)                                                                                        \
     X(hello)                                                                                       \
+    X(lossless)                                                                                    \
     X(messages)                                                                                    \
     X(mixes)                                                                                       \
     X(peer)                                                                                        \

@@ -2,15 +2,6 @@
 #include "tests/sim/filters.h"
 #include "tests/sim/scenario.h"
 
-static unsigned proven_paths(const weft_peer *peer)
-{
-    unsigned count = 0;
-
-    WEFT_EACH_PATH (path, peer)
-        count += path->proven;
-    return count;
-}
-
 static void simultaneous_first_contact_makes_one_peer(sim_world *world)
 {
     sim_host *a = sim_add_host(world);
@@ -23,7 +14,8 @@ static void simultaneous_first_contact_makes_one_peer(sim_world *world)
     sim_start_mix(a, b, 5, 10000);
     sim_settle(world);
     assert_int_equal(a->engine.directory.count + b->engine.directory.count, 2);
-    assert_int_equal(proven_paths(sim_introduce(a, b)) + proven_paths(sim_introduce(b, a)), 4);
+    assert_int_equal(sim_proven_paths(sim_introduce(a, b)) + sim_proven_paths(sim_introduce(b, a)),
+                     4);
     assert_in_range(hellos.seen, 6, 80);
 }
 
@@ -80,7 +72,8 @@ static void carrier_that_passes_nothing_is_not_used(sim_world *world)
     sim_start_mix(a, b, 20, 100000);
     sim_settle(world);
     assert_in_range(rule.seen, 1, 50);
-    assert_int_equal(proven_paths(sim_introduce(a, b)) + proven_paths(sim_introduce(b, a)), 2);
+    assert_int_equal(sim_proven_paths(sim_introduce(a, b)) + sim_proven_paths(sim_introduce(b, a)),
+                     2);
     assert_int_equal(sim_counters(world).resends, 0);
 }
 
@@ -93,11 +86,11 @@ static unsigned contact_with_unlikely_udp(sim_world *world, uint64_t drop)
     sim_flow *flow = sim_start((sim_flow){SIM_MESSAGES, a, b, 1, .unannounced = true});
     weft_address address = sim_address(b, SIM_UDP);
 
-    weft_engine_add_path(&a->engine, flow->peer, SIM_UDP, SIM_UDP, &address, true);
+    weft_engine_add_path(&a->engine, flow->peer, SIM_UDP, SIM_UDP, &address, WEFT_PROBE_LAST);
     sim_apply(world, &eth);
     sim_settle(world);
     assert_in_range(flow->slowest, drop ? 50 * WEFT_MS : 0, 100 * WEFT_MS);
-    return proven_paths(flow->peer);
+    return sim_proven_paths(flow->peer);
 }
 
 static void unlikely_path_is_tried_only_if_the_others_are_silent(sim_world *world)

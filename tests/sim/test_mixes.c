@@ -17,6 +17,13 @@ static void choose_carrier(sim_random *random, sim_settings *settings, unsigned 
     carrier->run_bytes = (uint32_t)sim_between(random, carrier->max_packet, 65507);
     carrier->quick_cost = (uint32_t)sim_between(random, 0, 3);
     carrier->bulk_cost = (uint32_t)sim_between(random, 0, 3);
+    carrier->large_cost = (uint32_t)sim_between(random, 0, 3);
+    if (carrier->lossless) {
+        carrier->max_long = (uint32_t)sim_spread(random, 9000, 512 * WEFT_KIB);
+        carrier->pin_threshold = sim_spread(random, 0, 256 * WEFT_KIB);
+        settings->probe_times[index] =
+            sim_chance(random, 0.5) ? WEFT_PROBE_ON_DEMAND : WEFT_PROBE_AT_ONCE;
+    }
     settings->delays[index] = sim_spread(random, WEFT_US, 500 * WEFT_US);
     settings->rails[index] = (unsigned)sim_between(random, 0, 1);
 }
@@ -32,6 +39,8 @@ static void add_random_host(sim_world *world)
     settings->engine.credit_window = sim_spread(random, WEFT_KIB, WEFT_MIB);
     settings->engine.transfer_budget = sim_spread(random, 4 * WEFT_KIB, 4 * WEFT_MIB);
     settings->engine.coalesce = sim_chance(random, 0.8);
+    settings->engine.checksum = sim_chance(random, 0.2);
+    settings->engine.large_threshold = sim_spread(random, 0, 256 * WEFT_KIB);
     settings->engine.connect_timeout = settings->engine.peer_timeout;
     settings->link.rate = sim_spread(random, SIM_GIGABIT / 10, 40 * SIM_GIGABIT);
     settings->link.send_queue = sim_spread(random, 10 * WEFT_KIB, WEFT_MIB);
@@ -79,6 +88,11 @@ static void choose_faults(sim_world *world)
     faults->reorder = maybe(random, 0.5);
     faults->reorder_delay = sim_spread(random, 1, 20 * WEFT_MS);
     faults->refusal = maybe(random, 0.5);
+    faults->damage = maybe(random, 0.1);
+    faults->reset = maybe(random, 0.1);
+    faults->silent_resets = sim_chance(random, 0.5);
+    faults->straggle = sim_spread(random, 0, WEFT_S);
+    faults->unreachable = maybe(random, 1);
 }
 
 static void disturb(sim_world *world)
@@ -111,6 +125,8 @@ static void start_chaos(sim_world *world)
 
     if (sim_chance(random, 0.5))
         world->settings.engine.origin = (UINT64_C(1) << 48) - sim_spread(random, 1, 100000);
+    for (unsigned i = 0; i < SIM_CARRIERS_MAX; i++)
+        world->settings.engine.carriers[i].lossless = sim_chance(random, 0.35);
     for (uint64_t count = sim_between(random, 2, 5); count > 0; count--)
         add_random_host(world);
     choose_faults(world);
@@ -182,6 +198,51 @@ static void hundreds_of_hosts_exchange_with_their_neighbours(sim_world *world)
         assert_in_range(world->hosts[i]->peak_bytes, 1, 512 * WEFT_KIB);
 }
 
+/* Fifteen hosts flood one that computes, with far more than it would be decent to hold. */
+static void check_flood_is_bounded(sim_world *world)
+{
+    const unsigned senders = 15;
+    const size_t window = 4 * WEFT_KIB;
+    const size_t longest = 2000;
+    weft_engine_config *config = &world->settings.engine;
+
+    for (unsigned i = 0; i < world->settings.carrier_count; i++) {
+        config->carriers[i].max_packet = WEFT_PACKET_MIN;
+        config->carriers[i].capacity = 16;
+    }
+    config->credit_window = window;
+    config->transfer_budget = 4 * WEFT_KIB;
+    world->settings.link.send_queue = 4 * WEFT_KIB;
+    sim_host *sink = sim_add_host(world);
+    sim_compute(sink, 200 * WEFT_MS);
+    for (unsigned i = 0; i < senders; i++) {
+        sim_host *host = sim_add_host(world);
+        sim_start((sim_flow){SIM_MESSAGES, host, sink, 1000, 200, longest, .outstanding = 1000});
+        sim_start((sim_flow){SIM_PUTS, host, sink, 3, .size = 2 * SIM_LARGE});
+    }
+    sim_settle(world);
+    assert_true(sim_counters(world).credit_stalls >= senders);
+    /* The pool rounds sizes up, and each active peer has its own state too. */
+    assert_in_range(sink->peak_bytes, senders * window, senders * (2 * (window + longest) + 8192));
+    for (unsigned i = 1; i <= senders; i++)
+        assert_in_range(world->hosts[i]->peak_bytes, 1, 128 * WEFT_KIB);
+}
+
+static void flood_into_the_smallest_pools_stays_bounded(sim_world *world)
+{
+    sim_add_tcp(world);
+    check_flood_is_bounded(world);
+    assert_true(world->network.tally.pool_drops > 0);
+}
+
+static void flood_into_the_smallest_socket_buffers_stays_bounded(sim_world *world)
+{
+    sim_use_only_tcp(world);
+    check_flood_is_bounded(world);
+    assert_true(world->network.tally.refused > 0);
+    assert_int_equal(sim_counters(world).resends, 0);
+}
+
 static void running_out_of_memory_anywhere_is_reported(sim_world *world)
 {
     sim_host *a = sim_add_host(world);
@@ -211,10 +272,12 @@ static void same_seed_gives_the_same_run(sim_world *world)
 int test_mixes(void)
 {
     const struct CMUnitTest tests[] = {
-        SIM_SCENARIO(any_mix_of_faults_delivers_everything, 150),
+        SIM_SCENARIO(any_mix_of_faults_delivers_everything, 250),
         SIM_SCENARIO(closing_in_the_midst_of_any_mix_is_safe, 50),
         SIM_SCENARIO(every_counter_wraps, 10),
         SIM_SCENARIO(hundreds_of_hosts_exchange_with_their_neighbours, 1),
+        SIM_SCENARIO(flood_into_the_smallest_pools_stays_bounded, 2),
+        SIM_SCENARIO(flood_into_the_smallest_socket_buffers_stays_bounded, 2),
         SIM_SCENARIO(running_out_of_memory_anywhere_is_reported, 100),
         SIM_SCENARIO(same_seed_gives_the_same_run, 3),
     };

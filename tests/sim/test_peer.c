@@ -1,4 +1,7 @@
 /* Going idle, and waking. */
+#include <malloc.h>
+#include <stdio.h>
+
 #include "common/engine/internal.h"
 #include "tests/sim/scenario.h"
 
@@ -80,6 +83,56 @@ static void idle_peer_is_small(void **state)
     assert_in_range(sizeof(weft_peer) + 2 * sizeof(weft_path), 0, 320);
 }
 
+/* What glibc's malloc takes for a block. */
+static size_t block_for(size_t size)
+{
+    return (size + sizeof(size_t) + 15) / 16 * 16;
+}
+
+/* 0 where the allocator does not say, as under a sanitizer. */
+static size_t heap_in_use(void)
+{
+#if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 33)
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+#else
+    return 0;
+#endif
+}
+
+/* The worst case: each peer is alone on its host, and the directory has just doubled. */
+static void idle_peer_with_three_paths_costs_at_most_512_bytes(sim_world *world)
+{
+    const unsigned count = 2049;
+    const char name[] = "a-name-of-thirty-one-bytes-0000";
+
+    sim_add_tcp(world);
+    sim_host *hub = sim_add_host(world);
+    weft_directory *directory = &hub->engine.directory;
+    for (unsigned i = 0; i < count; i++) {
+        sim_host *host = sim_add_host(world);
+        snprintf(host->engine.config.host, WEFT_HOST_MAX, "%.27s%04u", name, i);
+        weft_engine_greet(&hub->engine, sim_introduce(hub, host), world->clock.now);
+        sim_wake(hub);
+        sim_run_for(world, 10 * WEFT_MS);
+    }
+    sim_settle(world);
+    for (unsigned i = 0; i < count; i++)
+        assert_int_equal(sim_proven_paths(directory->peers[i]), 3);
+
+    size_t structs = block_for(sizeof(weft_peer)) + 3 * block_for(sizeof(weft_path)) +
+                     block_for(sizeof(weft_host) + sizeof name);
+    size_t tables = (directory->capacity + weft_directory_chains(directory)) * sizeof(weft_peer *);
+    assert_in_range(structs + tables / count, 0, 512);
+
+    /* Settling has shown that the pool holds nothing of theirs, so the directory has it all. */
+    size_t before = heap_in_use();
+    weft_directory_destroy(directory);
+    size_t freed = before - heap_in_use();
+    if (freed > 0)
+        assert_in_range(freed + hub->engine.pool.used_bytes, count * structs, count * 512);
+}
+
 int test_peer(void)
 {
     const struct CMUnitTest tests[] = {
@@ -87,6 +140,7 @@ int test_peer(void)
         SIM_SCENARIO(waking_needs_no_new_hello, 3),
         SIM_SCENARIO(traffic_at_the_edge_of_idleness_survives_faults, 20),
         SIM_SCENARIO(untaken_messages_keep_their_credit_past_the_idle_time, 3),
+        SIM_SCENARIO(idle_peer_with_three_paths_costs_at_most_512_bytes, 1),
         cmocka_unit_test(idle_peer_is_small),
     };
     return cmocka_run_group_tests_name("peer", tests, NULL, NULL);

@@ -35,14 +35,19 @@ static bool accepts_bytes(const forgery *packet, unsigned carrier, size_t length
 {
     weft_engine *engine = &packet->to->engine;
     weft_address from = sim_address(packet->from, carrier);
-    uint64_t rejected = engine->counters.rejected;
+    weft_counters before = engine->counters;
     uint8_t *copy = sim_allocate(length);
 
     memcpy(copy, packet->bytes, length);
     weft_engine_receive(engine, carrier, &from, copy, length, packet->to->world->clock.now);
     free(copy);
     sim_wake(packet->to);
-    return engine->counters.rejected == rejected;
+
+    bool intact = weft_wire_intact(packet->bytes, length);
+    bool accepted = engine->counters.packets_received > before.packets_received;
+    assert_int_equal(engine->counters.damaged - before.damaged, !intact);
+    assert_int_equal(engine->counters.rejected - before.rejected, intact && !accepted);
+    return accepted;
 }
 
 static bool accepts(forgery *packet, unsigned carrier)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "tests/sim/harness.h"
+#include "tests/sim/stream.h"
 
 #define POLL_COST   WEFT_US
 #define HELPER_LAG  (3 * WEFT_MS)
@@ -29,6 +30,16 @@ static const sim_settings defaults = {
     .link = {.rate = 10 * SIM_GIGABIT, .send_queue = 4 * WEFT_MIB, .switch_queue = 64 * WEFT_MIB},
     .lag = 2 * WEFT_US,
 };
+
+static const weft_carrier tcp = {.max_packet = 8192,
+                                 .max_long = 512 * WEFT_KIB,
+                                 .pin_threshold = 128 * WEFT_KIB,
+                                 .capacity = 4096,
+                                 .run_bytes = 64 * WEFT_KIB,
+                                 .run_count = 64,
+                                 .quick_cost = 2,
+                                 .bulk_cost = 1,
+                                 .lossless = true};
 
 static void poll_host(void *subject);
 
@@ -64,19 +75,19 @@ static void note_peaks(sim_host *host)
     host->peak_asked = weft_max(host->peak_asked, host->engine.asked);
 }
 
-/* Returns whether packets are left. */
-static bool receive(sim_host *host, sim_port *port)
+/* Returns when there is more. */
+static weft_time receive(sim_host *host, sim_port *port)
 {
     sim_packet *packet;
 
+    if (port->limits.lossless)
+        return sim_stream_read(port, &host->engine);
     for (unsigned i = 0; i < RECEIVE_MAX && (packet = sim_port_take(port)); i++) {
-        weft_address from =
-            sim_address(host->world->hosts[packet->from->host], packet->from->carrier);
-        weft_engine_receive(&host->engine, port->carrier, &from, packet->bytes, packet->length,
-                            host->world->clock.now);
+        weft_engine_receive(&host->engine, port->carrier, &packet->from->address, packet->bytes,
+                            packet->length, host->world->clock.now);
         free(packet);
     }
-    return port->pooled > 0;
+    return port->pooled > 0 ? 0 : WEFT_NEVER;
 }
 
 static weft_time run_program(sim_host *host)
@@ -112,8 +123,7 @@ static void poll_host(void *subject)
         return;
     }
     for (unsigned carrier = 0; carrier < host->settings.carrier_count; carrier++)
-        if (receive(host, &host->ports[carrier]))
-            next = now;
+        next = weft_min(next, receive(host, &host->ports[carrier]));
     weft_engine_advance(&host->engine, now);
     note_peaks(host);
     next = weft_min(next, now < host->computing_until ? host->computing_until : run_program(host));
@@ -142,8 +152,21 @@ static size_t emit(void *context, unsigned carrier, const weft_address *to,
     uint64_t index = weft_peek(to->bytes, 4);
 
     SIM_REQUIRE(carrier < host->settings.carrier_count && index < host->world->host_count);
-    return sim_port_send(&host->ports[carrier], &host->world->hosts[index]->ports[to->bytes[4]],
-                         packets, count);
+
+    sim_port *from = &host->ports[carrier];
+    return (from->limits.lossless ? sim_stream_send : sim_port_send)(
+        from, &host->world->hosts[index]->ports[to->bytes[4]], packets, count);
+}
+
+static bool reach(void *context, unsigned carrier, const weft_address *to)
+{
+    sim_host *host = context;
+    sim_network *network = &host->world->network;
+    bool refused = sim_chance(network->random, network->faults.unreachable);
+
+    SIM_REQUIRE(carrier < host->settings.carrier_count && to->bytes[4] == carrier);
+    network->tally.unreached += refused;
+    return !refused;
 }
 
 static void on_failure(void *context, const weft_peer *peer, weft_status status)
@@ -154,6 +177,26 @@ static void on_failure(void *context, const weft_peer *peer, weft_status status)
     host->failures++;
     host->failure = status;
     host->failed_at = host->world->clock.now;
+}
+
+void sim_add_tcp(sim_world *world)
+{
+    sim_settings *settings = &world->settings;
+    weft_carrier *carriers = settings->engine.carriers;
+
+    carriers[SIM_TCP] = tcp;
+    carriers[SIM_ETH].bulk_cost = carriers[SIM_ETH].large_cost = 2;
+    carriers[SIM_UDP].large_cost = 1;
+    settings->engine.large_threshold = SIM_LARGE;
+    settings->delays[SIM_TCP] = 12 * WEFT_US;
+    settings->probe_times[SIM_TCP] = WEFT_PROBE_ON_DEMAND;
+    settings->carrier_count = 3;
+}
+
+void sim_use_only_tcp(sim_world *world)
+{
+    world->settings.engine.carriers[0] = tcp;
+    world->settings.carrier_count = 1;
 }
 
 sim_host *sim_add_host(sim_world *world)
@@ -175,17 +218,20 @@ sim_host *sim_add_host(sim_world *world)
                                     .link = &host->links[settings->rails[i]],
                                     .host = host->index,
                                     .carrier = i,
+                                    .address = sim_address(host, i),
                                     .limits = config.carriers[i],
                                     .delay = settings->delays[i],
                                     .on_arrival = on_arrival,
                                     .owner = host};
         weft_list_init(&host->ports[i].pool);
+        weft_list_init(&host->ports[i].streams);
     }
     config.name = host->index;
     config.secret = sim_next(&world->random);
     snprintf(config.host, sizeof config.host, "host%u", host->index);
     config.context = host;
     config.emit = emit;
+    config.reach = reach;
     config.fail = on_failure;
     weft_engine_init(&host->engine, &config);
     return host;
@@ -206,7 +252,8 @@ weft_peer *sim_introduce(sim_host *host, const sim_host *other)
     SIM_REQUIRE(peer != NULL);
     for (unsigned carrier = 0; carrier < shared; carrier++) {
         weft_address address = sim_address(other, carrier);
-        weft_engine_add_path(&host->engine, peer, carrier, carrier, &address, false);
+        weft_engine_add_path(&host->engine, peer, carrier, carrier, &address,
+                             host->settings.probe_times[carrier]);
     }
     return peer;
 }
@@ -261,9 +308,11 @@ static void destroy_host(sim_host *host)
     assert_int_equal(host->engine.pool.used_bytes, 0);
     if (host->program.destroy)
         host->program.destroy(host->program.context);
-    for (unsigned i = 0; i < SIM_CARRIERS_MAX; i++)
+    for (unsigned i = 0; i < SIM_CARRIERS_MAX; i++) {
+        sim_stream_destroy_all(&host->ports[i]);
         while (host->ports[i].pooled > 0)
             free(sim_port_take(&host->ports[i]));
+    }
 }
 
 void sim_world_destroy(sim_world *world)

@@ -12,12 +12,14 @@
 enum {
     SIM_ETH,
     SIM_UDP,
+    SIM_TCP, /* after sim_add_tcp */
 };
 
 typedef struct {
     weft_engine_config engine; /* the host fills in who it is, and the callbacks */
     unsigned carrier_count;    /* carriers with the same index reach each other */
     weft_time delays[SIM_CARRIERS_MAX];
+    weft_probe_time probe_times[SIM_CARRIERS_MAX];
     unsigned rails[SIM_CARRIERS_MAX]; /* which link each carrier uses */
     sim_link link;                    /* what every link is like */
     weft_time lag;                    /* a poll comes up to this long after there is a reason */
@@ -69,6 +71,14 @@ sim_world *sim_world_create(uint64_t seed);
 
 /* Fails if an engine has leaked. */
 void sim_world_destroy(sim_world *world);
+
+/* For the hosts that are added next: a third carrier, opened on demand for transfers of SIM_LARGE
+ * bytes or more, as with `auto`. */
+void sim_add_tcp(sim_world *world);
+#define SIM_LARGE (64 * WEFT_KIB)
+
+/* Likewise, but it is their only carrier, and so has index 0. */
+void sim_use_only_tcp(sim_world *world);
 
 sim_host *sim_add_host(sim_world *world);
 void sim_add_hosts(sim_world *world, unsigned count);

@@ -1,0 +1,268 @@
+#include "tests/sim/stream.h"
+
+#include "tests/sim/harness.h"
+
+#define PIECE_MAX (64 * WEFT_KIB)
+#define READS_MAX 64 /* from one connection in one poll */
+
+/* One direction of a connection. */
+typedef struct {
+    weft_link link; /* in the receiving port's `streams` */
+    sim_port *from;
+    sim_port *to;
+    weft_link frames;
+    uint64_t unread; /* bytes */
+    weft_time free_at;
+    weft_time lateness; /* of what a reset has left */
+    bool broken;
+    bool untold; /* the receiver is yet to hear of the reset */
+} stream;
+
+/* Positions count from the start of the packet. */
+typedef struct {
+    weft_link link;
+    weft_link pin; /* in the network's `pinned`, while `body` is the sender's memory */
+    sim_packet *packet;
+    const uint8_t *body;
+    size_t head_length; /* 0 unless the packet is long */
+    size_t done;
+    size_t piece_end;
+    size_t end; /* short of the packet's length if a reset has cut it */
+    weft_time begins_at;
+    bool placed; /* the latest piece had somewhere to go */
+} frame;
+
+static stream *stream_of(weft_link *link)
+{
+    return WEFT_CONTAINER(link, stream, link);
+}
+
+static stream *find(const sim_port *from, sim_port *to)
+{
+    WEFT_LIST_EACH (at, &to->streams)
+        if (stream_of(at)->from == from && !stream_of(at)->broken)
+            return stream_of(at);
+    return NULL;
+}
+
+static stream *find_or_open(sim_port *from, sim_port *to)
+{
+    stream *way = find(from, to);
+
+    if (way)
+        return way;
+    way = sim_allocate(sizeof *way);
+    *way = (stream){.from = from, .to = to};
+    weft_list_init(&way->frames);
+    weft_list_append(&to->streams, &way->link);
+    return way;
+}
+
+static weft_time time_for(const stream *way, size_t bytes)
+{
+    return bytes * 8 * WEFT_S / weft_min(way->from->link->rate, way->to->link->rate);
+}
+
+static weft_time next_arrival(const stream *way)
+{
+    const frame *first = WEFT_LIST_FIRST(&way->frames, frame, link);
+
+    if (!first)
+        return WEFT_NEVER;
+    return first->begins_at + time_for(way, first->piece_end) + way->to->delay + way->lateness;
+}
+
+static void choose_piece(sim_random *random, frame *next)
+{
+    next->piece_end = next->head_length == 0
+                          ? next->end
+                          : weft_min(next->done + sim_spread(random, 1, PIECE_MAX), next->end);
+}
+
+/* Returns its packet, for the caller to free. */
+static sim_packet *remove_frame(stream *way, frame *gone)
+{
+    sim_packet *packet = gone->packet;
+
+    way->unread -= packet->length;
+    weft_list_remove(&gone->link);
+    weft_list_remove(&gone->pin);
+    weft_list_remove(&packet->link);
+    free(gone);
+    return packet;
+}
+
+static void enqueue(stream *way, sim_packet *packet, const weft_packet *source)
+{
+    sim_network *network = way->to->network;
+    frame *added = sim_allocate(sizeof *added);
+    size_t head_length = source->is_long ? source->head_length : 0;
+
+    *added = (frame){.packet = packet,
+                     .body = source->pin ? source->body : packet->bytes + head_length,
+                     .head_length = head_length,
+                     .done = head_length,
+                     .end = packet->length,
+                     .begins_at = weft_max(way->free_at, network->clock->now)};
+    weft_list_init(&added->pin);
+    if (source->pin)
+        weft_list_append(&network->pinned, &added->pin);
+    network->tally.long_packets += source->is_long;
+    network->tally.pinned += source->pin;
+    choose_piece(network->random, added);
+    weft_list_append(&way->frames, &added->link);
+    way->free_at = added->begins_at + time_for(way, packet->length);
+    if (way->unread == 0)
+        sim_clock_plan(network->clock, next_arrival(way), way->to->on_arrival, way->to->owner);
+    way->unread += packet->length;
+}
+
+size_t sim_stream_send(sim_port *from, sim_port *to, const weft_packet *packets, size_t count)
+{
+    sim_network *network = from->network;
+    size_t room = sim_port_room(from, count);
+    stream *way = find_or_open(from, to);
+    size_t taken = 0;
+
+    find_or_open(to, from);
+    for (; taken < room && way->unread < from->link->send_queue; taken++) {
+        sim_packet *packet = sim_port_admit(from, to, &packets[taken]);
+        if (packet)
+            enqueue(way, packet, &packets[taken]);
+    }
+    network->tally.refused += count - taken;
+    if (taken > 0 && sim_chance(network->random, network->faults.reset))
+        sim_stream_reset(from, to);
+    return taken;
+}
+
+static void store_piece(sim_port *port, weft_engine *engine, frame *next)
+{
+    sim_tally *tally = &port->network->tally;
+    const sim_packet *packet = next->packet;
+    weft_slice head = {packet->bytes, next->head_length};
+    size_t body_length = packet->length - head.length;
+    size_t offset = next->done - head.length;
+    size_t length = next->piece_end - next->done;
+    uint8_t *place = weft_engine_locate(engine, port->carrier, head, body_length);
+
+    if (place)
+        memcpy(place + offset, next->body + offset, length);
+    tally->orphaned += next->placed && !place;
+    tally->stale_pieces += memcmp(next->body + offset, packet->bytes + next->done, length) != 0;
+    next->placed = place != NULL;
+    if (next->piece_end == packet->length)
+        weft_engine_receive_placed(engine, port->carrier, head, body_length,
+                                   port->network->clock->now);
+}
+
+static void read_piece(stream *way, weft_engine *engine)
+{
+    sim_port *port = way->to;
+    frame *next = WEFT_CONTAINER(way->frames.next, frame, link);
+
+    if (next->head_length == 0) {
+        /* Out of the stream first: the answer to a hello may reset the connection. */
+        sim_packet *packet = remove_frame(way, next);
+        weft_engine_receive(engine, port->carrier, &way->from->address, packet->bytes,
+                            packet->length, port->network->clock->now);
+        free(packet);
+        return;
+    }
+    store_piece(port, engine, next);
+    next->done = next->piece_end;
+    if (next->done == next->end)
+        free(remove_frame(way, next));
+    else
+        choose_piece(port->network->random, next);
+}
+
+weft_time sim_stream_read(sim_port *port, weft_engine *engine)
+{
+    weft_time now = port->network->clock->now;
+    weft_time more_at = WEFT_NEVER;
+
+    for (weft_link *at = port->streams.next, *next; at != &port->streams; at = next) {
+        stream *way = stream_of(at);
+        next = at->next;
+        for (unsigned i = 0; i < READS_MAX && next_arrival(way) <= now; i++)
+            read_piece(way, engine);
+        more_at = weft_min(more_at, next_arrival(way));
+        if (way->untold)
+            weft_engine_suspect(engine, port->carrier, &way->from->address);
+        way->untold = false;
+        if (way->broken && way->unread == 0) {
+            weft_list_remove(at);
+            free(way);
+        }
+    }
+    return more_at;
+}
+
+/* Loses the last frame, or only its end. Returns whether it is gone. */
+static bool cut(stream *way, frame *last)
+{
+    sim_network *network = way->to->network;
+
+    network->tally.lost++;
+    if (last->head_length > 0 && last->piece_end < last->end && sim_chance(network->random, 0.5)) {
+        last->end = sim_between(network->random, last->piece_end, last->end - 1);
+        network->tally.halved++;
+        return false;
+    }
+    network->tally.halved += last->done > last->head_length;
+    free(remove_frame(way, last));
+    return true;
+}
+
+static void break_stream(stream *way)
+{
+    if (!way)
+        return;
+
+    sim_network *network = way->to->network;
+    uint64_t kept = sim_chance(network->random, 0.25)
+                        ? way->unread
+                        : sim_between(network->random, 0, way->unread);
+    while (way->unread > kept && cut(way, WEFT_CONTAINER(way->frames.previous, frame, link)))
+        continue;
+    way->broken = true;
+    way->untold = !network->faults.silent_resets;
+    way->lateness = sim_between(network->random, 0, network->faults.straggle);
+    way->to->on_arrival(way->to->owner);
+}
+
+void sim_stream_reset(sim_port *one, sim_port *other)
+{
+    one->network->tally.resets += find(one, other) != NULL;
+    break_stream(find(one, other));
+    break_stream(find(other, one));
+}
+
+void sim_stream_unpin(sim_network *network, const uint8_t *memory, size_t length)
+{
+    for (weft_link *at = network->pinned.next, *next; at != &network->pinned; at = next) {
+        frame *pinned = WEFT_CONTAINER(at, frame, pin);
+        uint8_t *copy = pinned->packet->bytes + pinned->head_length;
+        next = at->next;
+        if ((uintptr_t)pinned->body - (uintptr_t)memory >= length)
+            continue;
+        memcpy(copy, pinned->body, pinned->packet->length - pinned->head_length);
+        pinned->body = copy;
+        weft_list_remove(at);
+    }
+}
+
+void sim_stream_destroy_all(sim_port *port)
+{
+    weft_link *link;
+
+    while ((link = weft_list_pop(&port->streams))) {
+        stream *way = stream_of(link);
+        for (weft_link *at = way->frames.next, *next; at != &way->frames; at = next) {
+            next = at->next;
+            free(remove_frame(way, WEFT_CONTAINER(at, frame, link)));
+        }
+        free(way);
+    }
+}

@@ -1,0 +1,29 @@
+/* stream.h: a lossless carrier, as the tcp backend is.
+ *
+ * Two ports have a connection, which delivers in order and refuses packets while a link's
+ * `send_queue` of bytes is unread. It runs at the slower link's rate, whatever else the links
+ * carry. A long packet's body is stored piece by piece, and if pinned is only then read from the
+ * sender. Packets are lost by a reset, or by a filter or an outage, as if no connection could be
+ * made. */
+#ifndef SIM_STREAM_H
+#define SIM_STREAM_H
+
+#include "common/engine/engine.h"
+#include "tests/sim/network.h"
+
+/* As a backend's send: returns how many packets were taken. */
+size_t sim_stream_send(sim_port *from, sim_port *to, const weft_packet *packets, size_t count);
+
+/* Gives the engine some of what has arrived, and word of resets. Returns when there is more. */
+weft_time sim_stream_read(sim_port *port, weft_engine *engine);
+
+/* Breaks the ports' connection, if they have one. Each way loses some suffix of what is unread,
+ * which may begin inside a long packet. */
+void sim_stream_reset(sim_port *one, sim_port *other);
+
+/* Pinned bodies in this memory keep what it holds now, as the kernel keeps unmapped pages. */
+void sim_stream_unpin(sim_network *network, const uint8_t *memory, size_t length);
+
+void sim_stream_destroy_all(sim_port *port);
+
+#endif

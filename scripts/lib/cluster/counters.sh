@@ -49,10 +49,21 @@ counters_print_rules()
         }'
 }
 
+# What nftables cannot count is kept in a file named for the counter, as lines to be added up.
+counters_print_tallies()
+{
+    local file
+    for file in "$STATE"/tallies/*; do
+        [[ -f $file ]] || continue
+        awk -v name="${file##*/}" '{ sum += $1 } END { print name, sum + 0 }' "$file"
+    done
+}
+
 counters_print()
 {
     {
         counters_print_ports
         counters_print_rules
+        counters_print_tallies
     } | LC_ALL=C sort
 }

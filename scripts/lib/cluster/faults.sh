@@ -10,29 +10,48 @@ declare -A TRAFFIC=(
     [tcp]='meta l4proto tcp'
 )
 
-# fault_drop RAIL RULE MATCH: replaces an earlier rule of that name, in one transaction.
+# Bytes before the payload. Linux's TCP header has the timestamp option.
+declare -A TRANSPORT_HEADER=([udp]=8 [tcp]=32)
+
+# fault_chain RAIL NAME PRIORITY RULE...: replaces an earlier chain of that name, in one
+# transaction. The rules may use a counter of the same name.
+fault_chain()
+{
+    local table="bridge fault_$1" rule
+    {
+        echo "add table $table"
+        echo "add counter $table $2"
+        echo "add chain $table $2 { type filter hook forward priority $3; }"
+        echo "flush chain $table $2"
+        for rule in "${@:4}"; do
+            echo "add rule $table $2 iifname \"$1-*\" $rule"
+        done
+    } | nft -f -
+}
+
+# fault_drop RAIL RULE MATCH
 fault_drop()
 {
-    local table="bridge fault_$1"
-    nft -f - <<END
-add table $table
-add counter $table $2
-add chain $table $2 { type filter hook forward priority 0; }
-flush chain $table $2
-add rule $table $2 iifname "$1-*" $3 counter name $2 drop
-END
+    fault_chain "$1" "$2" 0 "$3 counter name $2 drop"
+}
+
+# fault_chance WHAT PERCENT: sets chance to what matches that share of the packets.
+fault_chance()
+{
+    [[ $2 =~ ^(100(\.0+)?|[0-9]{1,2}(\.[0-9]+)?)$ ]] ||
+        die "$1 must be a percentage from 0 to 100, not '$2'"
+    local per_million
+    per_million=$(LC_ALL=C awk "BEGIN { printf \"%.0f\", $2 * 10000 }")
+    # nft refuses a bound that no draw can reach.
+    chance="numgen random mod 1000000 < $per_million"
+    ((per_million < 1000000)) || chance=
 }
 
 # fault_loss RAIL PERCENT
 fault_loss()
 {
-    [[ $2 =~ ^(100(\.0+)?|[0-9]{1,2}(\.[0-9]+)?)$ ]] ||
-        die "loss must be a percentage from 0 to 100, not '$2'"
-    local per_million
-    per_million=$(LC_ALL=C awk "BEGIN { printf \"%.0f\", $2 * 10000 }")
-    # nft refuses a bound that no draw can reach.
-    local chance="numgen random mod 1000000 < $per_million"
-    ((per_million < 1000000)) || chance=
+    local chance
+    fault_chance loss "$2"
     # A lost ARP request stalls any transport for a second, which would only add noise.
     fault_drop "$1" loss "ether type != arp $chance"
 }
@@ -42,6 +61,57 @@ fault_block()
 {
     require_one_of "the kind to block" "$2" "${!TRAFFIC[@]}"
     fault_drop "$1" "block_$2" "${TRAFFIC[$2]}"
+}
+
+# fault_only RAIL KIND
+fault_only()
+{
+    require_one_of "the kind to let through" "$2" "${!TRAFFIC[@]}"
+    fault_chain "$1" "only_$2" 0 "ether type arp accept" "${TRAFFIC[$2]} accept" \
+        "counter name only_$2 drop"
+}
+
+# fault_stop_relay RAIL
+fault_stop_relay()
+{
+    local file=$STATE/relay.$1
+    [[ ! -s $file ]] || kill "$(<"$file")"
+    rm -f "$file"
+}
+
+# fault_damage_frames RAIL PERCENT OFFSET: the bridge drops them once accounting has seen them.
+fault_damage_frames()
+{
+    fault_stop_relay "$1"
+    python3 "$LIB/relay.py" "$2" "$3" "$STATE/tallies/fault.$1.damage_eth.packets" \
+        "${HOSTS[@]/#/$1-}" >"$STATE/relay.$1"
+    fault_chain "$1" relayed 200 "${TRAFFIC[eth]} counter name relayed drop"
+}
+
+# fault_damage RAIL KIND PERCENT OFFSET: veth leaves checksums to hardware that is not there, so
+# nothing notices, as when a NIC or a router damages a packet and then sums it.
+fault_damage()
+{
+    local chance
+    require_one_of "the kind to damage" "$2" udp tcp eth
+    fault_chance damage "$3"
+    require_number "the offset" "$4" 0 200
+    if [[ $2 == eth ]]; then
+        fault_damage_frames "$1" "$3" "$4"
+        return
+    fi
+    local byte="@th,$(((${TRANSPORT_HEADER[$2]} + $4) * 8)),8"
+    # A packet that is too short ends the rule before the counter.
+    fault_chain "$1" "damage_$2" 0 \
+        "${TRAFFIC[$2]} $chance $byte set $byte ^ 0x10 counter name damage_$2"
+}
+
+# fault_reset RAIL HOST: ss lists the connections that it has ended.
+fault_reset()
+{
+    require_one_of "the host" "$2" "${HOSTS[@]}"
+    ip netns exec "$2" ss --kill --tcp --numeric --no-header state established state syn-sent \
+        src "10.$((${1#r} + 1)).0.0/24" | wc -l >>"$STATE/tallies/fault.$1.reset.connections"
 }
 
 # fault_blackhole RAIL LENGTH
@@ -66,6 +136,8 @@ fault_clear()
     local host
     # Deleting a table that does not exist is an error.
     nft "add table bridge fault_$1; delete table bridge fault_$1"
+    fault_stop_relay "$1"
+    rm -f "$STATE/tallies/fault.$1".*
     for host in "${HOSTS[@]}"; do
         fault_link "$1" up "$host"
     done
@@ -80,7 +152,7 @@ fault_set()
         shift 2
     fi
     case ${1-}/$# in
-    loss/2 | block/2 | blackhole/2 | link/3 | clear/1) ;;
+    loss/2 | block/2 | only/2 | blackhole/2 | damage/4 | reset/2 | link/3 | clear/1) ;;
     *) die "not a fault: '$*'; see --help" ;;
     esac
     for rail in "${rails[@]}"; do

@@ -58,8 +58,8 @@ run_parse_rates()
 run_require_tools()
 {
     local pair
-    for pair in ip:iproute2 tc:iproute2 nft:nftables ethtool:ethtool unshare:util-linux \
-        nsenter:util-linux setpriv:util-linux taskset:util-linux; do
+    for pair in ip:iproute2 ss:iproute2 tc:iproute2 nft:nftables ethtool:ethtool \
+        unshare:util-linux nsenter:util-linux setpriv:util-linux taskset:util-linux; do
         command -v "${pair%:*}" >/dev/null ||
             die "${pair%:*} is missing. On Debian: apt-get install ${pair#*:}"
     done

@@ -33,7 +33,7 @@ require_one_of()
 # state_create HOST-COUNT RAIL-COUNT
 state_create()
 {
-    mkdir -p "$STATE"/{sessions,uts}
+    mkdir -p "$STATE"/{sessions,tallies,uts}
     seq -s ' ' -f h%g 0 $(($1 - 1)) >"$STATE/hosts"
     seq -s ' ' -f r%g 0 $(($2 - 1)) >"$STATE/rails"
     state_load

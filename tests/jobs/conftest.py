@@ -1,6 +1,6 @@
 """Real MPI jobs in scripts/cluster. scripts/check runs them; to run some by hand after it:
 
-    /usr/bin/python3 -m pytest tests/jobs [--full] [--build DIR] [-k WORD]
+    /usr/bin/python3 -m pytest tests/jobs [--full] [--build DIR] [-k WORD] [-n WORKERS]
 """
 
 import contextlib
@@ -45,10 +45,19 @@ def backend(request):
 
 
 @pytest.fixture
-def make_cluster(build):
-    """Takes the options of `scripts/cluster run`. The clusters end with the test."""
+def make_cluster(build, request):
+    """Takes the options of `scripts/cluster run`. The clusters end with the test.
+
+    For a test of the tcp backend they pass nothing but TCP.
+    """
+    def make(**options):
+        cluster = clusters.enter_context(Cluster(build, **options))
+        if "backend" in request.fixturenames and request.getfixturevalue("backend") == "tcp":
+            cluster.fault("only", "tcp")
+        return cluster
+
     with contextlib.ExitStack() as clusters:
-        yield lambda **options: clusters.enter_context(Cluster(build, **options))
+        yield make
 
 
 @pytest.fixture

@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from harness import DATAGRAM_BACKENDS, usual_backends
+
 
 def test_ping_pong_takes_one_packet_a_message(cluster, backend):
     start = time.monotonic()
@@ -14,6 +16,7 @@ def test_ping_pong_takes_one_packet_a_message(cluster, backend):
     assert 20000 <= job.switch("kind.*.packets") <= 20000 * 1.02 + by_timers
 
 
+@usual_backends("auto", "tcp")
 def test_bursts_are_coalesced_unless_that_is_turned_off(make_cluster, backend):
     cluster = make_cluster(offloads="off")
     packed, single = (cluster.run("--count 12800 stream", backends=backend, coalesce=coalesce)
@@ -26,9 +29,11 @@ def test_bursts_are_coalesced_unless_that_is_turned_off(make_cluster, backend):
     assert single.switch("h0.r0.tx_packets") > 12800 / 2
 
 
-@pytest.mark.parametrize("size, chosen", [(1000, "eth"), (30000, "udp"), (500000, "udp")])
+@pytest.mark.parametrize("size, chosen", [
+    (1000, "eth"), (30000, "udp"), (128 * 1024 - 1, "udp"), (128 * 1024, "tcp"), (500000, "tcp"),
+])
 def test_auto_chooses_the_backend_by_size(cluster, size, chosen):
-    job = cluster.run(f"--size {size} --count {min(2000, 20000000 // size)} pingpong")
+    job = cluster.run(f"--size {size} --count {min(2000, 100000000 // size)} pingpong")
     job.assert_carried_by("auto")
     assert job.switch(f"kind.r0.{chosen}.bytes") > 0.9 * job.payload
 
@@ -47,6 +52,7 @@ def test_jumbo_frames_are_filled(make_cluster, backend):
     assert job.switch("kind.*.packets") < job.payload / 3000
 
 
+@usual_backends("auto", among=DATAGRAM_BACKENDS)
 def test_sockets_and_threads_do_not_grow_with_peers(make_cluster, backend):
     cluster = make_cluster(hosts=6)
     jobs = [cluster.run("hold", ranks=ranks, btl="self,weft", backends=backend) for ranks in (2, 6)]
@@ -65,6 +71,6 @@ def test_a_rail_costs_a_rank_at_most_32_mib(make_cluster, rails, mtu):
     weft = cluster.run(cases, btl="self,weft", if_exclude="mgmt")
     tcp = cluster.run(cases, btl="self,tcp")
     weft.assert_carried_by("auto")
-    tcp.assert_carried_by_tcp()
+    tcp.assert_carried_by_btl_tcp()
     most = max(rank.hwm_kib for rank in weft.holdings)
     assert most - min(rank.hwm_kib for rank in tcp.holdings) <= rails * 32 * 1024

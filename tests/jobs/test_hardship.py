@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness import DATAGRAM_BACKENDS, usual_backends
+
 SMALLEST_POOL = {"envelope_size": 256, "envelope_count": 16}
 
 
@@ -41,11 +43,36 @@ def test_sixteen_envelopes_of_256_bytes_are_enough(make_cluster, backend, hosts)
     job = make_cluster(hosts=hosts).run("--scale 5 --around 256,512,65536 all", backends=backend,
                                         **SMALLEST_POOL)
     job.assert_carried_by(backend)
-    assert {(device.envelope_size, device.envelope_count) for report in job.reports.values()
-            for device in report.devices} == {(256, 16)}
-    assert job.total("packets_sent") >= job.payload / 256
+    devices = [device for report in job.reports.values() for device in report.devices]
+    assert {device.envelope_size for device in devices} == {256}
+    # tcp has no pool to overrun, and its bulk data needs no envelope.
+    assert {device.envelope_count for device in devices if device.backend != "tcp"} == {16}
+    in_envelopes = job.payload - job.switch("kind.*.tcp.bytes")
+    assert job.total("packets_sent") >= in_envelopes / 256
 
 
+@usual_backends("auto", "tcp")
+def test_flood_into_the_smallest_pools_takes_bounded_memory(make_cluster, backend):
+    cluster = make_cluster(hosts=3)
+    # Windows keep Open MPI's own queue of unexpected messages, which no BTL can bound, short.
+    short, long = (cluster.run(f"--size 4000 --count {count} stream hold", backends=backend,
+                               credit_window="1k", transfer_budget="4k", **SMALLEST_POOL)
+                   for count in (256, 6400))
+    long.assert_carried_by(backend)
+    assert long.total("credit_stalls") > 0
+    most = [max(rank.hwm_kib for rank in job.holdings) for job in (short, long)]
+    assert most[1] - most[0] < long.payload / 1024 / 8
+
+
+@usual_backends("auto", "tcp")
+def test_flood_from_many_into_the_smallest_pools_does_not_deadlock(make_cluster, backend):
+    job = make_cluster(hosts=4).run("--scale 10 flood incast", backends=backend,
+                                    credit_window="1k", transfer_budget="4k", **SMALLEST_POOL)
+    job.assert_carried_by(backend)
+    assert job.total("credit_stalls") > 0
+
+
+@usual_backends("eth", "udp", among=DATAGRAM_BACKENDS)
 def test_envelope_count_decides_whether_an_incast_overruns_the_pool(make_cluster, backend):
     cluster = make_cluster(hosts=4, offloads="off")
     few, many = (cluster.run("--scale 25 incast", backends=backend, envelope_size=1024,
@@ -72,18 +99,30 @@ def test_eth_needs_no_ip(cluster):
     assert job.switch("fault.r0.block_ip.packets") > 0
 
 
-@pytest.mark.parametrize("blocked, left", [("ip", "eth"), ("eth", "udp")])
-def test_auto_uses_what_the_switch_lets_through(cluster, blocked, left):
-    cluster.fault("block", blocked)
+@pytest.mark.parametrize("fault, kind, left", [
+    ("block", "ip", "eth"), ("block", "eth", "udp,tcp"), ("block", "udp", "eth,tcp"),
+    ("only", "tcp", "tcp"), ("only", "udp", "udp"),
+])
+def test_auto_uses_what_the_switch_lets_through(cluster, fault, kind, left):
+    cluster.fault(fault, kind)
     job = cluster.run("--scale 10 all")
     job.assert_carried_by(left)
-    assert job.switch(f"fault.r0.block_{blocked}.packets") > 0
+    assert job.switch(f"fault.r0.{fault}_{kind}.packets") > 0
+    assert (job.total("placed_bytes") > 0) == ("tcp" in left)
 
 
-@pytest.mark.parametrize("backend", ["udp", "auto"])
-def test_udp_serves_quietly_without_capabilities(cluster, backend):
+def test_auto_sends_large_messages_by_udp_when_tcp_is_blocked(cluster):
+    cluster.fault("block", "tcp")
+    job = cluster.run("--scale 25 large")
+    job.assert_carried_by("eth,udp")
+    assert job.switch("fault.r0.block_tcp.packets") > 0
+    assert job.switch("kind.r0.udp.bytes") > 0.9 * job.payload
+
+
+@pytest.mark.parametrize("backend", ["udp", "tcp", "auto"])
+def test_ip_serves_quietly_without_capabilities(cluster, backend):
     job = cluster.run("--scale 10 all hold", backends=backend, capabilities=False)
-    job.assert_carried_by("udp")
+    job.assert_carried_by("udp,tcp" if backend == "auto" else backend)
     assert [rank.packet for rank in job.holdings] == [0, 0]
 
 
@@ -93,7 +132,7 @@ def test_eth_without_capabilities_says_what_it_needs(cluster):
     assert "CAP_NET_RAW" in message
 
 
-@pytest.mark.parametrize("percent", [0, 10])
+@pytest.mark.parametrize("percent", [pytest.param(0, marks=pytest.mark.full), 10])
 def test_helper_thread_delivers_for_a_sender_that_computes(lossy_cluster, backend, percent,
                                                            tmp_path):
     job = lossy_cluster(percent).run(f"--scale 40 --signals {tmp_path} away", backends=backend)
@@ -103,7 +142,7 @@ def test_helper_thread_delivers_for_a_sender_that_computes(lossy_cluster, backen
         job.assert_recovered_from_loss()
 
 
-@pytest.mark.parametrize("percent", [0, 15])
+@pytest.mark.parametrize("percent", [pytest.param(0, marks=pytest.mark.full), 15])
 def test_helper_thread_answers_strangers_for_a_rank_that_computes(lossy_cluster, backend, percent,
                                                                   tmp_path):
     job = lossy_cluster(percent, hosts=4).run(f"--size 60000 --signals {tmp_path} away-at-init",

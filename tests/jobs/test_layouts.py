@@ -36,7 +36,7 @@ def test_ranks_with_different_limits_negotiate(cluster, backend):
     assert all(device.envelope_size > 300 for device in job.reports[1].devices)
 
 
-@pytest.mark.parametrize("backend", ["eth", "udp"])
+@pytest.mark.parametrize("backend", ["eth", "udp", "tcp"])
 def test_auto_meets_a_rank_on_the_backend_that_it_names(cluster, backend):
     job = cluster.run("--scale 10 random", each_rank=[{"btl_weft_backends": backend}, {}])
     job.assert_carried_by(backend)

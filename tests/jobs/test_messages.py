@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness import usual_backends
+
 EAGER_LIMIT = 64 * 1024
 # What counts against each threshold besides the payload.
 TINY_HEADERS = 32 + 14
@@ -16,7 +18,7 @@ EAGER_HEADERS = 56
                  marks=pytest.mark.full),
 ])
 def test_protocol_changes_exactly_at_each_threshold(make_cluster, backend, mtu, settings):
-    envelope = settings.get("envelope_size", mtu - (28 if backend == "udp" else 14))
+    envelope = settings.get("envelope_size", {"udp": mtu - 28, "tcp": 9000}.get(backend, mtu - 14))
     eager = settings.get("eager_limit", EAGER_LIMIT)
     thresholds = [0, 256, envelope, 2 * envelope, eager]
     job = make_cluster(mtu=mtu).run(f"--around {','.join(map(str, thresholds))} sizes",
@@ -33,6 +35,7 @@ def test_protocol_changes_exactly_at_each_threshold(make_cluster, backend, mtu, 
         assert (report.counters.small_messages, report.counters.gets) == (2 * small, 2 * large)
 
 
+@usual_backends("auto", "tcp")
 @pytest.mark.parametrize("case", [
     pytest.param("datatypes", marks=pytest.mark.sanitize), "unexpected", "wildcards", "synchronous",
 ])

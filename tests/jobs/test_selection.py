@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness import usual_backends
+
 
 @pytest.mark.parametrize("btl", [None, "self,weft,tcp", "self,tcp,weft", "self,vader,weft"])
 def test_weft_outranks_tcp(cluster, btl):
@@ -9,7 +11,7 @@ def test_weft_outranks_tcp(cluster, btl):
 
 
 def test_lower_exclusivity_yields_to_tcp(cluster):
-    cluster.run("pingpong", btl="self,weft,tcp", exclusivity=50).assert_carried_by_tcp()
+    cluster.run("pingpong", btl="self,weft,tcp", exclusivity=50).assert_carried_by_btl_tcp()
 
 
 @pytest.mark.parametrize("btl", [None, "self,vader,weft"])
@@ -27,14 +29,14 @@ def holdings(job):
 def test_excluded_weft_opens_no_socket_or_thread(cluster):
     [(_, _, threads_with_weft)] = holdings(cluster.run("hold", btl=None))
     job = cluster.run("hold", btl="^weft,uct,openib,ofi")
-    job.assert_carried_by_tcp()
+    job.assert_carried_by_btl_tcp()
     assert job.stderr == ""
     assert holdings(job) == {(0, 0, threads_with_weft - 1)}
 
 
 def test_tcp_carries_on_quietly_when_weft_has_no_interface(cluster):
     job = cluster.run("pingpong hold", btl=None, if_exclude="10.0.0.0/8")
-    job.assert_carried_by_tcp()
+    job.assert_carried_by_btl_tcp()
     assert job.stderr == ""
     assert all(rank.udp == rank.packet == 0 for rank in job.holdings)
 
@@ -61,8 +63,7 @@ def rails_opened(job):
     return {device.rail for report in job.reports.values() for device in report.devices} - {"lo"}
 
 
-@pytest.mark.parametrize("backend", ["auto", pytest.param("eth", marks=pytest.mark.full),
-                                     pytest.param("udp", marks=pytest.mark.full)])
+@usual_backends("auto")
 @pytest.mark.parametrize("variable, value, rail", [
     ("if_include", "r1", "r1"),
     ("if_include", "10.1.0.0/24", "r0"),
@@ -84,11 +85,12 @@ def test_an_interface_that_leads_nowhere_needs_no_option(make_cluster, backend):
     job.assert_carried_by(backend, "r?")
 
 
-def test_udp_ports_stay_within_the_range(cluster):
-    job = cluster.run("hold", per_host=2, backends="udp", port_min=41200, port_range=2)
-    job.assert_carried_by("udp")
-    assert {report.device("r0", "udp").address for report in job.reports.values()} == {
-        f"10.1.0.{host}:{port}" for host in (1, 2) for port in (41200, 41201)}
+@pytest.mark.parametrize("backend", ["udp", "tcp"])
+def test_ports_stay_within_the_range(cluster, backend):
+    job = cluster.run("hold", per_host=2, backends=backend, port_min=21200, port_range=2)
+    job.assert_carried_by(backend)
+    assert {report.device("r0", backend).address for report in job.reports.values()} == {
+        f"10.1.0.{host}:{port}" for host in (1, 2) for port in (21200, 21201)}
 
 
 def test_too_few_ports_end_the_job(cluster):

@@ -18,6 +18,9 @@ WRONG = [
     ("port_min", "65536"),
     ("peer_timeout", "-1"),
     ("coalesce", "maybe"),
+    ("wait", "doze"),
+    ("pin_threshold", "never"),
+    ("tcp_max_connections", "1"),
 ]
 
 

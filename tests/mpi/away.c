@@ -14,6 +14,7 @@
 
 enum {
     AWAY_MESSAGES = 24,
+    WATCH_MS = 10,
     STAGGER_MS = 600 /* from the first rank's MPI_Finalize to the last one's */
 };
 
@@ -127,6 +128,50 @@ void case_away_at_init(void)
         signal_await(peer, "completed its first MPI_Send");
     for (int peer = 0; peer < absent; peer++)
         message_receive(from(peer, TAG_DATA, 0, options.size));
+}
+
+static void send_from_outside(int peer)
+{
+    batch sends = {0};
+
+    signal_await(peer, "posted its receive");
+    batch_send(&sends, to(peer, TAG_DATA, 0, options.size));
+    signal_give(peer);
+    signal_await(peer, "stopped watching its buffer");
+    batch_wait(&sends);
+}
+
+/* MPI forbids a look at the buffer, but any call that asks would itself move the data. */
+static void receive_from_outside(int peer)
+{
+    label id = from(peer, TAG_DATA, 0, options.size);
+    message expected = message_outgoing(id);
+    batch receives = {0};
+    bool arrived = false;
+
+    batch_receive(&receives, id);
+    signal_give(peer);
+    signal_await(peer, "started its send");
+    for (size_t waited_ms = 0; !arrived && waited_ms < options.pause; waited_ms += WATCH_MS) {
+        job_nap(WATCH_MS);
+        arrived = memcmp(receives.messages[0].memory.data, expected.memory.data, id.size) == 0;
+    }
+    printf("overlap rank=%d arrived=%d\n", job.rank, arrived);
+    fflush(stdout);
+    signal_give(peer);
+    batch_wait(&receives);
+    message_sent(expected);
+}
+
+static void take_turns_outside(int peer)
+{
+    (job.rank < peer ? send_from_outside : receive_from_outside)(peer);
+    (job.rank < peer ? receive_from_outside : send_from_outside)(peer);
+}
+
+void case_overlap(void)
+{
+    job_meet_peers(take_turns_outside);
 }
 
 /* Each job leaves a file for each meeting, and waits until the other has done so too. */

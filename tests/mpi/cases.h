@@ -24,11 +24,17 @@ void case_incast(void);
 /* counted.c */
 void case_pingpong(void);
 void case_stream(void);
+void case_all_to_all(void);
 
 /* away.c */
 void case_away(void);
 void case_away_at_init(void);
+void case_overlap(void);
 void case_meet(void);
 void case_staggered(void);
+
+/* waiting.c */
+void case_long_receive(void);
+void case_test_loops(void);
 
 #endif

@@ -1,5 +1,5 @@
-/* counted.c: exactly the traffic that was asked for, between the first and the last rank, so that
- * a test can predict a transport's counters. --scale does not apply. */
+/* counted.c: exactly the traffic that was asked for, so that a test can predict a transport's
+ * counters. --scale does not apply. */
 
 #include "cases.h"
 #include "job.h"
@@ -56,5 +56,20 @@ void case_stream(void)
             send_window(last, first, end);
         else if (job.rank == last)
             receive_window(0, first, end);
+    }
+}
+
+void case_all_to_all(void)
+{
+    for (size_t round = 0; round < options.count; round++) {
+        batch all = {0};
+
+        for (int step = 1; step < job.ranks; step++) {
+            int peer = (job.rank + step) % job.ranks;
+
+            batch_receive(&all, from(peer, TAG_DATA, round, options.size));
+            batch_send(&all, to(peer, TAG_DATA, round, options.size));
+        }
+        batch_wait(&all);
     }
 }

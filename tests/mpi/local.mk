@@ -17,6 +17,7 @@ tests_mpi_exercise_SOURCES = \
     tests/mpi/matching.c \
     tests/mpi/random.c \
     tests/mpi/sizes.c \
-    tests/mpi/threads.c
+    tests/mpi/threads.c \
+    tests/mpi/waiting.c
 tests_mpi_exercise_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_mpi_exercise_LDADD = $(MPI_LIBS)

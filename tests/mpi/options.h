@@ -17,6 +17,7 @@ typedef struct {
     size_t size;
     size_t count;
     size_t eager;
+    size_t pause;
     size_t patience;
     size_t timeout;
     const char *signals; /* NULL if not given */

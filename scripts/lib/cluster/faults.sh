@@ -101,9 +101,9 @@ fault_damage()
         return
     fi
     local byte="@th,$(((${TRANSPORT_HEADER[$2]} + $4) * 8)),8"
-    # A packet that is too short ends the rule before the counter.
     fault_chain "$1" "damage_$2" 0 \
-        "${TRAFFIC[$2]} $chance $byte set $byte ^ 0x10 counter name damage_$2"
+        "${TRAFFIC[$2]} $chance $byte set 0x55 counter name damage_$2" ||
+        die "nftables would not rewrite $2 packets. Some kernels forbid that in a user namespace"
 }
 
 # fault_reset RAIL HOST: ss lists the connections that it has ended.

@@ -3,10 +3,16 @@
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
+import pytest
+
 SOURCE_DIR = Path(__file__).resolve().parents[3]
-BACKENDS = ["eth", "udp", "auto"]
+BACKENDS = ["eth", "udp", "tcp", "auto"]
+# Those that send a small message with no connection, into a pool that can overrun.
+DATAGRAM_BACKENDS = ["eth", "udp", "auto"]
+FULL = pytest.mark.full
 
 # Seconds. Only a guard against hangs, so generous enough for a loaded machine.
 PATIENCE = 180
@@ -14,6 +20,19 @@ PATIENCE = 180
 # The developer's own Open MPI settings, or those of a make that called us, must not reach a test.
 ENVIRONMENT = {name: value for name, value in os.environ.items()
                if not name.startswith(("OMPI_", "MAKE", "WEFT_COMPONENT_DIR"))}
+
+
+def usual_backends(*usual, among=BACKENDS):
+    """Runs a test on these backends, and with --full on the rest too."""
+    return pytest.mark.parametrize(
+        "backend", [pytest.param(name, marks=[] if name in usual else FULL) for name in among])
+
+
+def await_that(condition, meaning):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, f"it never happened that {meaning}"
+        time.sleep(0.05)
 
 
 def call(*command, check=True, **environment):

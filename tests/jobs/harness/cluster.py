@@ -1,13 +1,15 @@
 """One `scripts/cluster run`, kept alive so that a test can act on it from outside."""
 
+import os
 import shlex
 import socket
 import struct
 import subprocess
 import tempfile
-import time
 
-from . import ENVIRONMENT, PATIENCE, SOURCE_DIR, call
+import pytest
+
+from . import ENVIRONMENT, PATIENCE, SOURCE_DIR, await_that, call
 from .job import Job
 
 SCRIPT = SOURCE_DIR / "scripts/cluster"
@@ -21,6 +23,7 @@ class Cluster:
         self._options = [word for name, value in dict(options, hosts=hosts).items()
                          for word in (f"--{name}", str(value))]
         self._launches = []
+        self._resets = 0
 
     def __enter__(self):
         # The kernel says who wrote to this socket, and so whose namespaces to enter.
@@ -52,26 +55,46 @@ class Cluster:
     def fault(self, *words):
         self.command("fault", *words)
 
+    def damage(self, kind, percent, offset):
+        result = call(*self._enter, SCRIPT, "fault", "damage", kind, percent, offset, check=False)
+        if "Operation not permitted" in result.stderr:
+            pytest.skip(f"this kernel does not let nftables rewrite {kind} in a user namespace")
+        assert result.returncode == 0, result.stderr
+
     def counters(self):
         lines = self.command("counters").splitlines()
         return {name: int(value) for name, value in map(str.split, lines)}
 
     def await_counter(self, name, least):
-        deadline = time.monotonic() + PATIENCE
-        while self.counters()[name] < least:
-            assert time.monotonic() < deadline, f"{name} never reached {least}"
-            time.sleep(0.05)
+        await_that(lambda: self.counters()[name] >= least, f"{name} reached {least}")
+
+    def reset(self, host):
+        """Resets the host's TCP connections on the first rail, and returns how many there were."""
+        self.fault("--rail", "r0", "reset", host)
+        before, self._resets = self._resets, self.counters()["fault.r0.reset.connections"]
+        return self._resets - before
+
+    def connections(self, host):
+        """How many TCP connections the host has on the first rail."""
+        return len(self.command("exec", host, "ss", "--tcp", "--numeric", "--no-header", "state",
+                                "established", "src", "10.1.0.0/24").splitlines())
 
     def start(self, arguments, *, ranks=None, per_host=1, btl="self,vader,weft", mca=None,
-              each_rank=None, capabilities=True, mpirun=(), launch_from=None, **settings):
+              each_rank=None, capabilities=True, mpirun=(), launch_from=None, wrapper=(),
+              **settings):
         """Starts `exercise` with a string of arguments, or another program given as a list.
 
         A keyword that is not listed is a btl_weft_ variable; None leaves a variable unset.
-        `each_rank` holds one dictionary of further MCA variables for each rank.
+        `each_rank` holds one dictionary of further MCA variables for each rank. `wrapper` is a
+        command that runs each rank.
         """
         ranks = ranks or self.hosts * per_host
         # Without the last, mpirun pauses for seconds between the signals that end a failed job.
-        chosen = {"pml": "ob1", "btl": btl, "odls_base_sigkill_timeout": 0, **(mca or {})}
+        chosen = {"pml": "ob1", "btl": btl, "odls_base_sigkill_timeout": 0}
+        # Jobs that spin on the same cores would wait a time slice for every message.
+        if "PYTEST_XDIST_WORKER" in os.environ:
+            chosen["mpi_yield_when_idle"] = 1
+        chosen |= mca or {}
         chosen |= {f"btl_weft_{name}": value for name, value in {"report": 1, **settings}.items()}
         words = ["exec", launch_from, SCRIPT] if launch_from else []
         words += ["mpirun", "--ranks-per-host", per_host]
@@ -83,6 +106,7 @@ class Cluster:
         program = arguments
         if isinstance(arguments, str):
             program = [self.exercise, "--patience", PATIENCE // 3, *shlex.split(arguments)]
+        program = [*wrapper, *program]
         if each_rank:
             for own in each_rank:
                 assignments = [f"OMPI_MCA_{name}={value}" for name, value in own.items()]
@@ -114,6 +138,9 @@ class Launch:
         self._process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=self._outputs[0], stderr=self._outputs[1],
             env=ENVIRONMENT | {"WEFT_COMPONENT_DIR": str(cluster.component_dir or "")})
+
+    def running(self):
+        return self._process.poll() is None
 
     def wait(self):
         """Returns the job's status, standard output and standard error."""

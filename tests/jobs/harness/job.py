@@ -33,8 +33,7 @@ class Job:
         self.status, self.stdout, self.stderr, self.ranks = status, stdout, stderr, ranks
         self._switch = switch
         self.payload = sum(map(int, re.findall(r"^ok \S+ bytes=(\d+)$", stdout, re.M)))
-        self.holdings = [SimpleNamespace(**_figures(line))
-                         for line in stdout.splitlines() if line.startswith("hold ")]
+        self.holdings = self.printed("hold")
         self.complaints = []
         reports = defaultdict(Report)
         for line in stderr.splitlines():
@@ -50,6 +49,11 @@ class Job:
             else:
                 report.counters = item
         self.reports = dict(reports)
+
+    def printed(self, word):
+        """The figures on each of the program's lines that begin with the word."""
+        return [SimpleNamespace(**_figures(line))
+                for line in self.stdout.splitlines() if line.startswith(f"{word} ")]
 
     def succeeded(self):
         assert self.status == 0
@@ -80,9 +84,16 @@ class Job:
         return [path for report in self.reports.values() for path in report.paths
                 if (path.to == path.host) == same_host]
 
-    def assert_carried_by(self, backend, rail="*"):
-        """All that went between hosts was Weft's, on this backend and rail, and none was TCP."""
-        kinds = {"eth", "udp"} if backend == "auto" else {backend}
+    def assert_carried_by(self, backends, rail="*", damaged=False):
+        """All that went between hosts was Weft's, on this rail, and each of the backends had part.
+
+        Beside udp, tcp is opened only for a large message, so a job may go without it.
+        """
+        kinds = set(("eth,udp,tcp" if backends == "auto" else backends).split(","))
+        if "udp" in kinds and self.total("connections") == 0:
+            kinds.discard("tcp")
+        if kinds >= {"udp", "tcp"}:
+            assert self.total("gets") + self.total("puts") > 0
         assert self.payload > 0
         assert {kind for kind in ("eth", "udp", "tcp")
                 if self.switch(f"kind.*.{kind}.packets")} == kinds
@@ -90,12 +101,15 @@ class Job:
         assert sorted(self.reports) == list(range(self.ranks))
         assert all(path.backend in kinds and fnmatch(path.rail, rail) for path in self.paths())
         assert sum(path.bytes_sent for path in self.paths()) >= self.payload
-        assert self.total("damaged") == 0
+        assert (self.total("damaged") > 0) == damaged
 
-    def assert_carried_by_tcp(self):
+    def assert_carried_by_btl_tcp(self):
+        assert self.paths() == []
         assert self.switch("kind.*.tcp.bytes") >= self.payload > 0
         assert self.switch("kind.*.eth.packets") == self.switch("kind.*.udp.packets") == 0
 
     def assert_recovered_from_loss(self):
         assert self.switch("fault.*.loss.packets") > 0
-        assert self.total("resends") > 0
+        # Over tcp alone it is the kernel that resends.
+        lossless = {path.backend for path in self.paths()} == {"tcp"}
+        assert (self.total("resends") == 0) == lossless

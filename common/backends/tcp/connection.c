@@ -31,7 +31,7 @@ weft_tcp_connection *weft_tcp_adopt(weft_tcp_device *tcp, int fd, bool outgoing)
     return connection;
 }
 
-static void close_socket(weft_tcp_device *tcp, weft_tcp_connection *connection)
+void weft_tcp_close(weft_tcp_device *tcp, weft_tcp_connection *connection)
 {
     /* Closing would not take it out of the set while a forked child has the socket too. */
     epoll_ctl(tcp->device.fd, EPOLL_CTL_DEL, connection->fd, NULL);
@@ -50,7 +50,11 @@ void weft_tcp_abort(weft_tcp_device *tcp, weft_tcp_connection *connection, int e
         tcp->device.last_error = error;
     tcp->config.counters->resets += error && connection->greeted;
     connection->lost_data = connection->outgoing || connection->greeted;
-    close_socket(tcp, connection);
+    /* After a plain close the peer would believe that all it sent had been taken, and the kernel
+     * would go on reading pinned pages. */
+    setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+               sizeof(struct linger));
+    weft_tcp_close(tcp, connection);
 }
 
 void weft_tcp_update(weft_tcp_device *tcp, weft_tcp_connection *connection)
@@ -60,7 +64,7 @@ void weft_tcp_update(weft_tcp_device *tcp, weft_tcp_connection *connection)
         connection->state = WEFT_TCP_SHUT;
     }
     if (connection->state == WEFT_TCP_SHUT && connection->ended)
-        close_socket(tcp, connection);
+        weft_tcp_close(tcp, connection);
     if (connection->state == WEFT_TCP_DEAD)
         return;
 

@@ -56,10 +56,12 @@ typedef struct {
 
     weft_link connections; /* the latest used first */
     weft_link dead;
-    /* Of those that we accepted, and those that we made. Each kind has its own limit, or ranks that
+    /* Of those that we accepted, and those that we made. The limit is for each kind, or ranks that
      * had used it all on calls to each other could accept none. */
     unsigned counts[2];
-    unsigned limits[2];
+    unsigned limit;
+    weft_address claimant; /* of the next connection that we make */
+    weft_time claimed_until;
 
     weft_time now;       /* of the call in progress */
     weft_time polled_at; /* the epoll set */
@@ -91,7 +93,10 @@ weft_tcp_connection *weft_tcp_adopt(weft_tcp_device *tcp, int fd, bool outgoing)
 void weft_tcp_update(weft_tcp_device *tcp, weft_tcp_connection *connection);
 void weft_tcp_retire(weft_tcp_device *tcp, weft_tcp_connection *connection);
 
-/* Closes at once, whatever is lost. `error` is an errno for the user, or 0. */
+/* Closes at once, and leaves the kernel to deliver what it has taken. */
+void weft_tcp_close(weft_tcp_device *tcp, weft_tcp_connection *connection);
+
+/* Resets the connection, whatever is lost. `error` is an errno for the user, or 0. */
 void weft_tcp_abort(weft_tcp_device *tcp, weft_tcp_connection *connection, int error);
 
 /* Frees the dead, and with `tell` reports those that may have lost data. */

@@ -31,7 +31,8 @@ static bool have_pipe(weft_tcp_pipe *pipe)
     /* With a small pipe the calls cost more than the copy. */
     if (pipe->open && fcntl(pipe->ends[1], F_SETPIPE_SZ, (int)PIPE_BYTES) < 0)
         weft_tcp_pipe_close(pipe);
-    pipe->impossible = !pipe->open;
+    /* A shortage of descriptors may pass. */
+    pipe->impossible = !pipe->open && errno != EMFILE && errno != ENFILE;
     return pipe->open;
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     weft_sink *sink;
     void *context;
     size_t packets;
+    bool stranger; /* a long packet came before any greeting */
 } reading;
 
 static bool take_greeting(weft_tcp_device *tcp, weft_tcp_connection *connection,
@@ -40,7 +41,7 @@ static bool take(void *context, const uint8_t *packet, size_t length)
     reading *read = context;
 
     if (!read->connection->greeted)
-        return take_greeting(read->tcp, read->connection, packet, length);
+        return !read->stranger && take_greeting(read->tcp, read->connection, packet, length);
     read->packets++;
     read->sink(read->context, &read->connection->peer, packet, length);
     return true;
@@ -48,10 +49,11 @@ static bool take(void *context, const uint8_t *packet, size_t length)
 
 static uint8_t *locate(void *context, weft_slice head, size_t body_length)
 {
-    const reading *read = context;
+    reading *read = context;
     const weft_device_hooks *hooks = &read->tcp->config.hooks;
 
-    if (!read->connection->greeted || !hooks->locate)
+    read->stranger |= !read->connection->greeted;
+    if (read->stranger || !hooks->locate)
         return NULL;
     return hooks->locate(hooks->context, &read->tcp->device, head, body_length);
 }
@@ -61,8 +63,10 @@ static void placed(void *context, weft_slice head, size_t body_length)
     reading *read = context;
     const weft_device_hooks *hooks = &read->tcp->config.hooks;
 
+    if (read->stranger)
+        return;
     read->packets++;
-    if (read->connection->greeted && hooks->placed)
+    if (hooks->placed)
         hooks->placed(hooks->context, &read->tcp->device, head, body_length);
 }
 
@@ -107,11 +111,13 @@ size_t weft_tcp_read(weft_tcp_device *tcp, weft_tcp_connection *connection, weft
     weft_tcp_touch(tcp, connection);
     tcp->config.counters->placed_bytes += direct;
     weft_tcp_parser_filled(parser, &handler, direct);
-    if (!weft_tcp_parser_feed(parser, &handler, tcp->device.carrier.max_packet, tcp->incoming,
-                              rest)) {
+    bool good =
+        weft_tcp_parser_feed(parser, &handler, tcp->device.carrier.max_packet, tcp->incoming, rest);
+    if (!good || read.stranger) {
         tcp->config.counters->damaged += connection->greeted;
         tcp->config.counters->rejected += !connection->greeted;
         weft_tcp_abort(tcp, connection, EPROTO);
+        return read.packets;
     }
     connection->flooded = rest >= AHEAD_USUALLY && parser->body_length == 0;
     return read.packets + (parser->body_length > 0);

@@ -7,6 +7,7 @@
 #include "common/backends/tcp/internal.h"
 
 #define ACCEPT_PATIENCE WEFT_MS
+#define CLAIM_LASTS     (10 * WEFT_MS)
 #define FAIR_TURN       (100 * WEFT_MS) /* after this even a busy connection gives way */
 #define STUCK_AFTER     (10 * WEFT_S)   /* with no greeting, or no answer to a shutdown */
 
@@ -53,18 +54,32 @@ static void evict(weft_tcp_device *tcp, bool outgoing, weft_time patience)
 
 static bool has_room(weft_tcp_device *tcp, bool outgoing, weft_time patience)
 {
-    if (tcp->counts[outgoing] >= tcp->limits[outgoing])
+    if (tcp->counts[outgoing] >= tcp->limit)
         evict(tcp, outgoing, patience);
-    return tcp->counts[outgoing] < tcp->limits[outgoing];
+    return tcp->counts[outgoing] < tcp->limit;
 }
 
-/* The program has used up the descriptors, so make do with those that we have. */
-static bool lower_limit(weft_tcp_device *tcp, bool outgoing)
+/* The last place is kept for the first peer that had to wait, for as long as it keeps asking.
+ * Otherwise the busy peer that gave way could take it back every time. */
+static bool may_call(weft_tcp_device *tcp, const weft_address *peer, weft_time patience)
+{
+    bool room = has_room(tcp, true, patience);
+
+    if (tcp->now < tcp->claimed_until && memcmp(&tcp->claimant, peer, sizeof *peer) != 0)
+        return tcp->counts[true] + 1 < tcp->limit;
+    tcp->claimant = *peer;
+    tcp->claimed_until = room || patience >= FAIR_TURN ? 0 : tcp->now + CLAIM_LASTS;
+    return room;
+}
+
+/* Whether a socket has just been refused because the program has used up the descriptors. We then
+ * make do with those that we have, of the other kind if there is none of this. */
+static bool lacks_descriptors(weft_tcp_device *tcp, bool outgoing, weft_time patience)
 {
     if (errno != EMFILE && errno != ENFILE)
         return false;
     tcp->device.last_error = errno;
-    tcp->limits[outgoing] = (unsigned)weft_max(tcp->counts[outgoing], 1);
+    evict(tcp, tcp->counts[outgoing] > 0 ? outgoing : !outgoing, patience);
     return true;
 }
 
@@ -82,13 +97,13 @@ static bool start_connecting(int fd, const weft_rail *rail, const weft_address *
 weft_tcp_connection *weft_tcp_connect(weft_tcp_device *tcp, const weft_address *peer,
                                       weft_time patience)
 {
-    if (!has_room(tcp, true, patience)) {
+    if (!may_call(tcp, peer, patience)) {
         errno = EAGAIN;
         return NULL;
     }
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0) {
-        errno = lower_limit(tcp, true) ? EAGAIN : errno;
+        errno = lacks_descriptors(tcp, true, patience) ? EAGAIN : errno;
         return NULL;
     }
     if (!start_connecting(fd, &tcp->device.rail, peer)) {
@@ -123,7 +138,7 @@ void weft_tcp_accept(weft_tcp_device *tcp)
         return;
     }
     int fd = accept4(tcp->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    keep_callers_waiting(tcp, fd < 0 && lower_limit(tcp, false));
+    keep_callers_waiting(tcp, fd < 0 && lacks_descriptors(tcp, false, ACCEPT_PATIENCE));
     if (fd >= 0)
         weft_tcp_adopt(tcp, fd, false);
 }

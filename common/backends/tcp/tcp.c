@@ -41,7 +41,7 @@ static void tcp_close(weft_device *device)
     weft_tcp_device *tcp = enter(device);
 
     while (!weft_list_empty(&tcp->connections))
-        weft_tcp_abort(tcp, weft_tcp_connection_of(tcp->connections.next), 0);
+        weft_tcp_close(tcp, weft_tcp_connection_of(tcp->connections.next));
     weft_tcp_bury(tcp, false);
     weft_tcp_pipe_close(&tcp->pipe);
     if (tcp->listener >= 0)
@@ -76,6 +76,10 @@ static weft_status tcp_open(const weft_rail *rail, const weft_device_config *con
         weft_text_add(why, "it needs an IPv4 address.");
         return WEFT_ERR_UNAVAILABLE;
     }
+    if (rail->loopback) {
+        weft_text_add(why, "it is only for use between hosts.");
+        return WEFT_ERR_UNAVAILABLE;
+    }
     weft_tcp_device *tcp = calloc(1, sizeof *tcp);
     if (!tcp)
         return weft_backend_no_memory(why);
@@ -91,7 +95,7 @@ static weft_status tcp_open(const weft_rail *rail, const weft_device_config *con
                                 .fd = -1};
     tcp->config = *config;
     tcp->listener = -1;
-    tcp->limits[0] = tcp->limits[1] = (unsigned)weft_max(config->max_connections / 2, 1);
+    tcp->limit = (unsigned)weft_max(config->max_connections / 2, 1);
     weft_list_init(&tcp->connections);
     weft_list_init(&tcp->dead);
 

@@ -15,6 +15,7 @@ int test_envelopes(void);
 int test_pool(void);
 int test_regions(void);
 int test_frame(void);
+int test_tcp_frames(void);
 int test_card(void);
 int test_options(void);
 int test_rails(void);
@@ -22,6 +23,9 @@ int test_rails(void);
 int test_conformance(const weft_backend *backend);
 int test_eth(void);
 int test_udp(void);
+int test_inet(const weft_backend *backend);
+int test_tcp_stream(void);
+int test_tcp_table(void);
 
 /* `backends` is the setting that the nodes have. */
 int test_interfaces(void);
@@ -29,7 +33,11 @@ int test_devices(void);
 int test_node(void);
 int test_connect(void);
 int test_report(void);
+int test_tcp_paths(void);
 int test_progress(const char *backends);
 int test_helper(const char *backends);
+int test_async(const char *backends);
+int test_nap(const char *backends);
+int test_checksum(const char *backends);
 
 #endif

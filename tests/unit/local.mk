@@ -7,8 +7,9 @@ TESTS += $(unit_programs)
 
 unit_cppflags = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
 unit_libraries = tests/unit/libsupport.a common/libweft.a
-# support/process.c keeps count of the mappings.
-unit_ldflags = -Wl,--wrap=mmap,--wrap=munmap
+# support/process.c keeps count of the mappings, and support/network.c has each host make its own
+# connections.
+unit_ldflags = -Wl,--wrap=mmap,--wrap=munmap,--wrap=weft_tcp_connect
 
 check_LIBRARIES += tests/unit/libsupport.a
 tests_unit_libsupport_a_CPPFLAGS = $(unit_cppflags)
@@ -26,6 +27,7 @@ tests_unit_test_offline_LDFLAGS = $(unit_ldflags)
 tests_unit_test_offline_LDADD = $(unit_libraries) $(CMOCKA_LIBS) $(HWLOC_LIBS)
 tests_unit_test_offline_SOURCES = \
     tests/unit/backends/test_frame.c \
+    tests/unit/backends/test_tcp_frames.c \
     tests/unit/base/test_bytes.c \
     tests/unit/base/test_crc32c.c \
     tests/unit/base/test_list.c \
@@ -46,8 +48,12 @@ tests_unit_test_backends_SOURCES = \
     tests/unit/backends/bench.c \
     tests/unit/backends/bench.h \
     tests/unit/backends/main.c \
+    tests/unit/backends/tcp_bench.h \
     tests/unit/backends/test_conformance.c \
     tests/unit/backends/test_eth.c \
+    tests/unit/backends/test_inet.c \
+    tests/unit/backends/test_tcp_stream.c \
+    tests/unit/backends/test_tcp_table.c \
     tests/unit/backends/test_udp.c
 
 tests_unit_test_node_CPPFLAGS = $(unit_cppflags)
@@ -57,10 +63,14 @@ tests_unit_test_node_SOURCES = \
     tests/unit/node/main.c \
     tests/unit/node/ranks.c \
     tests/unit/node/ranks.h \
+    tests/unit/node/test_async.c \
+    tests/unit/node/test_checksum.c \
     tests/unit/node/test_connect.c \
     tests/unit/node/test_devices.c \
     tests/unit/node/test_helper.c \
     tests/unit/node/test_interfaces.c \
+    tests/unit/node/test_nap.c \
     tests/unit/node/test_node.c \
     tests/unit/node/test_progress.c \
-    tests/unit/node/test_report.c
+    tests/unit/node/test_report.c \
+    tests/unit/node/test_tcp_paths.c

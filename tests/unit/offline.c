@@ -3,9 +3,10 @@
 
 int main(int argc, char **argv)
 {
-    static int (*const groups[])(void) = {test_bytes, test_crc32c,    test_list,    test_text,
-                                          test_units, test_envelopes, test_pool,    test_regions,
-                                          test_frame, test_card,      test_options, test_rails};
+    static int (*const groups[])(void) = {test_bytes, test_crc32c,     test_list, test_text,
+                                          test_units, test_envelopes,  test_pool, test_regions,
+                                          test_frame, test_tcp_frames, test_card, test_options,
+                                          test_rails};
     int failed = 0;
 
     unit_start(argc, argv);

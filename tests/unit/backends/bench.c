@@ -7,7 +7,7 @@
 
 typedef struct {
     weft_packet packet;
-    const weft_device *from;
+    weft_address from;
     const weft_device *to; /* NULL once it has arrived */
 } entry;
 
@@ -23,16 +23,51 @@ static struct {
     size_t missing;
     size_t sunk;
     size_t made;
+    bool located; /* a long packet, in this call of `receive` */
 } ledger;
+
+/* One long packet at a time: its head is put just before its body. */
+static uint8_t landing[UINT8_MAX + WEFT_MIB];
+
+static void sink(void *device, const weft_address *from, const uint8_t *packet, size_t length);
+
+static uint8_t *locate(__attribute__((unused)) void *context,
+                       __attribute__((unused)) weft_device *device, weft_slice head,
+                       size_t body_length)
+{
+    require(head.length + body_length <= sizeof landing);
+    ledger.located = true;
+    return bench.homeless ? NULL : landing + head.length;
+}
+
+static void placed(__attribute__((unused)) void *context, weft_device *device, weft_slice head,
+                   size_t body_length)
+{
+    memcpy(landing, head.data, head.length);
+    if (bench.homeless)
+        bench.dropped++;
+    else
+        sink(device, NULL, landing, head.length + body_length);
+}
+
+static void broken(__attribute__((unused)) void *context,
+                   __attribute__((unused)) weft_device *device, const weft_address *address)
+{
+    bench.breaks++;
+    bench.broken = *address;
+}
 
 int bench_set_up(void **state)
 {
-    bench = (bench_state){.backend = *state,
-                          .config = {.envelope_size = 9000,
-                                     .envelope_count = 1024,
-                                     .port_range = UINT16_MAX,
-                                     .offload = true,
-                                     .counters = &bench.counters}};
+    bench =
+        (bench_state){.backend = *state,
+                      .config = {.envelope_size = 9000,
+                                 .envelope_count = 1024,
+                                 .port_range = UINT16_MAX,
+                                 .offload = true,
+                                 .max_connections = 64,
+                                 .hooks = {.locate = locate, .placed = placed, .broken = broken},
+                                 .counters = &bench.counters}};
     ledger.made = 0;
     network_create();
     return 0;
@@ -69,6 +104,21 @@ void bench_open_pair(void)
 {
     bench.tx = bench_open(HERE);
     bench.rx = bench_open(THERE);
+    bench_connect(bench.tx, bench.rx);
+}
+
+void bench_connect(weft_device *from, const weft_device *to)
+{
+    if (bench.backend->reach)
+        bench_poll_until(bench.backend->reach(from, &to->address));
+}
+
+void bench_close(weft_device *device)
+{
+    for (size_t i = 0; i < device_count; i++)
+        if (devices[i] == device)
+            devices[i] = devices[--device_count];
+    bench.backend->close(device);
 }
 
 void bench_close_all(void)
@@ -105,7 +155,7 @@ void bench_expect(const weft_device *from, const weft_device *to, const weft_pac
     if (ledger.missing == 0)
         bench_forget();
     require(ledger.count < LEDGER_MAX);
-    ledger.entries[ledger.count++] = (entry){*packet, from, to};
+    ledger.entries[ledger.count++] = (entry){*packet, from->address, to};
     ledger.missing++;
 }
 
@@ -145,7 +195,8 @@ static void sink(void *device, const weft_address *from, const uint8_t *packet, 
     for (entry *sent = ledger.entries + ledger.first; sent < ledger.entries + ledger.count;
          sent++) {
         if (sent->to == device && equal(&sent->packet, packet, length)) {
-            assert_memory_equal(from, &sent->from->address, sizeof *from);
+            if (from)
+                assert_memory_equal(from, &sent->from, sizeof *from);
             sent->to = NULL;
             ledger.missing--;
             return;
@@ -157,9 +208,26 @@ static void sink(void *device, const weft_address *from, const uint8_t *packet, 
 size_t bench_receive(weft_device *device)
 {
     ledger.sunk = 0;
+    ledger.located = false;
     size_t count = bench.backend->receive(device, sink, device);
-    assert_int_equal(count, ledger.sunk);
+    /* Progress on a long packet counts as one. */
+    assert_in_range(count, ledger.sunk, ledger.sunk + (ledger.located ? 1 + bench.dropped : 0));
     return count;
+}
+
+void bench_poll(void)
+{
+    for (size_t i = 0; i < device_count; i++) {
+        bench_receive(devices[i]);
+        if (bench.backend->maintain)
+            bench.backend->maintain(devices[i]);
+    }
+}
+
+uint64_t bench_overruns(weft_device *device)
+{
+    require(bench.backend->take_overruns || device->carrier.lossless);
+    return bench.backend->take_overruns ? bench.backend->take_overruns(device) : 0;
 }
 
 size_t bench_missing(void)
@@ -174,11 +242,7 @@ void bench_forget(void)
 
 void bench_collect(void)
 {
-    for (weft_time deadline = unit_deadline(); ledger.missing > 0;) {
-        patience(deadline);
-        for (size_t i = 0; i < device_count; i++)
-            bench_receive(devices[i]);
-    }
+    bench_poll_until(ledger.missing == 0);
 }
 
 void bench_pass(const weft_packet *packets, size_t count)
@@ -187,6 +251,8 @@ void bench_pass(const weft_packet *packets, size_t count)
         size_t taken =
             bench_offer(bench.tx, bench.rx, packets, weft_min(count, bench.rx->carrier.capacity));
         patience(deadline);
+        if (taken == 0)
+            bench_poll();
         bench_collect();
         packets += taken;
         count -= taken;

@@ -16,6 +16,11 @@ typedef struct {
     weft_text why;   /* of the latest open */
     weft_device *tx; /* HERE */
     weft_device *rx; /* THERE */
+
+    bool homeless;       /* the bodies of long packets have nowhere to go */
+    size_t dropped;      /* long packets, for that reason */
+    size_t breaks;       /* calls of the hook `broken` */
+    weft_address broken; /* in the latest of them */
 } bench_state;
 
 extern bench_state bench;
@@ -29,8 +34,12 @@ int bench_tear_down(void **state);
 /* Devices are closed when the test ends, or by bench_close_all. */
 weft_status bench_try_open(const weft_rail *rail, weft_device **device);
 weft_device *bench_open(int host);
-void bench_open_pair(void);
+void bench_close(weft_device *device);
 void bench_close_all(void);
+
+/* Opens tx and rx, and connects them if the backend has connections. */
+void bench_open_pair(void);
+void bench_connect(weft_device *from, const weft_device *to);
 
 /* A packet whose contents differ from those of its neighbours. */
 weft_packet bench_packet(size_t head_length, size_t body_length);
@@ -51,6 +60,15 @@ void bench_send(size_t count, size_t length);
 
 /* Calls `receive` once. */
 size_t bench_receive(weft_device *device);
+
+/* Has every device receive, and do what is due. */
+void bench_poll(void);
+#define bench_poll_until(condition)                                                                \
+    for (weft_time poll_deadline = unit_deadline(); !(condition); bench_poll())                    \
+    patience(poll_deadline)
+
+/* Calls `take_overruns`, which only a lossless backend may lack. */
+uint64_t bench_overruns(weft_device *device);
 
 /* Packets in the ledger that have not arrived. Forgotten ones must never arrive. */
 size_t bench_missing(void);

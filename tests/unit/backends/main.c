@@ -1,4 +1,6 @@
 /* main.c: the tests of the backends. An argument is a pattern of test names. */
+#include "common/backends/tcp/tcp.h"
+#include "common/backends/udp/udp.h"
 #include "tests/unit/groups.h"
 #include "tests/unit/support/network.h"
 
@@ -14,5 +16,9 @@ int main(int argc, char **argv)
         failed += test_conformance(*row);
     failed += test_eth();
     failed += test_udp();
+    failed += test_inet(&weft_backend_udp);
+    failed += test_inet(&weft_backend_tcp);
+    failed += test_tcp_stream();
+    failed += test_tcp_table();
     return failed != 0;
 }

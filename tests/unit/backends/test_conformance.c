@@ -6,6 +6,11 @@ static size_t max_packet(void)
     return bench.tx->carrier.max_packet;
 }
 
+static bool lossless(void)
+{
+    return bench.tx->carrier.lossless;
+}
+
 /* Alone and in the longest batch: backends send the two in different ways. */
 static void pass_both_ways_of_sending(size_t length)
 {
@@ -22,6 +27,7 @@ TEST(row_differs_from_every_other)
         assert_int_not_equal((*row)->id, bench.backend->id);
         assert_int_not_equal((*row)->quick_rank, bench.backend->quick_rank);
         assert_int_not_equal((*row)->bulk_rank, bench.backend->bulk_rank);
+        assert_int_not_equal((*row)->large_rank, bench.backend->large_rank);
     }
 }
 
@@ -32,8 +38,14 @@ TEST(device_describes_itself)
     bench_open_pair();
     assert_ptr_equal(bench.tx->backend, bench.backend);
     assert_string_equal(bench.tx->rail.name, "r0");
-    assert_in_range(max_packet(), 1400, 1500);
-    assert_in_range(bench.tx->carrier.capacity, 16, bench.config.envelope_count);
+    if (lossless()) {
+        /* Neither the MTU nor the envelopes limit a stream. */
+        assert_int_equal(max_packet(), bench.config.envelope_size);
+        assert_true(bench.tx->carrier.capacity >= bench.config.envelope_count);
+    } else {
+        assert_in_range(max_packet(), 1400, 1500);
+        assert_in_range(bench.tx->carrier.capacity, 16, bench.config.envelope_count);
+    }
     assert_in_range(bench.tx->carrier.run_count, 1, WEFT_BATCH_MAX / 2);
     assert_true(bench.tx->carrier.run_bytes >= max_packet());
     bench.backend->describe(&bench.tx->address, &texts[0]);
@@ -49,7 +61,8 @@ TEST(every_size_arrives_alone_and_in_a_batch)
         bench_pass_equal(2, length);
     }
     assert_int_equal(bench.tx->last_error, 0);
-    assert_memory_equal(&bench.counters, &(weft_counters){0}, sizeof bench.counters);
+    weft_counters expected = {.connections = bench.backend->reach ? 2 : 0};
+    assert_memory_equal(&bench.counters, &expected, sizeof expected);
 }
 
 TEST(head_and_body_may_be_split_anywhere)
@@ -97,7 +110,7 @@ TEST(rings_wrap_at_every_position)
     bench_open_pair();
     for (int round = 0; round < 1100; round++)
         bench_pass_equal(7, 200);
-    assert_int_equal(bench.backend->take_overruns(bench.rx), 0);
+    assert_int_equal(bench_overruns(bench.rx), 0);
 }
 
 /* The ledger checks each packet's receiver, and the address that it is said to come from. */
@@ -113,6 +126,7 @@ TEST(devices_on_one_nic_get_only_their_own_packets_and_know_the_sender)
         for (int pair = 0; pair < 9; pair++) {
             weft_device *from = devices[host][pair / 3];
             weft_device *to = devices[1 - host][pair % 3];
+            bench_connect(from, to);
             bench_fill(packets, 3, 100);
             assert_int_equal(bench_offer(from, to, packets, 1), 1);
             assert_int_equal(bench_offer(from, to, packets + 1, 2), 2);
@@ -173,7 +187,7 @@ TEST(envelope_size_is_the_largest_packet)
     }
 }
 
-TEST(envelope_count_bounds_what_waits_and_the_rest_is_counted)
+TEST(packets_beyond_the_envelopes_are_counted_as_dropped_unless_lossless)
 {
     uint64_t overruns = 0;
     size_t received = 0;
@@ -181,19 +195,24 @@ TEST(envelope_count_bounds_what_waits_and_the_rest_is_counted)
     bench.config.envelope_size = 256;
     bench.config.envelope_count = 16;
     bench_open_pair();
-    assert_int_equal(bench.rx->carrier.capacity, 16);
     for (int i = 0; i < 100; i++)
         bench_send(1, 256);
+    if (lossless()) {
+        bench_collect();
+        assert_int_equal(bench_overruns(bench.rx), 0);
+        return;
+    }
+    assert_int_equal(bench.rx->carrier.capacity, 16);
     for (weft_time deadline = unit_deadline(); received + overruns < 100;) {
         patience(deadline);
-        overruns += bench.backend->take_overruns(bench.rx);
+        overruns += bench_overruns(bench.rx);
         /* An envelope that is emptied early could take a packet that is still on its way. */
         if (overruns >= 100 - 32)
             received += bench_receive(bench.rx);
     }
     assert_in_range(received, 16, 32);
     assert_int_equal(received + overruns, 100);
-    assert_int_equal(bench.backend->take_overruns(bench.rx), 0);
+    assert_int_equal(bench_overruns(bench.rx), 0);
     bench_forget();
     pass_both_ways_of_sending(256);
 }
@@ -242,7 +261,7 @@ TEST(full_send_queue_takes_no_more_and_sends_just_what_it_took)
             patience(deadline);
             bench_receive(bench.tx);
             if (bench_receive(bench.rx) == 0)
-                overruns += bench.backend->take_overruns(bench.rx);
+                overruns += bench_overruns(bench.rx);
         }
         bench_forget();
         network_run(HERE, "tc qdisc delete dev r0 root");
@@ -250,7 +269,7 @@ TEST(full_send_queue_takes_no_more_and_sends_just_what_it_took)
     }
 }
 
-TEST(packets_that_the_interface_drops_never_come_later)
+TEST(packets_that_the_interface_drops_come_later_only_if_lossless)
 {
     weft_packet packets[3];
 
@@ -259,7 +278,10 @@ TEST(packets_that_the_interface_drops_never_come_later)
     network_run(HERE, "tc qdisc add dev r0 root pfifo limit 0");
     for (size_t count = 1; count <= 3; count++) {
         bench_fill(packets, count, 100);
-        bench.backend->send(bench.tx, &bench.rx->address, packets, count);
+        if (lossless())
+            assert_int_equal(bench_offer(bench.tx, bench.rx, packets, count), count);
+        else
+            bench.backend->send(bench.tx, &bench.rx->address, packets, count);
     }
     network_run(HERE, "tc -s qdisc show dev r0 | grep -q 'dropped [1-9]'");
     network_run(HERE, "tc qdisc delete dev r0 root");
@@ -267,7 +289,7 @@ TEST(packets_that_the_interface_drops_never_come_later)
         pass_both_ways_of_sending(100);
 }
 
-TEST(link_that_goes_down_loses_packets_and_works_again_when_it_is_back)
+TEST(link_that_goes_down_loses_packets_unless_lossless_and_works_when_it_is_back)
 {
     bench_open_pair();
     pass_both_ways_of_sending(100);
@@ -275,9 +297,10 @@ TEST(link_that_goes_down_loses_packets_and_works_again_when_it_is_back)
     for (size_t count = 1; count <= 3; count++) {
         bench.tx->last_error = 0;
         bench_send(count, 100);
-        assert_int_not_equal(bench.tx->last_error, 0);
+        assert_int_equal(bench.tx->last_error == 0, lossless());
     }
-    bench_forget();
+    if (!lossless())
+        bench_forget();
     assert_int_equal(bench_receive(bench.tx), 0);
     network_set_link(true);
 
@@ -324,11 +347,17 @@ TEST(running_out_of_descriptors_is_explained_and_leaks_nothing)
     }
 }
 
-TEST(rail_with_too_small_an_mtu_is_unavailable)
+TEST(rail_with_too_small_an_mtu_is_unavailable_unless_lossless)
 {
     weft_device *device;
 
+    bench.tx = bench_open(HERE);
     network_set_mtu(WEFT_PACKET_MIN);
+    if (lossless()) {
+        bench_open_pair();
+        pass_both_ways_of_sending(max_packet());
+        return;
+    }
     weft_rail rail = network_rail(HERE, "r0");
     assert_int_equal(bench_try_open(&rail, &device), WEFT_ERR_UNAVAILABLE);
     assert_contains(bench.why.string, "MTU");
@@ -364,13 +393,14 @@ int test_conformance(const weft_backend *backend)
         BENCH_TEST(receiving_nothing_returns_and_is_as_cheap_as_declared, backend),
         BENCH_TEST(jumbo_frames_are_filled, backend),
         BENCH_TEST(envelope_size_is_the_largest_packet, backend),
-        BENCH_TEST(envelope_count_bounds_what_waits_and_the_rest_is_counted, backend),
+        BENCH_TEST(packets_beyond_the_envelopes_are_counted_as_dropped_unless_lossless, backend),
         BENCH_TEST(full_send_queue_takes_no_more_and_sends_just_what_it_took, backend),
-        BENCH_TEST(packets_that_the_interface_drops_never_come_later, backend),
-        BENCH_TEST(link_that_goes_down_loses_packets_and_works_again_when_it_is_back, backend),
+        BENCH_TEST(packets_that_the_interface_drops_come_later_only_if_lossless, backend),
+        BENCH_TEST(link_that_goes_down_loses_packets_unless_lossless_and_works_when_it_is_back,
+                   backend),
         BENCH_TEST(descriptors_close_on_exec_and_closing_leaves_nothing, backend),
         BENCH_TEST(running_out_of_descriptors_is_explained_and_leaks_nothing, backend),
-        BENCH_TEST(rail_with_too_small_an_mtu_is_unavailable, backend),
+        BENCH_TEST(rail_with_too_small_an_mtu_is_unavailable_unless_lossless, backend),
         BENCH_TEST(loopback_works_if_it_is_declared, backend),
     };
     print_message("Conformance of %s:\n", backend->name);

@@ -13,14 +13,6 @@ static size_t pass_run(size_t length)
     return (size_t)first / length;
 }
 
-static void expect_address(const weft_device *device, const char *address)
-{
-    weft_text text = {0};
-
-    bench.backend->describe(&device->address, &text);
-    assert_string_equal(text.string, address);
-}
-
 TEST(offload_may_be_on_or_off_at_either_end)
 {
     for (int ends = 0; ends < 4; ends++) {
@@ -57,28 +49,6 @@ TEST(segments_refused_in_mid_run_are_sent_one_by_one)
     assert_int_equal(bench.tx->last_error, 0);
 }
 
-TEST(ports_come_from_the_range_until_it_is_full)
-{
-    weft_rail rail = network_rail(HERE, "r0");
-
-    bench.config.port_min = 5000;
-    bench.config.port_range = 2;
-    expect_address(bench_open(HERE), "10.0.0.1:5000");
-    expect_address(bench_open(HERE), "10.0.0.1:5001");
-    assert_int_equal(bench_try_open(&rail, &bench.tx), WEFT_ERR_INVALID);
-    assert_contains(bench.why.string, "from 5000 to 5001");
-    assert_contains(bench.why.string, "btl_weft_port_range");
-}
-
-TEST(range_ends_at_the_last_port)
-{
-    weft_rail rail = network_rail(HERE, "r0");
-
-    bench.config.port_min = 65535;
-    expect_address(bench_open(HERE), "10.0.0.1:65535");
-    assert_int_equal(bench_try_open(&rail, &bench.tx), WEFT_ERR_INVALID);
-}
-
 TEST(loopback_is_not_held_to_the_range)
 {
     weft_rail rail = network_rail(HERE, "lo");
@@ -87,20 +57,6 @@ TEST(loopback_is_not_held_to_the_range)
     bench.config.port_range = 1;
     for (int i = 0; i < 2; i++)
         assert_int_equal(bench_try_open(&rail, &bench.tx), WEFT_OK);
-}
-
-TEST(address_that_has_gone_is_not_blamed_on_the_ports)
-{
-    weft_rail rail = network_rail(HERE, "r0");
-
-    network_run(HERE, "ip address flush dev r0");
-    for (bench.config.port_min = 0; bench.config.port_min <= 5000; bench.config.port_min += 5000) {
-        assert_int_equal(bench_try_open(&rail, &bench.tx), WEFT_ERR_UNAVAILABLE);
-        assert_contains(bench.why.string, "interface's address");
-    }
-    rail = network_rail(HERE, "r0");
-    assert_int_equal(bench_try_open(&rail, &bench.tx), WEFT_ERR_UNAVAILABLE);
-    assert_contains(bench.why.string, "needs an IPv4 address");
 }
 
 /* Keeps the buffer full while it is being read, which is when the kernel charges the most. */
@@ -192,10 +148,7 @@ int test_udp(void)
         BENCH_TEST(offload_may_be_on_or_off_at_either_end, &weft_backend_udp),
         BENCH_TEST(nic_without_offloads_still_carries_runs, &weft_backend_udp),
         BENCH_TEST(segments_refused_in_mid_run_are_sent_one_by_one, &weft_backend_udp),
-        BENCH_TEST(ports_come_from_the_range_until_it_is_full, &weft_backend_udp),
-        BENCH_TEST(range_ends_at_the_last_port, &weft_backend_udp),
         BENCH_TEST(loopback_is_not_held_to_the_range, &weft_backend_udp),
-        BENCH_TEST(address_that_has_gone_is_not_blamed_on_the_ports, &weft_backend_udp),
         BENCH_TEST(capacity_fits_the_buffer_that_was_granted, &weft_backend_udp),
         BENCH_TEST(empty_and_oversized_datagrams_are_rejected, &weft_backend_udp),
         BENCH_TEST(port_that_nobody_holds_does_not_disturb_the_sender, &weft_backend_udp),

@@ -15,11 +15,15 @@ int main(int argc, char **argv)
     failed += test_node();
     failed += test_connect();
     failed += test_report();
+    failed += test_tcp_paths();
     for (size_t row = 0; row == 0 || weft_backends[row - 1]; row++) {
         const char *backends = weft_backends[row] ? weft_backends[row]->name : "auto";
         print_message("With backends=%s:\n", backends);
         failed += test_progress(backends);
         failed += test_helper(backends);
+        failed += test_async(backends);
+        failed += test_nap(backends);
+        failed += test_checksum(backends);
     }
     return failed != 0;
 }

@@ -165,6 +165,31 @@ void ranks_pass(rank *from, rank *to, size_t length)
     ranks_poll_until(NULL, &send.completions, 1);
 }
 
+static bool all_acknowledged(rank *self)
+{
+    pthread_mutex_lock(&self->node->lock);
+    const weft_activity *activity = self->peer->activity;
+    bool empty = !activity || weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_MESSAGES]);
+    pthread_mutex_unlock(&self->node->lock);
+    return empty;
+}
+
+void rank_await_acknowledgement(rank *self)
+{
+    for (weft_time deadline = unit_deadline(); !all_acknowledged(self); unit_sleep(WEFT_MS))
+        patience(deadline);
+}
+
+void rank_poll_until_nap(rank *self)
+{
+    uint64_t before = rank_counters(self).naps;
+
+    for (weft_time deadline = unit_deadline(); rank_counters(self).naps == before;) {
+        patience(deadline);
+        weft_node_progress(self->node);
+    }
+}
+
 weft_counters rank_counters(rank *self)
 {
     pthread_mutex_lock(&self->node->lock);

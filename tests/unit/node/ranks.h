@@ -64,6 +64,12 @@ void ranks_poll_until(rank *only, const atomic_uint *count, unsigned goal);
 /* Sends one message, and polls all until it has been delivered and has completed. */
 void ranks_pass(rank *from, rank *to, size_t length);
 
+/* Waits, without polling, until the peer has acknowledged all of the rank's messages. */
+void rank_await_acknowledgement(rank *self);
+
+/* Polls until the rank has taken one more nap. */
+void rank_poll_until_nap(rank *self);
+
 weft_counters rank_counters(rank *self);
 
 #endif

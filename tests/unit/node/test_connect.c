@@ -76,6 +76,32 @@ TEST(card_of_another_version_is_explained)
     assert_int_equal(status, WEFT_ERR_PROTOCOL);
 }
 
+TEST(greeting_all_makes_the_first_message_leave_at_once)
+{
+    static operation send;
+
+    ranks_open();
+    weft_node_greet_all(alice.node);
+    assert_false(weft_node_has_used(alice.node, alice.peer));
+    rank_compose(&alice, &send, 0, 8);
+    assert_true(weft_node_try_send(alice.node, alice.peer, &send.request.message, false));
+    ranks_poll_until(&bob, &bob.received, 1);
+    assert_true(weft_node_has_used(alice.node, alice.peer));
+    assert_true(weft_node_has_used(bob.node, bob.peer));
+    weft_node_greet_all(bob.node);
+}
+
+TEST(greeting_all_ends_when_a_peer_cannot_be_reached)
+{
+    ranks_options.connect_timeout = 1;
+    ranks_open();
+    rank_close(&bob);
+    process_begin_capture();
+    weft_node_greet_all(alice.node);
+    assert_contains(process_end_capture(), "no path to node1, rank 1");
+    ranks_poll_until(&alice, &alice.aborts, 1);
+}
+
 int test_connect(void)
 {
     const struct CMUnitTest tests[] = {
@@ -87,6 +113,9 @@ int test_connect(void)
         RANKS_TEST(hosts_on_different_ip_networks_are_still_tried, "auto"),
         RANKS_TEST(rail_that_leads_nowhere_does_not_hide_one_that_works, "auto"),
         RANKS_TEST(card_of_another_version_is_explained, "auto"),
+        RANKS_TEST(greeting_all_makes_the_first_message_leave_at_once, "auto"),
+        RANKS_TEST(greeting_all_makes_the_first_message_leave_at_once, "tcp"),
+        RANKS_TEST(greeting_all_ends_when_a_peer_cannot_be_reached, "tcp"),
     };
     return cmocka_run_group_tests_name("connect", tests, NULL, NULL);
 }

@@ -1,3 +1,6 @@
+#include <sys/resource.h>
+
+#include "common/backends/tcp/internal.h"
 #include "tests/unit/node/ranks.h"
 
 static weft_devices devices;
@@ -48,8 +51,8 @@ static int tear_down(void **state)
 
 TEST(auto_opens_every_backend_wherever_it_can)
 {
-    expect("auto", 1, "eth/r0 udp/r0 udp/lo");
-    expect("", 1, "eth/r0 udp/r0 udp/lo");
+    expect("auto", 1, "eth/r0 udp/r0 udp/lo tcp/r0");
+    expect("", 1, "eth/r0 udp/r0 udp/lo tcp/r0");
     network_run(HERE, "ip address flush dev r0");
     expect("AUTO", 1, "eth/r0 udp/lo");
 }
@@ -58,21 +61,22 @@ TEST(named_backends_are_the_only_ones_between_hosts)
 {
     expect("udp", 1, "udp/r0 udp/lo");
     expect("eth", 1, "eth/r0 udp/lo");
+    expect("tcp", 1, "udp/lo tcp/r0");
     expect(" UDP, eth,udp", 1, "eth/r0 udp/r0 udp/lo");
 }
 
 TEST(crowded_host_goes_without_eth_unless_it_is_named)
 {
     ranks_options.eth_max_ranks = 3;
-    expect("auto", 3, "eth/r0 udp/r0 udp/lo");
-    expect("auto", 4, "udp/r0 udp/lo");
+    expect("auto", 3, "eth/r0 udp/r0 udp/lo tcp/r0");
+    expect("auto", 4, "udp/r0 udp/lo tcp/r0");
     expect("eth", 4, "eth/r0 udp/lo");
 }
 
 TEST(missing_privilege_is_an_error_only_if_eth_is_named)
 {
     process_allow_raw_sockets(false);
-    expect("auto", 1, "udp/r0 udp/lo");
+    expect("auto", 1, "udp/r0 udp/lo tcp/r0");
     expect_error("eth,udp", WEFT_ERR_UNAVAILABLE, "btl_weft_backends names eth");
     assert_contains(why.string, "\n  r0: cannot open a packet socket");
 }
@@ -96,7 +100,7 @@ TEST(host_with_only_loopback_can_have_udp_but_not_eth)
 TEST(unknown_backend_is_refused_with_the_choices)
 {
     expect_error("upd", WEFT_ERR_INVALID, "btl_weft_backends is \"upd\"");
-    assert_contains(why.string, "eth, udp");
+    assert_contains(why.string, "eth, udp, tcp.");
     expect_error("auto,udp", WEFT_ERR_INVALID, "must be auto or");
     expect_error("eth udp", WEFT_ERR_INVALID, "comma list");
 }
@@ -112,13 +116,44 @@ TEST(full_port_range_is_an_error_even_with_auto)
 TEST(costs_favour_the_better_rail_then_eth_for_delay_and_udp_for_bulk)
 {
     network_add_rail(1);
-    expect("auto", 1, "eth/r0 eth/r1 udp/r0 udp/r1 udp/lo");
+    expect("auto", 1, "eth/r0 eth/r1 udp/r0 udp/r1 udp/lo tcp/r0 tcp/r1");
     const weft_carrier *eth = &devices.items[0]->carrier;
     const weft_carrier *udp = &devices.items[2]->carrier;
     assert_true(eth->quick_cost < udp->quick_cost);
     assert_true(udp->bulk_cost < eth->bulk_cost);
     assert_true(udp->quick_cost < devices.items[1]->carrier.quick_cost);
     assert_true(eth->bulk_cost < devices.items[3]->carrier.bulk_cost);
+    const weft_carrier *tcp = &devices.items[5]->carrier;
+    assert_true(udp->quick_cost < tcp->quick_cost && udp->bulk_cost < tcp->bulk_cost);
+    assert_true(tcp->large_cost < udp->large_cost && udp->large_cost < eth->large_cost);
+}
+
+static const weft_device_config *open_tcp(void)
+{
+    require(open_devices("tcp", 1) == WEFT_OK);
+    return &((const weft_tcp_device *)devices.items[1])->config;
+}
+
+TEST(connections_share_a_quarter_of_the_descriptors_unless_their_number_is_set)
+{
+    struct rlimit files;
+
+    network_add_rail(1);
+    process_limit_descriptors(200);
+    size_t automatic = open_tcp()->max_connections;
+    require(getrlimit(RLIMIT_NOFILE, &files) == 0);
+    process_lift_limit();
+    assert_int_equal(automatic, files.rlim_cur / 4 / 2);
+    ranks_options.tcp_max_connections.value = 6;
+    assert_int_equal(open_tcp()->max_connections, 6);
+}
+
+TEST(preconnect_keeps_idle_connections_open)
+{
+    ranks_options.tcp_idle_timeout = 3;
+    assert_int_equal(open_tcp()->idle_timeout, 3 * WEFT_S);
+    ranks_options.preconnect = true;
+    assert_int_equal(open_tcp()->idle_timeout, 0);
 }
 
 int test_devices(void)
@@ -143,6 +178,11 @@ int test_devices(void)
         cmocka_unit_test_setup_teardown(
             costs_favour_the_better_rail_then_eth_for_delay_and_udp_for_bulk, ranks_set_up,
             tear_down),
+        cmocka_unit_test_setup_teardown(
+            connections_share_a_quarter_of_the_descriptors_unless_their_number_is_set, ranks_set_up,
+            tear_down),
+        cmocka_unit_test_setup_teardown(preconnect_keeps_idle_connections_open, ranks_set_up,
+                                        tear_down),
     };
     return cmocka_run_group_tests_name("devices", tests, NULL, NULL);
 }

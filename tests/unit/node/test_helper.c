@@ -6,23 +6,13 @@
 static operation operations[5000];
 static uint8_t memory[WEFT_MIB];
 
-static bool all_acknowledged(rank *self)
-{
-    pthread_mutex_lock(&self->node->lock);
-    const weft_activity *activity = self->peer->activity;
-    bool empty = !activity || weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_MESSAGES]);
-    pthread_mutex_unlock(&self->node->lock);
-    return empty;
-}
-
 TEST(helper_answers_a_stranger_and_acknowledges_but_makes_no_upcall)
 {
     require(rank_open(&alice, HERE) == WEFT_OK && rank_open(&bob, THERE) == WEFT_OK);
     require(rank_connect(&alice, &bob, false) == WEFT_OK);
     rank_send(&alice, operations, 0, 50 * WEFT_KIB, false);
     ranks_poll_until(&alice, &operations->completions, 1);
-    for (weft_time deadline = unit_deadline(); !all_acknowledged(&alice); unit_sleep(WEFT_MS))
-        patience(deadline);
+    rank_await_acknowledgement(&alice);
     assert_true(rank_counters(&bob).helper_polls > 0);
     assert_int_equal(bob.received, 0);
     ranks_poll_until(&bob, &bob.received, 1);
@@ -67,7 +57,11 @@ TEST(helper_resends_what_a_dead_link_lost)
     assert_int_equal(operations->completions, 1);
     network_set_link(true);
     ranks_poll_until(&bob, &bob.received, 1);
-    assert_true(rank_counters(&alice).resends + rank_counters(&alice).pings > 0);
+    /* A lossless backend may have resent it by itself. */
+    if (!alice.node->devices.items[0]->carrier.lossless)
+        assert_true(rank_counters(&alice).resends + rank_counters(&alice).pings > 0);
+    else
+        assert_int_equal(rank_counters(&alice).resends + rank_counters(&alice).resets, 0);
 }
 
 /* Load can only lower this rate. A helper that spins polls every few microseconds. */

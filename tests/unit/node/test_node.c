@@ -125,9 +125,12 @@ int test_node(void)
         RANKS_TEST(warning_is_passed_on_and_the_node_opens, "auto"),
         RANKS_TEST(running_out_of_descriptors_at_any_step_is_explained_and_leaks_nothing, "auto"),
         RANKS_TEST(close_does_not_linger_for_a_peer_that_answers_or_has_left, "auto"),
+        RANKS_TEST(close_does_not_linger_for_a_peer_that_answers_or_has_left, "tcp"),
         RANKS_TEST(close_first_delivers_what_was_reported_sent, "auto"),
+        RANKS_TEST(close_first_delivers_what_was_reported_sent, "tcp"),
         RANKS_TEST(close_gives_up_on_a_silent_peer_and_calls_no_hook, "auto"),
         RANKS_TEST(get_from_a_peer_that_has_closed_fails_without_an_abort, "auto"),
+        RANKS_TEST(get_from_a_peer_that_has_closed_fails_without_an_abort, "tcp"),
     };
     return cmocka_run_group_tests_name("node", tests, NULL, NULL);
 }

@@ -19,10 +19,16 @@ static const weft_option *row_named(const char *name)
     return row;
 }
 
+static size_t *value_in(weft_options *all, const weft_option *row)
+{
+    void *field = weft_option_field(all, row);
+    return weft_option_is_text(row) ? &((weft_choice *)field)->value : field;
+}
+
 /* Returns what the option has become. A value that is refused must leave it alone, and say why. */
 static uint64_t set(const weft_option *row, const char *value)
 {
-    size_t *field = weft_option_field(&options, row);
+    size_t *field = value_in(&options, row);
 
     *field = REFUSED;
     why = (weft_text){0};
@@ -72,6 +78,24 @@ TEST(switches_take_every_word_that_open_mpi_takes)
     EXPECT("report", REFUSED, "", "2", "-1", "tru", "yes,no", ",yes", "on off", "disabledness");
 }
 
+TEST(word_option_takes_just_its_words)
+{
+    EXPECT("wait", WEFT_WAIT_SPIN, "spin", "SPIN");
+    EXPECT("wait", WEFT_WAIT_SLEEP, "sleep", " Sleep ");
+    EXPECT("wait", REFUSED, "", "0", "1", "slee", "sleepy", "spin,sleep", "spin sleep", "auto");
+    assert_string_equal(options.wait.text, " Sleep ");
+}
+
+TEST(auto_is_taken_only_where_it_is_offered)
+{
+    EXPECT("pin_threshold", WEFT_AUTO, "auto", " AUTO ");
+    EXPECT("pin_threshold", 64 * WEFT_KIB, "64k");
+    EXPECT("pin_threshold", REFUSED, "", "automatic", "auto,1", "-1", "18446744073709551615");
+    assert_string_equal(options.pin_threshold.text, "64k");
+    EXPECT("tcp_max_connections", WEFT_AUTO, "auto");
+    EXPECT("tcp_threshold", REFUSED, "auto");
+}
+
 TEST(every_default_is_within_its_range)
 {
     weft_options initial;
@@ -79,11 +103,11 @@ TEST(every_default_is_within_its_range)
     weft_options_init(&initial);
     for (const weft_option *row = weft_option_table; row->name; row++) {
         void *field = weft_option_field(&initial, row);
-        if (row->type == WEFT_OPTION_LIST) {
+        if (weft_option_is_text(row))
             assert_string_equal(*(const char **)field, row->initial);
+        if (row->type == WEFT_OPTION_LIST)
             continue;
-        }
-        assert_int_equal(*(size_t *)field, set(row, row->initial));
+        assert_int_equal(*value_in(&initial, row), set(row, row->initial));
         assert_int_equal(why.length, 0);
     }
 }
@@ -91,7 +115,7 @@ TEST(every_default_is_within_its_range)
 TEST(every_range_includes_its_ends_and_nothing_beyond)
 {
     for (const weft_option *row = weft_option_table; row->name; row++) {
-        if (row->type == WEFT_OPTION_LIST)
+        if (row->type == WEFT_OPTION_LIST || row->type == WEFT_OPTION_WORD)
             continue;
         assert_int_equal(set_number(row, row->least), row->least);
         assert_int_equal(set_number(row, row->most), row->most);
@@ -104,14 +128,16 @@ TEST(every_range_includes_its_ends_and_nothing_beyond)
 
 TEST(every_field_has_one_row_with_help)
 {
-    size_t count = 0;
+    size_t size = 0;
 
-    for (const weft_option *row = weft_option_table; row->name; row++, count++) {
+    for (const weft_option *row = weft_option_table; row->name; row++) {
+        bool choice = weft_option_is_text(row) && row->type != WEFT_OPTION_LIST;
+        size += choice ? sizeof(weft_choice) : sizeof(size_t);
         assert_ptr_equal(row_named(row->name), row);
         assert_in_range(row->level, 1, 9);
         assert_int_equal(row->help[strlen(row->help) - 1], '.');
     }
-    assert_int_equal(count * sizeof(size_t), sizeof(weft_options));
+    assert_int_equal(size, sizeof(weft_options));
 }
 
 static void expect_refusal(const char *name, const char *value, const char *range)
@@ -131,6 +157,8 @@ TEST(refusal_names_the_variable_the_value_and_the_range)
     expect_refusal("port_min", "http", "a whole number: 0 to 65535.");
     expect_refusal("report", "maybe", " 0 or 1.");
     expect_refusal("rdma_pipeline_frag_size", "0", " 1 or more.");
+    expect_refusal("wait", "block", "must be one of spin, sleep.");
+    expect_refusal("tcp_max_connections", "1", "auto, or 2 to 65536.");
 }
 
 TEST(refusal_of_a_huge_number_gives_the_limit_that_it_broke)
@@ -159,6 +187,8 @@ int test_options(void)
         cmocka_unit_test(numbers_take_every_spelling),
         cmocka_unit_test(numbers_are_never_guessed),
         cmocka_unit_test(switches_take_every_word_that_open_mpi_takes),
+        cmocka_unit_test(word_option_takes_just_its_words),
+        cmocka_unit_test(auto_is_taken_only_where_it_is_offered),
         cmocka_unit_test(every_default_is_within_its_range),
         cmocka_unit_test(every_range_includes_its_ends_and_nothing_beyond),
         cmocka_unit_test(every_field_has_one_row_with_help),

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "common/backends/tcp/internal.h"
 #include "common/node/interfaces.h"
 #include "tests/unit/support/process.h"
 #include "tests/unit/support/unit.h"
@@ -60,6 +61,20 @@ const char *network_isolate(void)
 void network_enter(int host)
 {
     require(isolated && setns(namespaces[host], CLONE_NEWNET) == 0);
+}
+
+/* A socket belongs to the namespace of the thread that opens it. tcp opens them long after the
+ * device, on threads that serve both hosts, so the linker sends it through here. */
+weft_tcp_connection *__real_weft_tcp_connect(weft_tcp_device *tcp, const weft_address *peer,
+                                             weft_time wait);
+weft_tcp_connection *__wrap_weft_tcp_connect(weft_tcp_device *tcp, const weft_address *peer,
+                                             weft_time wait);
+
+weft_tcp_connection *__wrap_weft_tcp_connect(weft_tcp_device *tcp, const weft_address *peer,
+                                             weft_time wait)
+{
+    network_enter(tcp->device.rail.mac[5] == THERE + 1 ? THERE : HERE);
+    return __real_weft_tcp_connect(tcp, peer, wait);
 }
 
 void network_run(int host, const char *format, ...)

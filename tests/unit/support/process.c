@@ -71,7 +71,7 @@ void process_limit_descriptors(unsigned count)
 {
     int end = 0;
 
-    for (; count > 0; end++)
+    for (; count > 0 || fcntl(end, F_GETFD) >= 0; end++)
         count -= fcntl(end, F_GETFD) < 0;
     require(getrlimit(RLIMIT_NOFILE, &usual_limit) == 0);
     require(setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)end, usual_limit.rlim_max}) == 0);

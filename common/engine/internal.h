@@ -173,6 +173,9 @@ void weft_recovery_on_timer(weft_engine *engine, weft_activity *activity, weft_p
                             weft_time now);
 weft_time weft_recovery_deadline(const weft_path *path);
 
+/* Takes all that is in flight on the path for lost, in place of the ping that is due. */
+void weft_recovery_write_off(weft_engine *engine, weft_activity *activity, weft_path *path);
+
 /* Whether the peer has acknowledged all that was, or is to be, framed for it. */
 bool weft_recovery_all_taken(const weft_activity *activity);
 

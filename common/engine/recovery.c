@@ -1,7 +1,9 @@
 /* recovery.c: what acknowledgements say about packets in flight.
  *
  * A packet is lost only when a later one on its path has been acknowledged. Silence alone brings a
- * ping and nothing else, because a silent peer is far more often computing than cut off. */
+ * ping and nothing else, because a silent peer is far more often computing than cut off. The
+ * exception is a path for large transfers that has lost its connection, and may never get another.
+ */
 #include "common/engine/internal.h"
 
 /* An overtaken packet is lost when this many have passed it, or after a little over a round trip.
@@ -79,6 +81,19 @@ static void find_losses(weft_engine *engine, weft_activity *activity, weft_path 
         }
         on_lost(engine, activity, path, flight->first);
     }
+}
+
+void weft_recovery_write_off(weft_engine *engine, weft_activity *activity, weft_path *path)
+{
+    weft_traffic *traffic = path->traffic;
+
+    while (!weft_flight_empty(&traffic->flight))
+        on_lost(engine, activity, path, traffic->flight.first);
+    /* Some may have arrived, which is no sign of reordering. */
+    traffic->last_lost_end = 0;
+    traffic->loss_at = 0;
+    traffic->unanswered = 0;
+    traffic->ping_due = traffic->suspected = false;
 }
 
 static void take_range(weft_engine *engine, weft_activity *activity, weft_traffic *traffic,

@@ -44,21 +44,25 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
     return weft_batch_send(&batch);
 }
 
+static bool reaches(const weft_engine *engine, const weft_path *path)
+{
+    return engine->config.reach(engine->config.context, path->carrier, &path->address);
+}
+
 /* A path that is better for large transfers is opened by the first of them. Until it is there, and
  * whenever its backend has no connection to spare, they go with the rest. */
 static weft_path *path_for(weft_engine *engine, weft_activity *activity, const weft_source *source,
                            weft_time now)
 {
-    const weft_engine_config *config = &engine->config;
     weft_path *large = activity->large;
 
-    if (source->whole < config->large_threshold)
+    if (source->whole < engine->config.large_threshold)
         return activity->bulk;
     if (large == activity->bulk) {
         weft_hello_demand(engine, activity, now);
         return large;
     }
-    return config->reach(config->context, large->carrier, &large->address) ? large : activity->bulk;
+    return reaches(engine, large) ? large : activity->bulk;
 }
 
 static bool send_data(weft_engine *engine, weft_activity *activity, weft_time now)
@@ -133,6 +137,14 @@ static bool close_is_due(const weft_activity *activity)
            weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_CONTROL]);
 }
 
+/* Whether a ping would wait for a connection that the path's data can do without. */
+static bool is_stranded(const weft_engine *engine, const weft_activity *activity,
+                        const weft_path *path)
+{
+    return path->traffic->ping_due && path->traffic->lossless && path != activity->quick &&
+           path != activity->bulk && !reaches(engine, path);
+}
+
 /* Sends what cannot wait for payload to ride on. */
 static void send_bare(weft_engine *engine, weft_activity *activity, weft_path *path, weft_time now)
 {
@@ -165,6 +177,8 @@ void weft_transmit(weft_engine *engine, weft_activity *activity, weft_time now)
             weft_hello_start(engine, activity, now);
         return;
     }
+    if (is_stranded(engine, activity, activity->large))
+        weft_recovery_write_off(engine, activity, activity->large);
     for (unsigned turn = 0; has_content(activity) && !activity->retry_at; turn++) {
         if (turn == TURN) {
             weft_make_ready(engine, activity);

@@ -2,6 +2,7 @@
 #include "tests/sim/allocator.h"
 #include "tests/sim/filters.h"
 #include "tests/sim/scenario.h"
+#include "tests/sim/stream.h"
 
 static sim_host *add_two_hosts(sim_world *world)
 {
@@ -134,6 +135,31 @@ static void large_transfers_take_the_bulk_path_if_the_on_demand_one_is_blocked(s
     assert_int_equal(sim_counters(world).resends, 0);
 }
 
+static void transfer_ends_on_the_bulk_path_if_its_connection_cannot_be_reopened(sim_world *world)
+{
+    sim_host *a = add_two_hosts(world);
+    sim_host *b = world->hosts[1];
+    sim_rule tcp = {sim_is_tcp, .drop = SIM_ALL};
+
+    greet(a, b);
+    sim_settle(world);
+    sim_flow *flow = sim_start((sim_flow){SIM_GETS, a, b, 1, .size = 8 * WEFT_MIB});
+    sim_run_for(world, sim_between(&world->random, 100 * WEFT_US, 3 * WEFT_MS));
+    sim_apply(world, &tcp);
+    while (tcp.seen == 0)
+        SIM_REQUIRE(sim_clock_step(&world->clock, WEFT_NEVER));
+    world->network.faults.unreachable = 1;
+    world->network.faults.silent_resets = sim_chance(&world->random, 0.5);
+    sim_stream_reset(&a->ports[SIM_TCP], &b->ports[SIM_TCP]);
+    sim_settle(world);
+    assert_true(b->engine.counters.resends > 0);
+    assert_in_range(flow->slowest, 0, 200 * WEFT_MS);
+
+    tcp.drop = 0;
+    world->network.faults.unreachable = 0;
+    check_carried_by(world, SIM_TCP, SIM_GETS, WEFT_MIB);
+}
+
 static void first_contact_is_made_when_only_the_on_demand_path_works(sim_world *world)
 {
     sim_host *a = add_two_hosts(world);
@@ -246,6 +272,7 @@ int test_demand(void)
         SIM_SCENARIO(acknowledgements_keep_off_the_on_demand_path, 2),
         SIM_SCENARIO(large_transfers_take_the_bulk_path_while_reach_says_no, 3),
         SIM_SCENARIO(large_transfers_take_the_bulk_path_if_the_on_demand_one_is_blocked, 4),
+        SIM_SCENARIO(transfer_ends_on_the_bulk_path_if_its_connection_cannot_be_reopened, 10),
         SIM_SCENARIO(first_contact_is_made_when_only_the_on_demand_path_works, 4),
         SIM_SCENARIO(greeting_proves_every_path_and_sends_no_message, 6),
         SIM_SCENARIO(greeting_a_peer_in_contact_opens_the_on_demand_path, 6),

@@ -4,9 +4,9 @@
 
 #include "tests/unit/node/ranks.h"
 
-static operation operations[3];
+static operation operations[2];
 static uint8_t memory[2 * WEFT_MIB];
-static weft_key source;
+static _Atomic weft_key source; /* a sanitizer cannot see the order that the network gives */
 
 /* Waits without polling. */
 static void compute_until(const atomic_uint *count, unsigned goal)
@@ -19,13 +19,14 @@ static void compute_until(const atomic_uint *count, unsigned goal)
 static void open_async(void)
 {
     ranks_options.async_progress = true;
-    ranks_open();
     memset(memory, 0, sizeof memory);
+    ranks_open();
     source = weft_node_expose(alice.node, (void *)unit_noise(), UNIT_NOISE_SIZE, WEFT_ACCESS_READ);
 }
 
 static void start_get(rank *self)
 {
+    operations[1].request.span = (weft_span){memory, sizeof memory, source, 0};
     weft_node_get(self->node, self->peer, &operations[1].request);
 }
 
@@ -33,8 +34,8 @@ static void start_get(rank *self)
 TEST(async_message_and_the_get_that_it_starts_finish_with_nobody_polling)
 {
     bob.on_message = start_get;
+    rank_transfer(&operations[1], (weft_span){0});
     open_async();
-    rank_transfer(&operations[1], (weft_span){memory, sizeof memory, source, 0});
     rank_send(&alice, &operations[0], 0, 50 * WEFT_KIB, false);
     compute_until(&operations[0].completions, 1);
     compute_until(&operations[1].completions, 1);

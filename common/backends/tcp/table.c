@@ -25,6 +25,13 @@ weft_tcp_connection *weft_tcp_find(weft_tcp_device *tcp, const weft_address *pee
     return NULL;
 }
 
+/* Then a greeting that seems late may be one that we were too busy to read. */
+static bool has_unread(const weft_tcp_connection *connection)
+{
+    char byte;
+    return recv(connection->fd, &byte, 1, MSG_PEEK) > 0;
+}
+
 /* Asks the least used connection of a kind to end, if it has had its chance. */
 static void evict(weft_tcp_device *tcp, bool outgoing, weft_time patience)
 {
@@ -40,7 +47,7 @@ static void evict(weft_tcp_device *tcp, bool outgoing, weft_time patience)
             continue;
         }
         if (outgoing ? !connection->established : !connection->greeted) {
-            if (!had_turn)
+            if (!had_turn || has_unread(connection))
                 continue;
             weft_tcp_abort(tcp, connection, 0);
             return;

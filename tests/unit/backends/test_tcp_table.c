@@ -281,6 +281,24 @@ TEST(silent_clients_block_nobody_and_are_dropped)
     assert_int_equal(bench.rx->last_error, 0);
 }
 
+TEST(caller_whose_greeting_is_still_unread_is_not_taken_for_silent)
+{
+    bench.config.max_connections = 2;
+    open_apart();
+    weft_tcp_device *tcp = (weft_tcp_device *)bench.rx;
+    assert_int_equal(offer_one(bench.tx, bench.rx), 1);
+    bench_await(tcp->listener);
+    weft_tcp_accept(tcp);
+    weft_tcp_connection *caller = weft_tcp_connection_of(tcp->connections.next);
+    for (weft_time deadline = unit_deadline(); !bench_readable(caller->fd, 1);
+         bench_receive(bench.tx))
+        patience(deadline);
+    tcp->now += WEFT_S;
+    weft_tcp_accept(tcp);
+    assert_int_equal(caller->state, WEFT_TCP_OPEN);
+    bench_collect();
+}
+
 TEST(client_that_does_not_begin_with_a_greeting_is_dropped_at_once)
 {
     weft_packet firsts[] = {bench_packet(10, 10), bench_packet(0, WEFT_TCP_GREETING),
@@ -354,6 +372,7 @@ int test_tcp_table(void)
         TCP_TEST(without_an_idle_timeout_a_connection_stays),
         TCP_TEST(shutdown_that_is_never_answered_is_given_up),
         TCP_TEST(silent_clients_block_nobody_and_are_dropped),
+        TCP_TEST(caller_whose_greeting_is_still_unread_is_not_taken_for_silent),
         TCP_TEST(client_that_does_not_begin_with_a_greeting_is_dropped_at_once),
         TCP_TEST(caller_with_a_wrong_key_is_dropped_and_displaces_nobody),
         TCP_TEST(refused_connection_loses_its_packets_and_says_why),

@@ -33,11 +33,11 @@ int test_devices(void);
 int test_node(void);
 int test_connect(void);
 int test_report(void);
+int test_nap(void);
 int test_tcp_paths(void);
 int test_progress(const char *backends);
 int test_helper(const char *backends);
 int test_async(const char *backends);
-int test_nap(const char *backends);
 int test_checksum(const char *backends);
 
 #endif

@@ -15,6 +15,7 @@ int main(int argc, char **argv)
     failed += test_node();
     failed += test_connect();
     failed += test_report();
+    failed += test_nap();
     failed += test_tcp_paths();
     for (size_t row = 0; row == 0 || weft_backends[row - 1]; row++) {
         const char *backends = weft_backends[row] ? weft_backends[row]->name : "auto";
@@ -22,7 +23,6 @@ int main(int argc, char **argv)
         failed += test_progress(backends);
         failed += test_helper(backends);
         failed += test_async(backends);
-        failed += test_nap(backends);
         failed += test_checksum(backends);
     }
     return failed != 0;

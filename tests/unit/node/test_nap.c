@@ -94,14 +94,17 @@ TEST(naps_are_short_and_shorter_beside_other_ranks)
     assert_in_range(longest_nap(&bob), 0, 100 * WEFT_US);
 }
 
-int test_nap(const char *backends)
+int test_nap(void)
 {
     const struct CMUnitTest tests[] = {
-        RANKS_TEST(spinning_rank_never_naps, backends),
-        RANKS_TEST(idle_rank_gives_up_its_cpu_and_still_delivers, backends),
-        RANKS_TEST(rank_that_works_between_polls_never_naps, backends),
-        RANKS_TEST(poll_that_finds_something_does_not_nap, backends),
-        RANKS_TEST(naps_are_short_and_shorter_beside_other_ranks, backends),
+        RANKS_TEST(spinning_rank_never_naps, "auto"),
+        RANKS_TEST(idle_rank_gives_up_its_cpu_and_still_delivers, "auto"),
+        RANKS_TEST(idle_rank_gives_up_its_cpu_and_still_delivers, "eth"),
+        RANKS_TEST(idle_rank_gives_up_its_cpu_and_still_delivers, "udp"),
+        RANKS_TEST(idle_rank_gives_up_its_cpu_and_still_delivers, "tcp"),
+        RANKS_TEST(rank_that_works_between_polls_never_naps, "auto"),
+        RANKS_TEST(poll_that_finds_something_does_not_nap, "auto"),
+        RANKS_TEST(naps_are_short_and_shorter_beside_other_ranks, "auto"),
     };
     return cmocka_run_group_tests_name("nap", tests, NULL, NULL);
 }

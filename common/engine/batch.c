@@ -125,9 +125,10 @@ static bool wants_ack(weft_traffic *traffic)
     return true;
 }
 
-void weft_batch_add(weft_batch *batch, weft_content content, weft_source *source, uint64_t offset,
-                    weft_slice payload)
+static size_t add_packet(weft_batch *batch, weft_content content, weft_source *source,
+                         uint64_t offset, weft_slice payload)
 {
+    payload.length = weft_min(payload.length, weft_batch_room(batch, batch->path, content));
     uint8_t *end =
         weft_wire_put_content(after_riders(batch), content, source ? source->id : 0, offset);
     weft_sent sent = {.content = (uint8_t)content,
@@ -137,15 +138,64 @@ void weft_batch_add(weft_batch *batch, weft_content content, weft_source *source
 
     finish_numbered(batch, end, payload, wants_ack(batch->path->traffic) ? WEFT_WIRE_URGENT : 0,
                     &sent);
-    if (!source)
-        return;
     /* Nothing tells the user that this memory is free until the receiver has all of the get.
      * Whatever the kernel still reads of it after that is a duplicate, which the receiver drops. */
     weft_packet *packet = &batch->packets[batch->count - 1];
     packet->pin =
         packet->is_long &&
         source->whole >= batch->engine->config.carriers[batch->path->carrier].pin_threshold;
-    source->in_flight++;
+    return payload.length;
+}
+
+/* Adds as many packets like the latest as the batch and `left` bytes allow. This is the loop that
+ * bulk data spends its time in, so it patches copies and decides nothing. */
+static size_t repeat_packet(weft_batch *batch, size_t left)
+{
+    weft_traffic *traffic = batch->path->traffic;
+    weft_flight *flight = &traffic->flight;
+    weft_packet packet = batch->packets[batch->count - 1];
+    weft_sent sent = *weft_flight_at(flight, flight->next - 1);
+    uint32_t window = traffic->congestion.window;
+    size_t count = weft_min(weft_min(left / sent.length, batch->limit - batch->count),
+                            window - weft_min(window, flight->count));
+    uint8_t model[WEFT_WIRE_HEADER + WEFT_WIRE_CONTENT_MAX];
+
+    if (count == 0 || !weft_flight_reserve(flight, &batch->engine->pool, count))
+        return 0;
+    memcpy(model, packet.head, sizeof model);
+    for (size_t i = 0; i < count; i++) {
+        uint8_t *head = batch->free + i * packet.head_length;
+        sent.offset += sent.length;
+        memcpy(head, model, sizeof model);
+        weft_wire_patch(head, sent.content, flight->next, sent.offset, wants_ack(traffic));
+        packet.head = head;
+        packet.body += sent.length;
+        batch->packets[batch->count + i] = packet;
+        weft_flight_push(flight, &sent);
+    }
+    batch->free += count * packet.head_length;
+    batch->count += count;
+    batch->numbered += count;
+    return count * sent.length;
+}
+
+size_t weft_batch_add(weft_batch *batch, weft_content content, weft_source *source, uint64_t offset,
+                      weft_slice payload)
+{
+    size_t before = batch->count;
+    size_t done = 0;
+
+    do {
+        done +=
+            add_packet(batch, content, source, offset + done,
+                       (weft_slice){(const uint8_t *)payload.data + done, payload.length - done});
+        /* The first packet has riders, and each with a checksum has its own. */
+        if (batch->count > 1 && done < payload.length && !batch->activity->peer->checked)
+            done += repeat_packet(batch, payload.length - done);
+    } while (done < payload.length && weft_batch_open(batch));
+    if (source)
+        source->in_flight += (uint32_t)(batch->count - before);
+    return done;
 }
 
 /* The record of the latest packet, if it is a mere ping that may be sent again as it is. */

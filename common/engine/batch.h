@@ -42,9 +42,10 @@ void weft_batch_aim(weft_batch *batch, weft_path *path);
 /* Whether the batch and the congestion window have room for another packet. */
 bool weft_batch_open(const weft_batch *batch);
 
-/* Adds a packet with payload. `source` is the chunk, for data. */
-void weft_batch_add(weft_batch *batch, weft_content content, weft_source *source, uint64_t offset,
-                    weft_slice payload);
+/* Cuts the front of `payload` into packets while the batch is open, and returns how many bytes that
+ * took. `source` is the chunk, for data. */
+size_t weft_batch_add(weft_batch *batch, weft_content content, weft_source *source, uint64_t offset,
+                      weft_slice payload);
 
 /* Adds the only packet, which has no payload and ignores the congestion window. A ping and a close
  * ask for an answer at once. */

@@ -35,14 +35,3 @@ const weft_sent *weft_flight_unpush(weft_flight *flight)
     flight->count--;
     return weft_flight_at(flight, --flight->next);
 }
-
-const weft_sent *weft_flight_settle(weft_flight *flight, uint64_t number)
-{
-    weft_sent *sent = weft_flight_at(flight, number);
-
-    sent->settled = true;
-    flight->count--;
-    while (!weft_flight_empty(flight) && weft_flight_at(flight, flight->first)->settled)
-        flight->first++;
-    return sent;
-}

@@ -52,6 +52,15 @@ static inline void weft_flight_push(weft_flight *flight, const weft_sent *sent)
 const weft_sent *weft_flight_unpush(weft_flight *flight);
 
 /* Marks an unsettled packet as acknowledged or lost. The record lasts until the next push. */
-const weft_sent *weft_flight_settle(weft_flight *flight, uint64_t number);
+static inline const weft_sent *weft_flight_settle(weft_flight *flight, uint64_t number)
+{
+    weft_sent *sent = weft_flight_at(flight, number);
+
+    sent->settled = true;
+    flight->count--;
+    while (!weft_flight_empty(flight) && weft_flight_at(flight, flight->first)->settled)
+        flight->first++;
+    return sent;
+}
 
 #endif

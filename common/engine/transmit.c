@@ -17,15 +17,6 @@ static bool aim(weft_batch *batch, const weft_backlog *backlog, weft_content con
     return weft_batch_open(batch);
 }
 
-static weft_range next_range(const weft_batch *batch, const weft_backlog *backlog,
-                             weft_content content)
-{
-    weft_range range = weft_backlog_next(backlog);
-
-    range.end = weft_min(range.end, range.start + weft_batch_room(batch, batch->path, content));
-    return range;
-}
-
 static bool send_stream(weft_engine *engine, weft_activity *activity, weft_content content,
                         weft_time now)
 {
@@ -36,10 +27,10 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
     if (!aim(&batch, &outbox->backlog, content, false, activity->bulk))
         return false;
     do {
-        weft_range range = next_range(&batch, &outbox->backlog, content);
+        weft_range range = weft_backlog_next(&outbox->backlog);
         weft_slice payload = weft_outbox_view(outbox, range.start, range.end - range.start);
-        weft_batch_add(&batch, content, NULL, range.start, payload);
-        weft_backlog_advance(&outbox->backlog, range.start + payload.length);
+        size_t framed = weft_batch_add(&batch, content, NULL, range.start, payload);
+        weft_backlog_advance(&outbox->backlog, range.start + framed);
     } while (!weft_backlog_empty(&outbox->backlog) && weft_batch_open(&batch));
     return weft_batch_send(&batch);
 }
@@ -79,10 +70,10 @@ static bool send_data(weft_engine *engine, weft_activity *activity, weft_time no
              bulk))
         return false;
     do {
-        weft_range range = next_range(&batch, &source->backlog, WEFT_CONTENT_DATA);
-        weft_batch_add(&batch, WEFT_CONTENT_DATA, source, range.start,
-                       (weft_slice){memory + range.start, range.end - range.start});
-        weft_backlog_advance(&source->backlog, range.end);
+        weft_range range = weft_backlog_next(&source->backlog);
+        size_t framed = weft_batch_add(&batch, WEFT_CONTENT_DATA, source, range.start,
+                                       (weft_slice){memory + range.start, range.end - range.start});
+        weft_backlog_advance(&source->backlog, range.start + framed);
         if (weft_backlog_empty(&source->backlog))
             source = weft_sources_next(engine, activity, &memory);
     } while (source && weft_batch_open(&batch));

@@ -119,6 +119,19 @@ static inline size_t weft_wire_content_size(weft_content content)
     return content == WEFT_CONTENT_DATA ? WEFT_WIRE_CONTENT_MAX : 1 + WEFT_WIRE_OFFSET_BITS / 8;
 }
 
+/* Makes the head of one packet that of another. It has a header with no checksum, and a frame with
+ * payload. */
+static inline void weft_wire_patch(uint8_t *head, weft_content content, uint64_t number,
+                                   uint64_t offset, bool urgent)
+{
+    head[0] = (uint8_t)((head[0] & ~WEFT_WIRE_URGENT) | (urgent ? WEFT_WIRE_URGENT : 0));
+    weft_put(head + WEFT_WIRE_HEADER - 4, number, 4);
+    if (content == WEFT_CONTENT_DATA)
+        weft_put(head + WEFT_WIRE_HEADER + WEFT_WIRE_CONTENT_MAX - 4, offset, 4);
+    else
+        weft_put(head + WEFT_WIRE_HEADER + 1, offset, WEFT_WIRE_OFFSET_BITS / 8);
+}
+
 /* Writes as many of the highest ranges of `numbers`, which is not empty, as fit in `room`, which is
  * at least WEFT_WIRE_ACK_MIN. */
 uint8_t *weft_wire_put_ack(uint8_t *out, size_t room, uint8_t path, const weft_ranges *numbers,

@@ -1,7 +1,7 @@
 # One non-recursive build; each folder lists its own targets in local.mk.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)
-AM_CFLAGS = -std=c11 -pthread -fPIC -fvisibility=hidden $(WARNING_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -fPIC -fno-plt -fvisibility=hidden $(WARNING_CFLAGS)
 ARFLAGS = cr
 
 noinst_LIBRARIES =

@@ -29,6 +29,9 @@ library_sources = \
     common/backends/tcp/tcp.c \
     common/backends/tcp/tcp.h \
     common/backends/tcp/writer.c \
+    common/backends/udp/internal.h \
+    common/backends/udp/receive.c \
+    common/backends/udp/send.c \
     common/backends/udp/socket.c \
     common/backends/udp/socket.h \
     common/backends/udp/udp.c \

@@ -46,7 +46,8 @@ typedef struct weft_device {
     weft_rail rail;
     weft_carrier carrier; /* all but the costs */
     weft_address address;
-    int fd;         /* readable when there is something to receive */
+    int fd;         /* this one, or the next, is readable when there is something to receive */
+    int other_fd;   /* or -1 */
     int last_error; /* the errno of the latest packet that the kernel would not send, or 0 */
 } weft_device;
 
@@ -75,7 +76,8 @@ typedef struct weft_backend {
     size_t (*send)(weft_device *device, const weft_address *to, const weft_packet *packets,
                    size_t count);
 
-    /* Passes a bounded number of waiting packets to `sink`, and returns how many. */
+    /* Passes a bounded number of waiting packets to `sink`, and returns how many. Amid other
+     * traffic it may take a few calls to come to one. */
     size_t (*receive)(weft_device *device, weft_sink *sink, void *context);
 
     /* Packets dropped for want of an envelope since the last call. NULL if it drops none. */

@@ -54,7 +54,7 @@ void weft_helper_clear_alarm(weft_node *node, weft_time now)
 static void await(const weft_node *node, struct pollfd *fds, size_t own, bool devices,
                   weft_time deadline)
 {
-    size_t count = devices ? node->devices.count : 0;
+    size_t count = devices ? node->devices.count * WEFT_DEVICE_FDS : 0;
     weft_time now = weft_clock_now();
     struct timespec timeout =
         weft_timespec_of(weft_min(deadline - weft_min(deadline, now), node->helper.look_every));
@@ -72,13 +72,13 @@ static void await(const weft_node *node, struct pollfd *fds, size_t own, bool de
 
 void weft_helper_await_packets(weft_node *node, weft_time deadline)
 {
-    struct pollfd fds[WEFT_CARRIERS_MAX];
+    struct pollfd fds[WEFT_FDS_MAX];
     await(node, fds, 0, true, deadline);
 }
 
 static wake_reason doze(const weft_node *node, bool devices, weft_time deadline)
 {
-    struct pollfd fds[2 + WEFT_CARRIERS_MAX];
+    struct pollfd fds[2 + WEFT_FDS_MAX];
     uint64_t expiries;
 
     fds[0] = (struct pollfd){.fd = node->helper.stop_fd, .events = POLLIN};

@@ -11,8 +11,11 @@
 #include "common/node/devices.h"
 #include "common/node/node.h"
 
+#define WEFT_DEVICE_FDS 2
+#define WEFT_FDS_MAX    (WEFT_CARRIERS_MAX * WEFT_DEVICE_FDS)
+
 typedef struct {
-    struct pollfd fds[WEFT_CARRIERS_MAX]; /* by device */
+    struct pollfd fds[WEFT_CARRIERS_MAX][WEFT_DEVICE_FDS];
     weft_time used_at[WEFT_CARRIERS_MAX]; /* the latest packet, either way */
     unsigned latest;                      /* the device that was used last */
     weft_time now;                        /* of the call that holds the lock */

@@ -23,8 +23,11 @@ typedef struct {
 
 void weft_poller_init(weft_node *node)
 {
-    for (size_t i = 0; i < node->devices.count; i++)
-        node->poller.fds[i] = (struct pollfd){.fd = node->devices.items[i]->fd, .events = POLLIN};
+    for (size_t i = 0; i < node->devices.count; i++) {
+        const weft_device *device = node->devices.items[i];
+        node->poller.fds[i][0] = (struct pollfd){.fd = device->fd, .events = POLLIN};
+        node->poller.fds[i][1] = (struct pollfd){.fd = device->other_fd, .events = POLLIN};
+    }
     node->poller.stride = 1;
 }
 
@@ -114,23 +117,23 @@ static size_t receive(weft_node *node, unsigned carrier)
 static size_t sweep(weft_node *node, uint32_t already_read)
 {
     weft_poller *poller = &node->poller;
-    struct pollfd fds[WEFT_CARRIERS_MAX];
+    struct pollfd fds[WEFT_CARRIERS_MAX][WEFT_DEVICE_FDS];
     unsigned carriers[WEFT_CARRIERS_MAX];
     nfds_t count = 0;
     size_t packets = 0;
 
     for (unsigned i = 0; i < node->devices.count; i++) {
         if (!(already_read >> i & 1)) {
-            fds[count] = poller->fds[i];
+            memcpy(fds[count], poller->fds[i], sizeof fds[count]);
             carriers[count++] = i;
         }
     }
     poller->swept_at = poller->now;
     node->engine.gap_seen = false;
-    if (count == 0 || poll(fds, count, 0) <= 0)
+    if (count == 0 || poll((struct pollfd *)fds, count * WEFT_DEVICE_FDS, 0) <= 0)
         return 0;
     for (nfds_t i = 0; i < count; i++)
-        if (fds[i].revents)
+        if (fds[i][0].revents || fds[i][1].revents)
             packets += receive(node, carriers[i]);
     return packets;
 }

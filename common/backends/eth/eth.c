@@ -114,7 +114,8 @@ static weft_status eth_open(const weft_rail *rail, const weft_device_config *con
                                 .rail = *rail,
                                 .carrier = {.max_packet = max_packet,
                                             .run_bytes = RUN_FRAMES * max_packet,
-                                            .run_count = RUN_FRAMES}};
+                                            .run_count = RUN_FRAMES},
+                                .other_fd = -1};
     memcpy(eth->device.address.bytes, rail->mac, ETH_ALEN);
     eth->counters = config->counters;
     eth->batch_fd = -1;

@@ -92,7 +92,8 @@ static weft_status tcp_open(const weft_rail *rail, const weft_device_config *con
                                             .run_bytes = RUN_BYTES,
                                             .run_count = WEFT_BATCH_MAX / 2,
                                             .lossless = true},
-                                .fd = -1};
+                                .fd = -1,
+                                .other_fd = -1};
     tcp->config = *config;
     tcp->listener = -1;
     tcp->limit = (unsigned)weft_max(config->max_connections / 2, 1);

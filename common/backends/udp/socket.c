@@ -1,6 +1,7 @@
 #include "common/backends/udp/socket.h"
 
 #include <netinet/udp.h>
+#include <unistd.h>
 
 #include "common/backends/inet.h"
 #include "common/base/units.h"
@@ -23,6 +24,28 @@ static uint32_t size_buffers(int fd, size_t max_packet, size_t count)
     return (uint32_t)weft_clamp((uint64_t)granted / charge, 1, count);
 }
 
+/* The port can be shared only for the moment of this bind, so no other process can take part. The
+ * twin starts out connected to itself, which keeps everybody's packets from it. */
+static int open_twin(const weft_udp_socket *udp, const weft_rail *rail)
+{
+    struct sockaddr_in address = weft_inet_socket_address(&udp->address);
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return -1;
+    weft_inet_set_option(udp->fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    weft_inet_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    bool bound = bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+    weft_inet_set_option(udp->fd, SOL_SOCKET, SO_REUSEADDR, 0);
+    weft_inet_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 0);
+    if (!bound || connect(fd, (struct sockaddr *)&address, sizeof address) != 0) {
+        close(fd);
+        return -1;
+    }
+    weft_inet_tie_to_rail(fd, rail);
+    return fd;
+}
+
 weft_status weft_udp_socket_open(weft_udp_socket *udp, const weft_rail *rail,
                                  const weft_device_config *config, size_t max_packet,
                                  weft_text *why)
@@ -34,5 +57,10 @@ weft_status weft_udp_socket_open(weft_udp_socket *udp, const weft_rail *rail,
     udp->capacity = size_buffers(udp->fd, max_packet, config->envelope_count);
     udp->segments = config->offload && weft_inet_set_option(udp->fd, SOL_UDP, UDP_SEGMENT, 0);
     udp->merges = config->offload && weft_inet_set_option(udp->fd, SOL_UDP, UDP_GRO, 1);
+    udp->twin_fd = rail->loopback ? -1 : open_twin(udp, rail);
+    if (udp->twin_fd >= 0) {
+        size_buffers(udp->twin_fd, max_packet, config->envelope_count);
+        weft_inet_set_option(udp->twin_fd, SOL_UDP, UDP_GRO, udp->merges);
+    }
     return WEFT_OK;
 }

@@ -1,4 +1,4 @@
-/* socket.h: opening a rail's UDP socket. */
+/* socket.h: opening a rail's UDP sockets. */
 #ifndef WEFT_UDP_SOCKET_H
 #define WEFT_UDP_SOCKET_H
 
@@ -6,6 +6,7 @@
 
 typedef struct {
     int fd;
+    int twin_fd; /* on the same port, and to be connected; -1 if there is none */
     weft_address address;
     uint32_t capacity; /* packets that fit the receive buffer that the kernel really granted */
     bool segments;     /* UDP_SEGMENT works */

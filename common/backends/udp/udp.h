@@ -1,4 +1,5 @@
-/* udp.h: packets as UDP datagrams over IPv4. One socket a rail, and no privileges. */
+/* udp.h: packets as UDP datagrams over IPv4. Two sockets a rail, however many peers, and no
+ * privileges. */
 #ifndef WEFT_UDP_H
 #define WEFT_UDP_H
 

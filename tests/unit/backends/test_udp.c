@@ -1,5 +1,9 @@
 #include <arpa/inet.h>
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
 
+#include "common/backends/inet.h"
 #include "common/backends/udp/udp.h"
 #include "tests/unit/backends/bench.h"
 
@@ -10,7 +14,7 @@ static size_t pass_run(size_t length)
     bench_await(bench.rx->fd);
     ssize_t first = recv(bench.rx->fd, NULL, 0, MSG_PEEK | MSG_TRUNC);
     bench_collect();
-    return (size_t)first / length;
+    return (size_t)first / (2 + length);
 }
 
 TEST(offload_may_be_on_or_off_at_either_end)
@@ -21,7 +25,7 @@ TEST(offload_may_be_on_or_off_at_either_end)
         bench.config.offload = ends & 2;
         bench.rx = bench_open(THERE);
         assert_int_equal(pass_run(1000), ends == 3 ? 10 : 1);
-        bench_pass_equal(bench_batch_max(1472), 1472);
+        bench_pass_equal(bench_batch_max(1470), 1470);
         bench_pass_equal(bench_batch_max(1), 1);
     }
 }
@@ -31,7 +35,7 @@ TEST(nic_without_offloads_still_carries_runs)
     network_run(HERE, "ethtool -K r0 tx off gso off tx-udp-segmentation off >/dev/null");
     bench_open_pair();
     assert_int_equal(pass_run(1000), 1);
-    bench_pass_equal(bench_batch_max(1472), 1472);
+    bench_pass_equal(bench_batch_max(1470), 1470);
 }
 
 TEST(segments_refused_in_mid_run_are_sent_one_by_one)
@@ -82,7 +86,7 @@ static void keep_full(size_t batch)
 
 TEST(capacity_fits_the_buffer_that_was_granted)
 {
-    static const size_t sizes[] = {256, 512, 1472, 1536, 3584, 8972};
+    static const size_t sizes[] = {256, 512, 1470, 1536, 3584, 8970};
     static const size_t counts[] = {4, 16, 65536};
 
     network_set_mtu(9000);
@@ -135,6 +139,47 @@ TEST(port_that_nobody_holds_does_not_disturb_the_sender)
     assert_int_equal(bench.tx->last_error, 0);
 }
 
+/* Sends one packet to the device, and returns whether it came by the favourite's socket. */
+static bool comes_as_favourite(weft_device *from, weft_device *to)
+{
+    weft_packet packet = bench_packet(20, 80);
+    struct pollfd fds[] = {{.fd = to->fd, .events = POLLIN},
+                           {.fd = to->other_fd, .events = POLLIN}};
+
+    assert_int_equal(bench_offer(from, to, &packet, 1), 1);
+    assert_int_equal(poll(fds, 2, 30000), 1);
+    bench_collect();
+    return fds[1].revents;
+}
+
+TEST(favourite_follows_the_traffic_and_others_are_still_heard)
+{
+    weft_device *device = bench_open(HERE);
+    weft_device *peers[] = {bench_open(THERE), bench_open(THERE)};
+
+    assert_false(comes_as_favourite(peers[0], device));
+    for (int turn = 0; turn < 4; turn++) {
+        for (int i = 0; i < 100; i++)
+            comes_as_favourite(device, peers[turn % 2]);
+        assert_true(comes_as_favourite(peers[turn % 2], device));
+        assert_false(comes_as_favourite(peers[1 - turn % 2], device));
+    }
+}
+
+TEST(nobody_else_can_share_the_port)
+{
+    bench.config.port_min = 5000;
+    bench.tx = bench_open(HERE);
+
+    struct sockaddr_in address = weft_inet_socket_address(&bench.tx->address);
+    network_enter(HERE);
+    int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    assert_true(weft_inet_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1));
+    assert_int_equal(bind(fd, (struct sockaddr *)&address, sizeof address), -1);
+    assert_int_equal(errno, EADDRINUSE);
+    close(fd);
+}
+
 TEST(no_privilege_is_needed)
 {
     process_allow_raw_sockets(false);
@@ -152,6 +197,8 @@ int test_udp(void)
         BENCH_TEST(capacity_fits_the_buffer_that_was_granted, &weft_backend_udp),
         BENCH_TEST(empty_and_oversized_datagrams_are_rejected, &weft_backend_udp),
         BENCH_TEST(port_that_nobody_holds_does_not_disturb_the_sender, &weft_backend_udp),
+        BENCH_TEST(favourite_follows_the_traffic_and_others_are_still_heard, &weft_backend_udp),
+        BENCH_TEST(nobody_else_can_share_the_port, &weft_backend_udp),
         BENCH_TEST(no_privilege_is_needed, &weft_backend_udp),
     };
     return cmocka_run_group_tests_name("udp", tests, NULL, NULL);

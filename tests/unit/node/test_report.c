@@ -78,8 +78,8 @@ TEST(report_lists_devices_paths_and_counters)
     rank_close(&bob);
     const char *said = process_end_capture();
     assert_contains(said,
-                    "rank 0: device r0 udp 10.0.0.1:5000 envelope_size=1472 envelope_count=16");
-    assert_contains(said, "rank 0: path to node1, rank 1: r0 udp 10.0.0.2:5000 max_packet=1472 ");
+                    "rank 0: device r0 udp 10.0.0.1:5000 envelope_size=1470 envelope_count=16");
+    assert_contains(said, "rank 0: path to node1, rank 1: r0 udp 10.0.0.2:5000 max_packet=1470 ");
     assert_contains(said, "rank 1: counters tiny_messages=1 small_messages=0 ");
 }
 

@@ -1,0 +1,60 @@
+/* internal.h: the udp backend's state, and what its parts call in each other.
+ *
+ * A rail has two sockets on one port. One serves everybody. The other is connected to the
+ * favourite, the peer that has had all the latest packets, since the kernel then skips a route
+ * look-up at each end: a tenth of the latency. */
+#ifndef WEFT_UDP_INTERNAL_H
+#define WEFT_UDP_INTERNAL_H
+
+#include "common/backends/inet.h"
+#include "common/base/units.h"
+#include "common/memory/envelopes.h"
+
+#define WEFT_UDP_IP_HEADERS   28
+#define WEFT_UDP_DATAGRAM_MAX (UINT16_MAX - WEFT_UDP_IP_HEADERS)
+#define WEFT_UDP_SEGMENTS_MAX 64 /* in one datagram, on every kernel that has UDP_SEGMENT */
+#define WEFT_UDP_RECEIVE_MAX  16 /* datagrams in one call */
+
+/* Each packet follows its length. The kernel would tell where it has merged packets, but only
+ * through recvmsg, which is slower than recvfrom. */
+#define WEFT_UDP_PREFIX 2
+
+/* One socket, as it is read. */
+typedef struct {
+    unsigned expected; /* datagrams to ask for next */
+    unsigned silence;  /* calls since it last had any */
+} weft_udp_source;
+
+typedef struct {
+    weft_device device; /* `fd` serves everybody, and `other_fd` the favourite */
+    weft_counters *counters;
+    bool segments;
+    uint32_t drops; /* the kernel's count when last read */
+
+    bool has_favourite;
+    weft_address favourite;
+    weft_address latest; /* that was sent to */
+    unsigned streak;     /* of sends to it */
+
+    weft_udp_source from_any;
+    weft_udp_source from_favourite;
+    weft_envelopes buffers;
+    struct mmsghdr incoming[WEFT_UDP_RECEIVE_MAX];
+    struct iovec vectors[WEFT_UDP_RECEIVE_MAX];
+    struct sockaddr_in senders[WEFT_UDP_RECEIVE_MAX];
+
+    uint8_t staging[2 * WEFT_UDP_DATAGRAM_MAX];
+} weft_udp_device;
+
+/* --- send.c --- */
+
+size_t weft_udp_send(weft_device *device, const weft_address *address, const weft_packet *packets,
+                     size_t count);
+
+/* --- receive.c --- */
+
+/* Points the receive vectors at the buffers, which are mapped. */
+void weft_udp_post_buffers(weft_udp_device *udp);
+size_t weft_udp_receive(weft_device *device, weft_sink *sink, void *context);
+
+#endif

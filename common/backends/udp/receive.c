@@ -1,0 +1,100 @@
+/* receive.c: datagrams into packets. */
+#include "common/backends/udp/internal.h"
+
+/* Merged datagrams are taken few at a time, so that they are still in the cache when copied. */
+#define RECEIVE_BYTES (128 * WEFT_KIB)
+
+/* In calls: a socket is busy until it has been silent this long. While only one of the two is, the
+ * other is read now and then. */
+#define BUSY_FOR        256
+#define READ_IDLE_EVERY 16
+
+void weft_udp_post_buffers(weft_udp_device *udp)
+{
+    for (unsigned i = 0; i < WEFT_UDP_RECEIVE_MAX; i++) {
+        udp->vectors[i] = (struct iovec){weft_envelopes_at(&udp->buffers, i), udp->buffers.stride};
+        udp->incoming[i].msg_hdr = (struct msghdr){.msg_name = &udp->senders[i],
+                                                   .msg_namelen = sizeof udp->senders[i],
+                                                   .msg_iov = &udp->vectors[i],
+                                                   .msg_iovlen = 1};
+    }
+
+    udp->from_any.silence = udp->from_favourite.silence = BUSY_FOR;
+}
+
+/* A datagram that was cut short, or is not ours, ends in the middle of a packet. */
+static size_t deliver(weft_udp_device *udp, unsigned i, weft_sink *sink, void *context)
+{
+    weft_reader in = weft_reader_of(udp->vectors[i].iov_base, udp->incoming[i].msg_len);
+    weft_address from = weft_inet_address(&udp->senders[i]);
+    size_t count = 0;
+
+    do {
+        size_t length = weft_take(&in, WEFT_UDP_PREFIX);
+        const uint8_t *packet = weft_take_bytes(&in, length);
+        if (in.failed || length == 0) {
+            udp->counters->rejected++;
+            break;
+        }
+        sink(context, &from, packet, length);
+        count++;
+    } while (in.left > 0);
+    return count;
+}
+
+static int read_datagrams(weft_udp_device *udp, int fd, unsigned expected)
+{
+    if (expected > 1)
+        return recvmmsg(fd, udp->incoming, expected, 0, NULL);
+
+    ssize_t length =
+        recvfrom(fd, udp->vectors[0].iov_base, udp->vectors[0].iov_len, 0,
+                 (struct sockaddr *)&udp->senders[0], &(socklen_t){sizeof udp->senders[0]});
+    udp->incoming[0].msg_len = (unsigned)length;
+    return length >= 0;
+}
+
+static size_t read_socket(weft_udp_device *udp, int fd, weft_udp_source *source, weft_sink *sink,
+                          void *context)
+{
+    int received = read_datagrams(udp, fd, source->expected);
+    /* One datagram after silence is most likely a reply, and alone. */
+    bool streaming = source->silence <= 1;
+    size_t count = 0;
+
+    source->expected = 1;
+    for (int i = 0; i < received; i++) {
+        count += deliver(udp, (unsigned)i, sink, context);
+        source->silence = 0;
+        if (streaming)
+            source->expected = (unsigned)weft_min(RECEIVE_BYTES / (udp->incoming[i].msg_len + 1),
+                                                  WEFT_UDP_RECEIVE_MAX);
+    }
+    return count;
+}
+
+static bool is_worth_reading(const weft_udp_source *source, const weft_udp_source *other)
+{
+    return source->silence < BUSY_FOR || other->silence >= BUSY_FOR ||
+           source->silence % READ_IDLE_EVERY == 0;
+}
+
+/* Never wraps round to seem busy. */
+static void note_call(weft_udp_source *source)
+{
+    source->silence = source->silence + 1 == 2 * BUSY_FOR ? BUSY_FOR : source->silence + 1;
+}
+
+size_t weft_udp_receive(weft_device *device, weft_sink *sink, void *context)
+{
+    weft_udp_device *udp = (weft_udp_device *)device;
+    size_t count = 0;
+
+    note_call(&udp->from_any);
+    note_call(&udp->from_favourite);
+    if (is_worth_reading(&udp->from_any, &udp->from_favourite))
+        count = read_socket(udp, device->fd, &udp->from_any, sink, context);
+    if (udp->has_favourite && is_worth_reading(&udp->from_favourite, &udp->from_any))
+        count += read_socket(udp, device->other_fd, &udp->from_favourite, sink, context);
+    return count;
+}

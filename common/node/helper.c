@@ -119,7 +119,7 @@ static weft_time stand_in(weft_node *node, bool if_holding)
     weft_time now = weft_node_enter(node);
     weft_time deadline = WEFT_NEVER;
 
-    if (node->holding || !if_holding) {
+    if (weft_node_holding(node) || !if_holding) {
         node->engine.counters.helper_polls++;
         weft_poller_run(node, true);
         if (node->helper.may_call_up && !node->failed_at)

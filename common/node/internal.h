@@ -47,10 +47,10 @@ typedef struct {
 
 /* `lock` guards all but the atomics, and what never changes after open. */
 struct weft_node {
-    atomic_uint skips; /* progress calls that will return at once */
-    atomic_uint polls; /* by the program; the helper thread watches it move */
+    atomic_uint skips;   /* progress calls that will return at once */
+    atomic_uint polls;   /* by the program; the helper thread watches it move */
+    atomic_bool holding; /* a burst, which the next advance sends. Changed only with the lock */
     pthread_mutex_t lock;
-    bool holding; /* a burst, which the next advance sends */
 
     pthread_t deliverer; /* the one thread that may pass messages up, if `deliveries` is not 0 */
     unsigned deliveries;
@@ -65,6 +65,16 @@ struct weft_node {
     weft_devices devices;
     weft_engine engine;
 };
+
+static inline bool weft_node_holding(const weft_node *node)
+{
+    return atomic_load_explicit(&node->holding, memory_order_relaxed);
+}
+
+static inline void weft_node_set_holding(weft_node *node, bool holding)
+{
+    atomic_store_explicit(&node->holding, holding, memory_order_relaxed);
+}
 
 /* Takes the lock for work that may use the network, and returns the time. */
 static inline weft_time weft_node_enter(weft_node *node)

@@ -181,8 +181,8 @@ size_t weft_poller_run(weft_node *node, bool all)
 {
     weft_time now = node->poller.now;
 
-    if (node->holding) {
-        node->holding = false;
+    if (weft_node_holding(node)) {
+        weft_node_set_holding(node, false);
         weft_engine_advance(&node->engine, now);
     }
     size_t packets = receive_some(node, all);

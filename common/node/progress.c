@@ -6,6 +6,10 @@
 bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *message,
                         bool may_hold)
 {
+    /* Most likely more of the burst. Declining is always right, and this way costs no lock. */
+    if (may_hold && weft_node_holding(node))
+        return false;
+
     weft_time now = weft_node_enter(node);
     bool sent = weft_engine_try_send(&node->engine, peer, message, may_hold, now);
 
@@ -18,11 +22,11 @@ bool weft_node_send(weft_node *node, weft_peer *peer, weft_request *request, boo
     weft_time now = weft_node_enter(node);
     weft_send_result result = weft_engine_send(&node->engine, peer, request, may_hold, now);
 
-    if (result == WEFT_SEND_HELD && !node->holding) {
-        node->holding = true;
+    if (result == WEFT_SEND_HELD && !weft_node_holding(node)) {
+        weft_node_set_holding(node, true);
         weft_helper_set_alarm(node, now);
     } else if (weft_list_empty(&node->engine.ready)) {
-        node->holding = false;
+        weft_node_set_holding(node, false);
     }
     pthread_mutex_unlock(&node->lock);
     return result == WEFT_SEND_DONE;

@@ -79,13 +79,23 @@ static void choose_piece(sim_random *random, frame *next)
                           : weft_min(next->done + sim_spread(random, 1, PIECE_MAX), next->end);
 }
 
-/* Returns its packet, for the caller to free. */
-static sim_packet *remove_frame(stream *way, frame *gone)
+/* As weft_list_pop, from the other end of a list that is not empty. */
+static weft_link *pop_last(weft_link *list)
 {
+    weft_link *last = list->previous;
+
+    list->previous = last->previous;
+    last->previous->next = list;
+    return last;
+}
+
+/* Frees a frame that has left its stream's list. Returns its packet, for the caller to free. */
+static sim_packet *release(stream *way, weft_link *link)
+{
+    frame *gone = WEFT_CONTAINER(link, frame, link);
     sim_packet *packet = gone->packet;
 
     way->unread -= packet->length;
-    weft_list_remove(&gone->link);
     weft_list_remove(&gone->pin);
     weft_list_remove(&packet->link);
     free(gone);
@@ -163,7 +173,7 @@ static void read_piece(stream *way, weft_engine *engine)
 
     if (next->head_length == 0) {
         /* Out of the stream first: the answer to a hello may reset the connection. */
-        sim_packet *packet = remove_frame(way, next);
+        sim_packet *packet = release(way, weft_list_pop(&way->frames));
         weft_engine_receive(engine, port->carrier, &way->from->address, packet->bytes,
                             packet->length, port->network->clock->now);
         free(packet);
@@ -172,7 +182,7 @@ static void read_piece(stream *way, weft_engine *engine)
     store_piece(port, engine, next);
     next->done = next->piece_end;
     if (next->done == next->end)
-        free(remove_frame(way, next));
+        free(release(way, weft_list_pop(&way->frames)));
     else
         choose_piece(port->network->random, next);
 }
@@ -211,7 +221,7 @@ static bool cut(stream *way, frame *last)
         return false;
     }
     network->tally.halved += last->done > last->head_length;
-    free(remove_frame(way, last));
+    free(release(way, pop_last(&way->frames)));
     return true;
 }
 
@@ -223,12 +233,12 @@ static void break_stream(stream *way)
     sim_network *network = way->to->network;
     uint64_t kept = sim_chance(network->random, 0.25)
                         ? way->unread
-                        : sim_between(network->random, 0, way->unread);
+                        : sim_between(network->random, 1, way->unread) - 1;
     while (way->unread > kept && cut(way, WEFT_CONTAINER(way->frames.previous, frame, link)))
         continue;
     way->broken = true;
     way->untold = !network->faults.silent_resets;
-    way->lateness = sim_between(network->random, 0, network->faults.straggle);
+    way->lateness = sim_between(network->random, 1, network->faults.straggle);
     way->to->on_arrival(way->to->owner);
 }
 
@@ -259,10 +269,8 @@ void sim_stream_destroy_all(sim_port *port)
 
     while ((link = weft_list_pop(&port->streams))) {
         stream *way = stream_of(link);
-        for (weft_link *at = way->frames.next, *next; at != &way->frames; at = next) {
-            next = at->next;
-            free(remove_frame(way, WEFT_CONTAINER(at, frame, link)));
-        }
+        while ((link = weft_list_pop(&way->frames)))
+            free(release(way, link));
         free(way);
     }
 }

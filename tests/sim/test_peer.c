@@ -110,9 +110,9 @@ static void idle_peer_with_three_paths_costs_at_most_512_bytes(sim_world *world)
     sim_host *hub = sim_add_host(world);
     weft_directory *directory = &hub->engine.directory;
     for (unsigned i = 0; i < count; i++) {
-        sim_host *host = sim_add_host(world);
-        snprintf(host->engine.config.host, WEFT_HOST_MAX, "%.27s%04u", name, i);
-        weft_engine_greet(&hub->engine, sim_introduce(hub, host), world->clock.now);
+        sim_host *spoke = sim_add_host(world);
+        snprintf(spoke->engine.config.host, WEFT_HOST_MAX, "%.27s%04u", name, i);
+        weft_engine_greet(&hub->engine, sim_introduce(hub, spoke), world->clock.now);
         sim_wake(hub);
         sim_run_for(world, 10 * WEFT_MS);
     }

@@ -26,6 +26,7 @@ static size_t send_with_damage(weft_device *device, const weft_address *to,
         weft_packet packet = packets[i];
         if (dice[0] % 8 == 0) {
             size_t span = dice[0] & 8 ? packet.head_length : weft_packet_length(&packet);
+            require(span > 0);
             weft_packet_copy(damager.copy, &packet);
             damager.copy[weft_peek(dice + 1, 2) % span] ^= 1 << dice[3] % 8;
             packet.head = damager.copy;

@@ -58,7 +58,7 @@ TEST(helper_resends_what_a_dead_link_lost)
     network_set_link(true);
     ranks_poll_until(&bob, &bob.received, 1);
     /* A lossless backend may have resent it by itself. */
-    if (!alice.node->devices.items[0]->carrier.lossless)
+    if (!alice.node->devices.items[alice.peer->paths->carrier]->carrier.lossless)
         assert_true(rank_counters(&alice).resends + rank_counters(&alice).pings > 0);
     else
         assert_int_equal(rank_counters(&alice).resends + rank_counters(&alice).resets, 0);

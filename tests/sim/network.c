@@ -114,7 +114,7 @@ sim_packet *sim_port_admit(sim_port *from, sim_port *to, const weft_packet *sour
         return NULL;
     }
     if (frames.header.flags & WEFT_WIRE_CHECKED && sim_chance(network->random, faults->damage)) {
-        size_t at = sim_spread(network->random, 0, packet->length - 1);
+        size_t at = sim_spread(network->random, 1, packet->length) - 1;
         packet->bytes[at] ^= (uint8_t)sim_between(network->random, 1, UINT8_MAX);
         network->tally.damaged++;
     }

@@ -8,7 +8,7 @@ from harness import FULL, usual_backends
 PAYLOAD = 150
 # Where bulk data says which chunk it belongs to and where in it, and where a tcp frame says its
 # length.
-HEADERS = {"udp": [14, 19], "eth": [14, 19], "tcp": [1, 22, 27]}
+HEADERS = {"udp": [20, 25], "eth": [32, 37], "tcp": [1, 26, 31]}
 
 CASES = "--scale 5 --around 1472 sizes burst large random"
 
@@ -53,7 +53,7 @@ def test_damaged_payload_is_sent_again_if_either_end_asks(make_cluster, backend,
 
 
 @pytest.mark.parametrize("backend, offset", [
-    pytest.param(backend, offset, marks=[] if offset in (1, 19) else FULL)
+    pytest.param(backend, offset, marks=[] if offset in (1, 25, 37) else FULL)
     for backend, offsets in HEADERS.items() for offset in offsets
 ])
 def test_damaged_header_moves_no_write(make_cluster, backend, offset):

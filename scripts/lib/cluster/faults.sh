@@ -10,9 +10,6 @@ declare -A TRAFFIC=(
     [tcp]='meta l4proto tcp'
 )
 
-# Bytes before the payload. Linux's TCP header has the timestamp option.
-declare -A TRANSPORT_HEADER=([udp]=8 [tcp]=32)
-
 # fault_chain RAIL NAME PRIORITY RULE...: replaces an earlier chain of that name, in one
 # transaction. The rules may use a counter of the same name.
 fault_chain()
@@ -71,39 +68,26 @@ fault_only()
         "counter name only_$2 drop"
 }
 
-# fault_stop_relay RAIL
+# fault_stop_relay RAIL KIND
 fault_stop_relay()
 {
-    local file=$STATE/relay.$1
+    local file=$STATE/relay.$1.$2
     [[ ! -s $file ]] || kill "$(<"$file")"
     rm -f "$file"
 }
 
-# fault_damage_frames RAIL PERCENT OFFSET: the bridge drops them once accounting has seen them.
-fault_damage_frames()
-{
-    fault_stop_relay "$1"
-    python3 "$LIB/relay.py" "$2" "$3" "$STATE/tallies/fault.$1.damage_eth.packets" \
-        "${HOSTS[@]/#/$1-}" >"$STATE/relay.$1"
-    fault_chain "$1" relayed 200 "${TRAFFIC[eth]} counter name relayed drop"
-}
-
-# fault_damage RAIL KIND PERCENT OFFSET: veth leaves checksums to hardware that is not there, so
-# nothing notices, as when a NIC or a router damages a packet and then sums it.
+# fault_damage RAIL KIND PERCENT OFFSET: a relay carries the frames, and the bridge drops its own
+# copies once accounting has seen them.
 fault_damage()
 {
     local chance
     require_one_of "the kind to damage" "$2" udp tcp eth
     fault_chance damage "$3"
     require_number "the offset" "$4" 0 200
-    if [[ $2 == eth ]]; then
-        fault_damage_frames "$1" "$3" "$4"
-        return
-    fi
-    local byte="@th,$(((${TRANSPORT_HEADER[$2]} + $4) * 8)),8"
-    fault_chain "$1" "damage_$2" 0 \
-        "${TRAFFIC[$2]} $chance $byte set 0x55 counter name damage_$2" ||
-        die "nftables would not rewrite $2 packets. Some kernels forbid that in a user namespace"
+    fault_stop_relay "$1" "$2"
+    python3 "$LIB/relay.py" "$2" "$3" "$4" "$STATE/tallies/fault.$1.damage_$2.packets" \
+        "${HOSTS[@]/#/$1-}" >"$STATE/relay.$1.$2"
+    fault_chain "$1" "relayed_$2" 200 "${TRAFFIC[$2]} counter name relayed_$2 drop"
 }
 
 # fault_reset RAIL HOST: ss lists the connections that it has ended.
@@ -133,10 +117,12 @@ fault_link()
 # fault_clear RAIL
 fault_clear()
 {
-    local host
+    local host kind
     # Deleting a table that does not exist is an error.
     nft "add table bridge fault_$1; delete table bridge fault_$1"
-    fault_stop_relay "$1"
+    for kind in udp tcp eth; do
+        fault_stop_relay "$1" $kind
+    done
     rm -f "$STATE/tallies/fault.$1".*
     for host in "${HOSTS[@]}"; do
         fault_link "$1" up "$host"

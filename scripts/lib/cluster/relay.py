@@ -1,9 +1,10 @@
-"""Carries Weft's raw frames between a switch's ports, and damages some: nftables cannot.
+"""Carries one kind of frame between a switch's ports, and damages some.
 
-Usage: relay.py PERCENT OFFSET TALLY-FILE PORT...
+Usage: relay.py KIND PERCENT OFFSET TALLY-FILE PORT...
 
-The ports are those of hosts 0, 1, ... Goes into the background once it listens, and prints its
-process id. It adds a line to the file for each frame that it damages.
+nftables cannot rewrite a raw frame, nor on some kernels any packet in a user namespace. The ports
+are those of hosts 0, 1, ... Goes into the background once it listens, and prints its process id. It
+adds a line to the file for each frame that it damages.
 """
 
 import contextlib
@@ -15,7 +16,11 @@ import sys
 from typing import BinaryIO
 
 ETHER_TYPE = b"\x88\xb5"
+IPV4 = b"\x08\x00"
 ETHERNET_HEADER = 14
+TRANSPORT = ETHERNET_HEADER + 20
+PROTOCOLS = {"udp": 17, "tcp": 6}
+CHECKSUMS = {"udp": TRANSPORT + 6, "tcp": TRANSPORT + 16}
 # The bridge takes a frame before a socket for its own EtherType would see it.
 ETH_P_ALL = 3
 SOL_PACKET = 263
@@ -30,7 +35,26 @@ def open_port(name: str) -> socket.socket:
     return port
 
 
-def relay(ports: list[socket.socket], percent: float, position: int, tally: BinaryIO) -> None:
+def payload_start(kind: str, frame: bytearray) -> int | None:
+    """None for a frame of another kind."""
+    if kind == "eth":
+        return ETHERNET_HEADER if frame[12:14] == ETHER_TYPE else None
+    if frame[12:14] != IPV4 or frame[23] != PROTOCOLS[kind]:
+        return None
+    return TRANSPORT + (8 if kind == "udp" else (frame[TRANSPORT + 12] >> 4) * 4)
+
+
+def fill_in_checksum(kind: str, frame: bytearray) -> None:
+    """Does what veth leaves to hardware, as a NIC does that damages a packet and then sums it."""
+    at = CHECKSUMS[kind]
+    frame[at:at + 2] = bytes(2)
+    summed = frame[TRANSPORT - 8:] + bytes(len(frame) % 2)  # from the two addresses on
+    total = int.from_bytes(summed, "big") + PROTOCOLS[kind] + len(frame) - TRANSPORT
+    frame[at:at + 2] = (0xFFFF - total % 0xFFFF).to_bytes(2, "big")
+
+
+def relay(ports: list[socket.socket], kind: str, percent: float, offset: int,
+          tally: BinaryIO) -> None:
     draws = random.Random(1)
     while True:
         for port in select.select(ports, [], [])[0]:
@@ -38,16 +62,19 @@ def relay(ports: list[socket.socket], percent: float, position: int, tally: Bina
             with contextlib.suppress(OSError):
                 frame = bytearray(port.recv(1 << 16))
                 host = frame[5] - 1  # from the last byte of the destination's address
-                if frame[12:14] != ETHER_TYPE or not 0 <= host < len(ports):
+                start = payload_start(kind, frame)
+                if start is None or not 0 <= host < len(ports):
                     continue
-                if position < len(frame) and draws.random() * 100 < percent:
-                    frame[position] ^= 0x10
+                if start + offset < len(frame) and draws.random() * 100 < percent:
+                    frame[start + offset] ^= 0x10
                     tally.write(b"1\n")
+                if kind != "eth":
+                    fill_in_checksum(kind, frame)
                 ports[host].send(frame)
 
 
 def main() -> None:
-    percent, offset, tally_path, *names = sys.argv[1:]
+    kind, percent, offset, tally_path, *names = sys.argv[1:]
     ports = [open_port(name) for name in names]
     with open(tally_path, "ab", buffering=0) as tally:
         if child := os.fork():
@@ -56,7 +83,7 @@ def main() -> None:
         # Whoever reads our caller's output would wait for it to close.
         for descriptor in range(3):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-        relay(ports, float(percent), ETHERNET_HEADER + int(offset), tally)
+        relay(ports, kind, float(percent), int(offset), tally)
 
 
 if __name__ == "__main__":

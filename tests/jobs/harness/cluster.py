@@ -56,10 +56,7 @@ class Cluster:
         self.command("fault", *words)
 
     def damage(self, kind, percent, offset):
-        result = call(*self._enter, SCRIPT, "fault", "damage", kind, percent, offset, check=False)
-        if "Operation not permitted" in result.stderr:
-            pytest.skip(f"this kernel does not let nftables rewrite {kind} in a user namespace")
-        assert result.returncode == 0, result.stderr
+        self.command("fault", "damage", kind, percent, offset)
 
     def counters(self):
         lines = self.command("counters").splitlines()

@@ -1,7 +1,8 @@
 # One non-recursive build; each folder lists its own targets in local.mk.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)
-AM_CFLAGS = -std=c11 -pthread -fPIC -fno-plt -fvisibility=hidden $(WARNING_CFLAGS)
+COMMON_CFLAGS = -std=c11 -pthread -fPIC -fno-plt -fvisibility=hidden $(WARNING_CFLAGS)
+AM_CFLAGS = $(COMMON_CFLAGS) $(NO_LTO_CFLAGS)
 ARFLAGS = cr
 
 noinst_LIBRARIES =

@@ -20,6 +20,20 @@ WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes 
 AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])
 
+# A message passes through many small functions in many files, so inlining across them shows in the
+# latency. The objects also hold plain code, and only the component is linked this way.
+AC_MSG_CHECKING([whether $CC can optimise at link time])
+LTO_CFLAGS="-flto=auto -ffat-lto-objects"
+weft_saved_cflags=$CFLAGS
+CFLAGS="$CFLAGS -Werror $LTO_CFLAGS"
+AC_LINK_IFELSE([AC_LANG_SOURCE([[int main(void) { return 0; }]])],
+    [AC_MSG_RESULT([yes]); NO_LTO_CFLAGS=-fno-lto],
+    [AC_MSG_RESULT([no]); LTO_CFLAGS=; NO_LTO_CFLAGS=])
+CFLAGS=$weft_saved_cflags
+AS_CASE([$CFLAGS], [*-fsanitize*], [LTO_CFLAGS=]) dnl It would only slow the build.
+AC_SUBST([LTO_CFLAGS])
+AC_SUBST([NO_LTO_CFLAGS])
+
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
     [AC_MSG_ERROR([hwloc 2.0 or later is missing. On Debian: apt-get install libhwloc-dev.
 If it is installed elsewhere, add its lib/pkgconfig to PKG_CONFIG_PATH.])])

@@ -3,6 +3,7 @@
 noinst_LIBRARIES += common/libweft.a
 common_libweft_a_SOURCES = $(library_sources)
 common_libweft_a_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
+common_libweft_a_CFLAGS = $(COMMON_CFLAGS) $(LTO_CFLAGS)
 
 library_sources = \
     common/backends/backend.h \

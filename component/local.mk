@@ -12,7 +12,7 @@ mca_btl_weft_so_SOURCES = \
     component/btl_weft_variables.c \
     component/compat.h
 mca_btl_weft_so_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(HWLOC_CFLAGS) $(WEFT_VERSION_CPPFLAGS)
-mca_btl_weft_so_CFLAGS = $(AM_CFLAGS) $(OPAL_CFLAGS)
+mca_btl_weft_so_CFLAGS = $(COMMON_CFLAGS) $(OPAL_CFLAGS) $(LTO_CFLAGS)
 # Open MPI loads components lazily; a missing symbol should show then, not in mid-run.
 mca_btl_weft_so_LDFLAGS = -shared -Wl,-z,now -Wl,-z,defs
 mca_btl_weft_so_LDADD = common/libweft.a $(OPAL_LIBS) $(HWLOC_LIBS)

@@ -15,6 +15,10 @@ typedef uint64_t weft_time;
 #define WEFT_KIB UINT64_C(1024)
 #define WEFT_MIB (1024 * WEFT_KIB)
 
+/* For the few functions that every message passes through. The kernel's own work leaves the caches
+ * and the branch predictor cold, so it pays to have all that they call in one piece. */
+#define WEFT_FAST_PATH __attribute__((flatten, hot))
+
 #define WEFT_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 static inline uint64_t weft_min(uint64_t a, uint64_t b)

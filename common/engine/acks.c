@@ -33,6 +33,7 @@ void weft_acks_note(weft_acks *acks, weft_pool *pool, uint32_t number, bool urge
     if (acks->numbers.count > WEFT_WIRE_RANGES_MAX)
         weft_ranges_drop_below(&acks->numbers, acks->numbers.items[0].end);
 
+    acks->news++;
     bool in_order = full == acks->next;
     if (full >= acks->next) {
         acks->next = full + 1;
@@ -56,6 +57,8 @@ uint8_t *weft_acks_write(const weft_acks *acks, uint8_t *out, size_t room, uint8
 void weft_acks_sent(weft_acks *acks, weft_time now)
 {
     acks->due = WEFT_NEVER;
+    acks->news = 0;
+    acks->sent_at = now;
     if (now < acks->counted_at + COUNT_EVERY)
         return;
     acks->counted_at = now;

@@ -10,7 +10,8 @@
 #include "common/engine/ranges.h"
 
 /* A number is reported at least this often, if there are that many reports. */
-#define WEFT_ACKS_REPORTS 6
+#define WEFT_ACKS_REPORTS  6
+#define WEFT_ACKS_NEWS_MAX 6
 
 typedef struct {
     weft_ranges numbers;
@@ -18,6 +19,8 @@ typedef struct {
     uint64_t reported[WEFT_ACKS_REPORTS]; /* `next` at each of the latest reports that counted */
     unsigned oldest;                      /* index into `reported` */
     weft_time delay;                      /* that a report may wait for a packet to ride on */
+    unsigned news;                        /* packets since the latest report */
+    weft_time sent_at;                    /* of that report */
     weft_time counted_at;
     weft_time largest_at;
     weft_time due; /* WEFT_NEVER when there is no news */
@@ -33,6 +36,15 @@ void weft_acks_note(weft_acks *acks, weft_pool *pool, uint32_t number, bool urge
 static inline bool weft_acks_pending(const weft_acks *acks)
 {
     return acks->due != WEFT_NEVER;
+}
+
+/* Whether a pending report should ride on a packet that leaves now. In a rapid exchange another
+ * leaves long before the report is due, and fewer reports mean less work between a message and its
+ * reply. */
+static inline bool weft_acks_worth_riding(const weft_acks *acks, weft_time now)
+{
+    return acks->due <= now || acks->news >= WEFT_ACKS_NEWS_MAX ||
+           now >= acks->sent_at + acks->delay / 4;
 }
 
 /* Writes the frame for a pending report, in `room` bytes of at least WEFT_WIRE_ACK_MIN. */

@@ -7,7 +7,7 @@
 /* From here on a ping repeats the number of the last, so that an outage costs no memory. */
 #define FRESH_PINGS 16
 
-void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *activity,
+void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *activity, bool bare,
                       weft_time now)
 {
     size_t header_length = WEFT_WIRE_HEADER + (activity->peer->checked ? WEFT_WIRE_CHECKSUM : 0);
@@ -22,7 +22,8 @@ void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *act
     batch->free = batch->heads;
     WEFT_EACH_PATH (path, activity->peer) {
         size_t room = WEFT_BATCH_RIDERS_MAX - WEFT_WIRE_CREDIT - (size_t)(out - riders);
-        if (!path->traffic || !weft_acks_pending(&path->traffic->acks))
+        if (!path->traffic || !weft_acks_pending(&path->traffic->acks) ||
+            !(bare || weft_acks_worth_riding(&path->traffic->acks, now)))
             continue;
         if (batch->ack_count == WEFT_WIRE_ACKS_MAX || room < WEFT_WIRE_ACK_MIN)
             break;

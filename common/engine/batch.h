@@ -29,8 +29,9 @@ typedef struct {
                   WEFT_BATCH_MAX * (WEFT_WIRE_HEADER + WEFT_WIRE_CHECKSUM + WEFT_WIRE_CONTENT_MAX)];
 } weft_batch;
 
-/* Starts a batch and gathers its riders. Nothing is committed until a packet is added. */
-void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *activity,
+/* Starts a batch and gathers its riders: all of them if it is to be `bare`. Nothing is committed
+ * until a packet is added. */
+void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *activity, bool bare,
                       weft_time now);
 
 /* Bytes of `content` that the next packet could hold on `path`. */

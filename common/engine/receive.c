@@ -120,8 +120,9 @@ static void count_packet(weft_engine *engine, bool accepted)
         engine->counters.rejected++;
 }
 
-void weft_engine_receive(weft_engine *engine, unsigned carrier, const weft_address *from,
-                         const uint8_t *packet, size_t length, weft_time now)
+WEFT_FAST_PATH void weft_engine_receive(weft_engine *engine, unsigned carrier,
+                                        const weft_address *from, const uint8_t *packet,
+                                        size_t length, weft_time now)
 {
     weft_frames frames;
 

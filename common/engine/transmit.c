@@ -23,7 +23,7 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
     weft_outbox *outbox = &activity->outboxes[content];
     weft_batch batch;
 
-    weft_batch_begin(&batch, engine, activity, now);
+    weft_batch_begin(&batch, engine, activity, false, now);
     if (!aim(&batch, &outbox->backlog, content, false, activity->bulk))
         return false;
     do {
@@ -65,7 +65,7 @@ static bool send_data(weft_engine *engine, weft_activity *activity, weft_time no
     if (!source)
         return false;
     weft_path *bulk = path_for(engine, activity, source, now);
-    weft_batch_begin(&batch, engine, activity, now);
+    weft_batch_begin(&batch, engine, activity, false, now);
     if (!aim(&batch, &source->backlog, WEFT_CONTENT_DATA, source->link.next != &activity->serving,
              bulk))
         return false;
@@ -147,7 +147,7 @@ static void send_bare(weft_engine *engine, weft_activity *activity, weft_path *p
 
     if (!ping && !close && !(quick && activity->credit_urgent) && now < traffic->acks.due)
         return;
-    weft_batch_begin(&batch, engine, activity, now);
+    weft_batch_begin(&batch, engine, activity, true, now);
     /* A mere acknowledgement is no reason to keep a connection open, or to open it again. */
     weft_batch_aim(&batch, traffic->lossless && !ping ? activity->quick : path);
     weft_batch_add_bare(&batch, ping, close);
@@ -159,7 +159,7 @@ static void send_bare(weft_engine *engine, weft_activity *activity, weft_path *p
         traffic->ping_due = ping;
 }
 
-void weft_transmit(weft_engine *engine, weft_activity *activity, weft_time now)
+WEFT_FAST_PATH void weft_transmit(weft_engine *engine, weft_activity *activity, weft_time now)
 {
     weft_list_remove(&activity->ready);
     activity->retry_at = 0;

@@ -17,6 +17,8 @@
 typedef struct {
     struct pollfd fds[WEFT_CARRIERS_MAX][WEFT_DEVICE_FDS];
     weft_time used_at[WEFT_CARRIERS_MAX]; /* the latest packet, either way */
+    weft_time socket_used_at;             /* the latest of those on a device that is not a ring */
+    uint32_t rings;                       /* a bit for each device that is free to look at */
     unsigned latest;                      /* the device that was used last */
     weft_time now;                        /* of the call that holds the lock */
     weft_time swept_at;

@@ -7,7 +7,8 @@
 
 #define HOT_FOR     (200 * WEFT_US)
 #define QUIET_AFTER (2 * WEFT_MS)
-#define SWEEP_BUSY  (5 * WEFT_US)
+#define SWEEP_MIXED (5 * WEFT_US)  /* while rings and sockets take turns */
+#define SWEEP_RINGS (25 * WEFT_US) /* while only rings are in use */
 #define SWEEP_QUIET (50 * WEFT_US)
 
 #define MAINTAIN_EVERY (500 * WEFT_US)
@@ -25,6 +26,7 @@ void weft_poller_init(weft_node *node)
 {
     for (size_t i = 0; i < node->devices.count; i++) {
         const weft_device *device = node->devices.items[i];
+        node->poller.rings |= (uint32_t)device->backend->free_poll << i;
         node->poller.fds[i][0] = (struct pollfd){.fd = device->fd, .events = POLLIN};
         node->poller.fds[i][1] = (struct pollfd){.fd = device->other_fd, .events = POLLIN};
     }
@@ -35,6 +37,8 @@ static void note_use(weft_poller *poller, unsigned carrier)
 {
     poller->used_at[carrier] = poller->now;
     poller->latest = carrier;
+    if (!(poller->rings >> carrier & 1))
+        poller->socket_used_at = poller->now;
 }
 
 static bool is_quiet(const weft_poller *poller)
@@ -138,19 +142,25 @@ static size_t sweep(weft_node *node, uint32_t already_read)
     return packets;
 }
 
+static weft_time sweep_interval(const weft_node *node)
+{
+    const weft_poller *poller = &node->poller;
+
+    /* Beside a socket that is being read, a sweep delays more than it is likely to find. */
+    if (!(poller->rings >> poller->latest & 1))
+        return SWEEP_QUIET;
+    return poller->now < poller->socket_used_at + QUIET_AFTER ? SWEEP_MIXED : SWEEP_RINGS;
+}
+
 static size_t receive_some(weft_node *node, bool all)
 {
     weft_poller *poller = &node->poller;
     bool quiet = is_quiet(poller);
-    uint32_t read = 0;
+    uint32_t read = poller->rings;
     size_t packets = 0;
 
-    for (unsigned i = 0; i < node->devices.count; i++) {
-        if (node->devices.items[i]->backend->free_poll) {
-            packets += receive(node, i);
-            read |= 1U << i;
-        }
-    }
+    for (uint32_t rings = poller->rings; rings; rings &= rings - 1)
+        packets += receive(node, (unsigned)__builtin_ctz(rings));
     /* With a packet in hand, the rest can wait for the next call, unless a flood starves them. */
     for (unsigned i = 0; !quiet && packets == 0 && i < node->devices.count; i++) {
         if (!(read >> i & 1) &&
@@ -159,9 +169,7 @@ static size_t receive_some(weft_node *node, bool all)
             read |= 1U << i;
         }
     }
-    /* Beside a socket that is being read, a sweep delays more than it is likely to find. */
-    bool relaxed = quiet || packets > 0 || !node->devices.items[poller->latest]->backend->free_poll;
-    weft_time interval = relaxed ? SWEEP_QUIET : SWEEP_BUSY;
+    weft_time interval = quiet || packets > 0 ? SWEEP_QUIET : sweep_interval(node);
     if (all || node->engine.gap_seen || poller->now >= poller->swept_at + interval)
         packets += sweep(node, read);
     return packets;

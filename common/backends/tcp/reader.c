@@ -80,8 +80,8 @@ static void on_end(weft_tcp_device *tcp, weft_tcp_connection *connection)
     weft_tcp_retire(tcp, connection);
 }
 
-size_t weft_tcp_read(weft_tcp_device *tcp, weft_tcp_connection *connection, weft_sink *sink,
-                     void *context)
+WEFT_FAST_PATH size_t weft_tcp_read(weft_tcp_device *tcp, weft_tcp_connection *connection,
+                                    weft_sink *sink, void *context)
 {
     reading read = {.tcp = tcp, .connection = connection, .sink = sink, .context = context};
     weft_tcp_handler handler = {&read, take, locate, placed};

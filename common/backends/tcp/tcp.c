@@ -108,8 +108,8 @@ static weft_status tcp_open(const weft_rail *rail, const weft_device_config *con
     return status;
 }
 
-static size_t tcp_send(weft_device *device, const weft_address *to, const weft_packet *packets,
-                       size_t count)
+WEFT_FAST_PATH static size_t tcp_send(weft_device *device, const weft_address *to,
+                                      const weft_packet *packets, size_t count)
 {
     weft_tcp_device *tcp = enter(device);
     weft_tcp_connection *connection = weft_tcp_find(tcp, to);

@@ -23,3 +23,6 @@ EXTRA_DIST += \
     benchmarks/driver/options.py \
     benchmarks/driver/programs.py \
     benchmarks/driver/report.py
+
+noinst_PROGRAMS += benchmarks/bare-tcp
+benchmarks_bare_tcp_SOURCES = benchmarks/bare-tcp.c

@@ -103,6 +103,8 @@ library_sources = \
     common/node/connect.c \
     common/node/devices.c \
     common/node/devices.h \
+    common/node/habit.c \
+    common/node/habit.h \
     common/node/helper.c \
     common/node/interfaces.c \
     common/node/interfaces.h \

@@ -18,11 +18,8 @@
 #define ASYNC_LOOK_EVERY WEFT_MS
 #define ABORT_WAIT       WEFT_S
 
-/* A held burst leaves this long after its start at the latest. Moving the alarm costs as much as
- * sending a packet, so one that has ALARM_REUSE left serves the next burst too. */
-#define ALARM_AFTER (55 * WEFT_US)
-#define ALARM_REUSE (20 * WEFT_US)
-#define ALARM_NEAR  (12 * WEFT_US)
+/* An alarm that is no longer needed is silenced this long before it would go off. */
+#define ALARM_NEAR (20 * WEFT_US)
 
 typedef enum {
     WOKE_PLAINLY,
@@ -40,8 +37,12 @@ static void set_timer(weft_helper *helper, weft_time at)
 
 void weft_helper_set_alarm(weft_node *node, weft_time now)
 {
-    if (node->helper.alarm_at < now + ALARM_REUSE)
-        set_timer(&node->helper, now + ALARM_AFTER);
+    weft_time patience = weft_habit_patience(&node->habit);
+    weft_time at = node->helper.alarm_at;
+
+    /* Moving the alarm is dear, so one with enough time left serves this burst too. */
+    if (at < now + patience / 3 || at > now + patience)
+        set_timer(&node->helper, now + patience);
 }
 
 void weft_helper_clear_alarm(weft_node *node, weft_time now)

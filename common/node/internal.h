@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "common/engine/engine.h"
 #include "common/node/devices.h"
+#include "common/node/habit.h"
 #include "common/node/node.h"
 
 #define WEFT_DEVICE_FDS 2
@@ -62,6 +63,7 @@ struct weft_node {
 
     weft_node_config config;
     weft_poller poller;
+    weft_habit habit;
     weft_helper helper;
     weft_napper napper;
     weft_devices devices;

@@ -11,7 +11,12 @@ bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *m
         return false;
 
     weft_time now = weft_node_enter(node);
-    bool sent = weft_engine_try_send(&node->engine, peer, message, may_hold, now);
+    /* A send that is declined comes again as a request, and is noted then. */
+    weft_habit habit = node->habit;
+    bool sent = weft_engine_try_send(&node->engine, peer, message,
+                                     may_hold && weft_habit_on_send(&habit, now), now);
+    if (sent)
+        node->habit = habit;
 
     pthread_mutex_unlock(&node->lock);
     return sent;
@@ -20,7 +25,8 @@ bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *m
 bool weft_node_send(weft_node *node, weft_peer *peer, weft_request *request, bool may_hold)
 {
     weft_time now = weft_node_enter(node);
-    weft_send_result result = weft_engine_send(&node->engine, peer, request, may_hold, now);
+    weft_send_result result = weft_engine_send(
+        &node->engine, peer, request, may_hold && weft_habit_on_send(&node->habit, now), now);
 
     if (result == WEFT_SEND_HELD && !weft_node_holding(node)) {
         weft_node_set_holding(node, true);
@@ -130,6 +136,7 @@ int weft_node_progress(weft_node *node)
     weft_time now = weft_node_enter(node);
     unsigned polls = atomic_load_explicit(&node->polls, memory_order_relaxed);
     atomic_store_explicit(&node->polls, polls + 1, memory_order_relaxed);
+    weft_habit_on_poll(&node->habit, now);
     /* Whatever ended a nap is to be found at once. */
     int events = (int)weft_poller_run(node, node->napper.napped);
     if (node->failed_at)

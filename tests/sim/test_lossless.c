@@ -71,7 +71,8 @@ static void lone_acknowledgements_are_few(sim_world *world)
 
     sim_start_ping_pong(hosts.a, hosts.b, 1000, 8);
     sim_settle(world);
-    assert_in_range(sim_counters(world).lone_acks - before, 0, 1);
+    /* Each end reports the last few packets when the exchange is over. */
+    assert_in_range(sim_counters(world).lone_acks - before, 0, 2);
 
     /* With nothing to ride on, there is one for each lazy delay. */
     sim_start((sim_flow){SIM_MESSAGES, hosts.a, hosts.b, 1000, 8, .gap = 100 * WEFT_US});

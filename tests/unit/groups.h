@@ -17,6 +17,7 @@ int test_regions(void);
 int test_frame(void);
 int test_tcp_frames(void);
 int test_card(void);
+int test_habit(void);
 int test_options(void);
 int test_rails(void);
 

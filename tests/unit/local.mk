@@ -37,6 +37,7 @@ tests_unit_test_offline_SOURCES = \
     tests/unit/memory/test_pool.c \
     tests/unit/memory/test_regions.c \
     tests/unit/node/test_card.c \
+    tests/unit/node/test_habit.c \
     tests/unit/node/test_options.c \
     tests/unit/node/test_rails.c \
     tests/unit/offline.c

@@ -6,7 +6,7 @@ int main(int argc, char **argv)
     static int (*const groups[])(void) = {test_bytes, test_crc32c,     test_list, test_text,
                                           test_units, test_envelopes,  test_pool, test_regions,
                                           test_frame, test_tcp_frames, test_card, test_options,
-                                          test_rails};
+                                          test_rails, test_habit};
     int failed = 0;
 
     unit_start(argc, argv);

@@ -42,6 +42,7 @@ TEST(helper_flushes_a_held_burst_but_completes_nothing)
     /* On a slow machine sends come too far apart to be a burst, until the window has filled. */
     while (rank_counters(&alice).held_messages == 0) {
         require(count < WEFT_COUNT_OF(operations));
+        alice.node->habit = (weft_habit){.prompt = 1}; /* as if she had polled after a burst */
         rank_send(&alice, &operations[count++], 0, 8, true);
     }
     ranks_poll_until(&bob, &bob.received, count);

@@ -1,0 +1,28 @@
+/* habit.h: what the program does after a burst of sends.
+ *
+ * Holding a burst pays if the program then polls, as in MPI_Waitall. If it computes instead, the
+ * burst waits for the helper thread, which wakes late on a busy core. Programs repeat themselves,
+ * so bursts are held only for one that has lately been seen to poll after them. */
+#ifndef WEFT_HABIT_H
+#define WEFT_HABIT_H
+
+#include <stdbool.h>
+
+#include "common/base/units.h"
+
+/* Zeroed at first. */
+typedef struct {
+    weft_time last_send;
+    unsigned sends;  /* in the burst so far */
+    unsigned prompt; /* bursts in a row that ended in a poll */
+    unsigned owed;   /* one more than this many, and bursts are held */
+} weft_habit;
+
+/* Notes a send that could be held, and returns whether it may be. */
+bool weft_habit_on_send(weft_habit *habit, weft_time now);
+void weft_habit_on_poll(weft_habit *habit, weft_time now);
+
+/* How long after its start the helper thread should send a held burst. */
+weft_time weft_habit_patience(const weft_habit *habit);
+
+#endif

@@ -1,0 +1,76 @@
+#include "common/node/habit.h"
+#include "tests/unit/groups.h"
+
+static weft_time now = WEFT_S;
+
+/* Sends a burst, and polls after a pause. Returns whether the burst could be held. */
+static bool burst(weft_habit *habit, int sends, weft_time pause)
+{
+    bool held = false;
+
+    for (int i = 0; i < sends; i++)
+        held = weft_habit_on_send(habit, now += WEFT_US);
+    weft_habit_on_poll(habit, now += pause);
+    return held;
+}
+
+static int bursts_until_held(weft_habit *habit)
+{
+    int count = 0;
+
+    while (count < 1000 && !burst(habit, 8, WEFT_US))
+        count++;
+    return count;
+}
+
+TEST(one_burst_that_ends_in_a_poll_earns_holding)
+{
+    assert_int_equal(bursts_until_held(&(weft_habit){0}), 1);
+}
+
+TEST(program_that_computes_after_its_bursts_has_none_held)
+{
+    weft_habit habit = {0};
+
+    for (int i = 0; i < 100; i++) {
+        assert_false(burst(&habit, 8, WEFT_MS));
+        /* A single send is no burst, and earns nothing. */
+        assert_false(burst(&habit, 1, WEFT_US));
+    }
+}
+
+TEST(program_that_does_both_in_turn_has_only_one_left_behind)
+{
+    weft_habit habit = {0};
+    int left_behind = 0;
+
+    for (int i = 0; i < 100; i++) {
+        burst(&habit, 8, WEFT_US);
+        left_behind += burst(&habit, 8, WEFT_MS);
+    }
+    assert_int_equal(left_behind, 1);
+}
+
+TEST(good_record_lengthens_the_alarm_and_forgives_a_lapse)
+{
+    weft_habit habit = {.owed = 64};
+    weft_time wary = weft_habit_patience(&habit);
+
+    for (int i = 0; i < 100; i++)
+        burst(&habit, 8, WEFT_US);
+    assert_true(weft_habit_patience(&habit) > wary);
+    assert_true(burst(&habit, 8, WEFT_MS));
+    assert_int_equal(weft_habit_patience(&habit), wary);
+    assert_int_equal(bursts_until_held(&habit), 2);
+}
+
+int test_habit(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_burst_that_ends_in_a_poll_earns_holding),
+        cmocka_unit_test(program_that_computes_after_its_bursts_has_none_held),
+        cmocka_unit_test(program_that_does_both_in_turn_has_only_one_left_behind),
+        cmocka_unit_test(good_record_lengthens_the_alarm_and_forgives_a_lapse),
+    };
+    return cmocka_run_group_tests_name("habit", tests, NULL, NULL);
+}

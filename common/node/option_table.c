@@ -83,7 +83,7 @@ const weft_option weft_option_table[] = {
     {OPTION(udp_offload, SWITCH, "1"), .most = 1, .level = 6,
      .help = "Whether udp has the kernel split and merge runs of packets (UDP_SEGMENT and "
              "UDP_GRO), where it can."},
-    {OPTION(eth_max_ranks, NUMBER, "8"), .most = UINT32_MAX, .level = 6,
+    {OPTION(eth_max_ranks, NUMBER, "16"), .most = UINT32_MAX, .level = 6,
      .help = "The most ranks on a host with which backends=auto uses eth. Every rank's filter sees "
              "every frame, so with many ranks udp is quicker."},
 

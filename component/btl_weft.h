@@ -20,7 +20,8 @@ typedef struct {
     opal_free_list_t transfers;
     opal_free_list_t handles;
     mca_btl_base_module_error_cb_fn_t on_error;
-    bool contacted; /* a message has arrived */
+    bool promoted; /* to be polled on every turn */
+    bool sleeps;   /* wait=sleep */
 } mca_btl_weft_module_t;
 
 extern __attribute__((visibility("default"))) mca_btl_base_component_t mca_btl_weft_component;
@@ -55,6 +56,12 @@ static inline void *mca_btl_weft_take_item(opal_free_list_t *list)
         mca_btl_weft_out_of_memory();
     return item;
 }
+
+/* --- btl_weft_watch.c --- */
+
+/* The node's `busy_elsewhere`. */
+bool mca_btl_weft_watch(void *context);
+void mca_btl_weft_watch_end(void);
 
 /* --- btl_weft_variables.c --- */
 

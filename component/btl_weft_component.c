@@ -4,8 +4,20 @@
 
 #include "component/btl_weft.h"
 
+/* Until Open MPI sends through a BTL it polls it only on every eighth turn. */
+static void promote(void)
+{
+    if (OPAL_UNLIKELY(!mca_btl_weft.promoted)) {
+        mca_btl_weft.promoted = true;
+        opal_progress_register(mca_btl_weft_progress);
+    }
+}
+
 int mca_btl_weft_progress(void)
 {
+    /* The seven turns between would look like the program at work. */
+    if (OPAL_UNLIKELY(mca_btl_weft.sleeps))
+        promote();
     return weft_node_progress(mca_btl_weft.node);
 }
 
@@ -45,11 +57,7 @@ static void on_message(void *context, const weft_message *message)
                                       .seg_len = message->length};
 
     (void)context;
-    /* Until Open MPI sends through a BTL it polls it only on every eighth turn. */
-    if (OPAL_UNLIKELY(!mca_btl_weft.contacted)) {
-        mca_btl_weft.contacted = true;
-        opal_progress_register(mca_btl_weft_progress);
-    }
+    promote();
     if (message->tag < MCA_BTL_TAG_MAX && mca_btl_base_active_message_trigger[message->tag].cbfunc)
         weft_compat_deliver(&mca_btl_weft.super, message->tag, &segment);
 }
@@ -63,6 +71,7 @@ static weft_node *open_node(void)
                                .host_ranks = (size_t)opal_process_info.num_local_peers + 1,
                                .loopback_only = mca_btl_weft_is_named(),
                                .deliver = on_message,
+                               .busy_elsewhere = mca_btl_weft_watch,
                                .abort = on_abort,
                                .abort_unattended = on_abort_unattended};
     weft_node *node = NULL;
@@ -72,6 +81,7 @@ static weft_node *open_node(void)
         opal_set_using_threads(true);
     if (!options || weft_node_open(&config, options, &node) != WEFT_OK)
         mca_btl_weft_abort();
+    mca_btl_weft.sleeps = options->wait.value == WEFT_WAIT_SLEEP;
     return node;
 }
 

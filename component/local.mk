@@ -10,6 +10,7 @@ mca_btl_weft_so_SOURCES = \
     component/btl_weft_rdma.c \
     component/btl_weft_send.c \
     component/btl_weft_variables.c \
+    component/btl_weft_watch.c \
     component/compat.h
 mca_btl_weft_so_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(HWLOC_CFLAGS) $(WEFT_VERSION_CPPFLAGS)
 mca_btl_weft_so_CFLAGS = $(COMMON_CFLAGS) $(OPAL_CFLAGS) $(LTO_CFLAGS)

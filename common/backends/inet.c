@@ -23,12 +23,14 @@ bool weft_inet_set_option(int fd, int level, int name, uint64_t value)
 }
 
 /* SO_BINDTODEVICE would also refuse what arrives on another NIC, and with two NICs on one subnet
- * Linux answers ARP from either. */
-void weft_inet_tie_to_rail(int fd, const weft_rail *rail)
+ * Linux answers ARP from either. But nothing else steers TCP. */
+void weft_inet_tie_to_rail(int fd, int type, const weft_rail *rail)
 {
     uint32_t index = htonl(rail->index);
 
-    if (!rail->loopback)
+    if (type == SOCK_STREAM)
+        setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, rail->name, sizeof rail->name);
+    else if (!rail->loopback)
         setsockopt(fd, IPPROTO_IP, IP_UNICAST_IF, &index, sizeof index);
 }
 
@@ -71,7 +73,7 @@ weft_status weft_inet_open(int type, const weft_rail *rail, const weft_device_co
         if (*fd < 0)
             return weft_backend_no_socket(protocol, why);
         if (claim_port(*fd, type, rail, port, address)) {
-            weft_inet_tie_to_rail(*fd, rail);
+            weft_inet_tie_to_rail(*fd, type, rail);
             return WEFT_OK;
         }
         error = errno;

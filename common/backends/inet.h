@@ -33,7 +33,7 @@ void weft_inet_describe(const weft_address *address, weft_text *text);
 bool weft_inet_set_option(int fd, int level, int name, uint64_t value);
 
 /* Has the socket's packets leave by this rail. */
-void weft_inet_tie_to_rail(int fd, const weft_rail *rail);
+void weft_inet_tie_to_rail(int fd, int type, const weft_rail *rail);
 
 /* Opens a non-blocking socket on the rail's address and a port that the settings allow. One of type
  * SOCK_STREAM listens. Fails as a backend's `open` does. */

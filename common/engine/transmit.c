@@ -4,6 +4,8 @@
 /* Batches in one turn. Then other peers, and arriving packets, have theirs. */
 #define TURN 2
 
+#define SILENT_AFTER WEFT_S
+
 /* What fits one packet takes the path with the least delay, and the rest takes `bulk`. False if the
  * chosen one has no room. */
 static bool aim(weft_batch *batch, const weft_backlog *backlog, weft_content content, bool more,
@@ -136,6 +138,27 @@ static bool is_stranded(const weft_engine *engine, const weft_activity *activity
            path != activity->bulk && !reaches(engine, path);
 }
 
+/* Whether the path for large transfers has long taken nothing, while the peer is heard on others: a
+ * firewall may have forgotten the connection. */
+static bool is_silent(const weft_activity *activity, weft_time now)
+{
+    const weft_path *path = activity->large;
+    const weft_flight *flight = &path->traffic->flight;
+
+    if (path == activity->bulk || path == activity->quick || weft_flight_empty(flight))
+        return false;
+    weft_time sent_at = weft_flight_at(flight, flight->first)->sent_at;
+    return now > sent_at + SILENT_AFTER && activity->active_at > sent_at + SILENT_AFTER / 2;
+}
+
+/* The path has to be proven again before it is trusted. */
+static void demote_large(weft_engine *engine, weft_activity *activity)
+{
+    weft_recovery_write_off(engine, activity, activity->large);
+    activity->large->proven = false;
+    weft_path_choose(engine, activity);
+}
+
 /* Sends what cannot wait for payload to ride on. */
 static void send_bare(weft_engine *engine, weft_activity *activity, weft_path *path, weft_time now)
 {
@@ -168,7 +191,9 @@ WEFT_FAST_PATH void weft_transmit(weft_engine *engine, weft_activity *activity, 
             weft_hello_start(engine, activity, now);
         return;
     }
-    if (is_stranded(engine, activity, activity->large))
+    if (is_silent(activity, now))
+        demote_large(engine, activity);
+    else if (is_stranded(engine, activity, activity->large))
         weft_recovery_write_off(engine, activity, activity->large);
     for (unsigned turn = 0; has_content(activity) && !activity->retry_at; turn++) {
         if (turn == TURN) {

@@ -43,6 +43,11 @@ typedef struct {
 typedef struct {
     bool enabled;
     bool napped; /* after the latest poll */
+    bool paused; /* before it; the next three were then read */
+    long yields;
+    long sleeps;
+    weft_time cpu;
+    weft_time traffic_at;
     weft_time idle_since;
     weft_time left_at;         /* the end of the latest poll */
     _Atomic weft_time woke_at; /* from the latest nap */

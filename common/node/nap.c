@@ -2,40 +2,81 @@
  *
  * Open MPI polls in the same way for a wait as for a test, and shared memory has no descriptor to
  * sleep on. So a rank that has been spinning to no purpose takes short naps on the sockets. */
+#include <sys/resource.h>
+
 #include "common/node/internal.h"
 
 #define SPIN_FOR (100 * WEFT_US) /* a reply that comes sooner costs no wake-up */
 #define NAP_MOST WEFT_MS
 
-/* A longer pause between two polls is the program at work, as in a loop round MPI_Test. */
-#define AT_WORK (10 * WEFT_US)
+/* A message in shared memory does not end a nap. So beside other ranks a nap adds no more than this
+ * share to the time already waited. */
+#define SHARED_NAP_SHARE 8
+#define SHARED_NAP_LEAST (20 * WEFT_US)
 
-/* A message in shared memory does not end a nap, and its coming does not show here. So beside other
- * ranks naps are short, and each is followed by time to see to such messages. */
-#define SHARED_NAP_MOST (100 * WEFT_US)
-#define SHARED_SPIN_FOR (10 * WEFT_US)
+/* A longer pause between two polls is the program at work, as in a loop round MPI_Test. The first
+ * after a nap is slow in any case. */
+#define AT_WORK           (3 * WEFT_US)
+#define AT_WORK_AFTER_NAP (20 * WEFT_US)
+#define SWITCH_COST                                                                                \
+    (20 * WEFT_US) /* of CPU time, at most, in giving the core away and getting it back */
+
+static weft_time time_of(struct timeval value)
+{
+    return (weft_time)value.tv_sec * WEFT_S + (weft_time)value.tv_usec * WEFT_US;
+}
+
+/* Ranks that share a core yield it to each other between polls, which is a pause but no work. */
+static bool only_yielded(weft_napper *napper)
+{
+    struct rusage usage = {0};
+
+    getrusage(RUSAGE_THREAD, &usage);
+    weft_time cpu = time_of(usage.ru_utime) + time_of(usage.ru_stime);
+    bool yielded = napper->paused && usage.ru_nivcsw != napper->yields &&
+                   usage.ru_nvcsw == napper->sleeps && cpu < napper->cpu + SWITCH_COST;
+    napper->cpu = cpu;
+    napper->yields = usage.ru_nivcsw;
+    napper->sleeps = usage.ru_nvcsw;
+    return yielded;
+}
+
+static bool has_worked(weft_napper *napper, weft_time entered_at)
+{
+    weft_time woke_at = atomic_load_explicit(&napper->woke_at, memory_order_relaxed);
+    bool paused = entered_at > weft_max(napper->left_at + AT_WORK, woke_at + AT_WORK_AFTER_NAP);
+    bool worked = paused && !only_yielded(napper);
+
+    napper->paused = paused;
+    return worked;
+}
 
 weft_time weft_nap_plan(weft_node *node, bool busy, weft_time entered_at)
 {
     weft_napper *napper = &node->napper;
-    bool shared = node->config.host_ranks > 1;
+    const weft_node_config *config = &node->config;
+    bool shared = config->host_ranks > 1;
+    bool others = shared && config->busy_elsewhere && config->busy_elsewhere(config->context);
+    bool traffic = busy || others || node->deliveries > 0;
+    bool worked = !traffic && has_worked(napper, entered_at);
     weft_time now = weft_clock_now();
-    weft_time woke_at = atomic_load_explicit(&napper->woke_at, memory_order_relaxed);
 
-    if (busy || node->deliveries > 0 || entered_at > weft_max(napper->left_at, woke_at) + AT_WORK)
+    if (traffic || !napper->traffic_at)
+        napper->traffic_at = now;
+    if (traffic || worked)
         napper->idle_since = now;
     napper->left_at = now;
     napper->napped = false;
-    if (now < napper->idle_since + SPIN_FOR || (shared && now < woke_at + SHARED_SPIN_FOR))
+    if (now < napper->idle_since + SPIN_FOR)
         return 0;
 
-    weft_time until =
-        weft_min(now + (shared ? SHARED_NAP_MOST : NAP_MOST), weft_engine_deadline(&node->engine));
+    weft_time length = shared ? (now - napper->traffic_at) / SHARED_NAP_SHARE : NAP_MOST;
+    weft_time until = weft_min(now + weft_clamp(length, SHARED_NAP_LEAST, NAP_MOST),
+                               weft_engine_deadline(&node->engine));
     if (until <= now)
         return 0;
     napper->napped = true;
     node->engine.counters.naps++;
-    atomic_store_explicit(&node->skips, 0, memory_order_relaxed);
     return until;
 }
 

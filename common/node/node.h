@@ -20,6 +20,9 @@ typedef struct {
     /* Called from weft_node_progress, and with async_progress from the helper thread too. The
      * message is borrowed for the call. */
     void (*deliver)(void *context, const weft_message *message);
+    /* For wait=sleep: whether other transports have had traffic since the last call. It is called
+     * with the lock, so it may not call the node. May be NULL. */
+    bool (*busy_elsewhere)(void *context);
     /* The job cannot go on, and the user has been told why. Called once, from weft_node_progress.
      */
     void (*abort)(void *context);

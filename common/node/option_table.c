@@ -52,9 +52,10 @@ const weft_option weft_option_table[] = {
     {OPTION(envelope_size, SIZE, "9000"), .least = WEFT_PACKET_MIN, .most = 63 * WEFT_KIB,
      .level = 4,
      .help = "Bytes in an envelope, which holds one packet. This is the largest tiny message with "
-             "its headers; longer ones take several envelopes. The MTU lowers it."},
+             "its headers; longer ones take several envelopes. On eth and udp the MTU lowers it."},
     {OPTION(envelope_count, NUMBER, "1024"), .least = 4, .most = 65536, .level = 4,
-     .help = "Envelopes posted for each backend and interface, shared by all peers. It also caps "
+     .help = "Envelopes posted for eth and for udp on each interface, shared by all peers. It also "
+             "caps "
              "the packets that one peer has in flight. Raise it if the report shows "
              "pool_overruns. For udp, net.core.rmem_max may lower it."},
     {OPTION(credit_window, SIZE, "1m"), .least = WEFT_KIB, .most = 256 * WEFT_MIB, .level = 5,

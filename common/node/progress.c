@@ -142,7 +142,9 @@ int weft_node_progress(weft_node *node)
     if (node->failed_at)
         return abort_once(node);
     weft_helper_clear_alarm(node, now);
-    atomic_store_explicit(&node->skips, weft_poller_skips(node), memory_order_relaxed);
+    /* Skipped calls would look like the program at work. */
+    if (!node->napper.enabled)
+        atomic_store_explicit(&node->skips, weft_poller_skips(node), memory_order_relaxed);
     events += weft_node_call_up(node);
     weft_time nap_until = node->napper.enabled ? weft_nap_plan(node, events > 0, now) : 0;
     pthread_mutex_unlock(&node->lock);

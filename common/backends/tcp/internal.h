@@ -13,7 +13,8 @@
 #include "common/base/list.h"
 
 #define WEFT_TCP_KEY_SIZE 8
-#define WEFT_TCP_GREETING (2 * sizeof(weft_address))
+#define WEFT_TCP_GREETING                                                                          \
+    (2 * sizeof(weft_address) + 4) /* both addresses, and a CRC32C of the sender's */
 
 /* A connection ends without loss: one end stops writing, and reads until the other has too. */
 typedef enum {

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "common/backends/tcp/internal.h"
+#include "common/base/crc32c.h"
 
 /* What is read ahead may turn out to be bulk data, which is then copied once more. So read little
  * ahead, and least of all at the end of a long packet, where another is likely to follow. */
@@ -23,7 +24,8 @@ static bool take_greeting(weft_tcp_device *tcp, weft_tcp_connection *connection,
     const uint8_t *sender = greeting + sizeof(weft_address);
 
     if (length != WEFT_TCP_GREETING ||
-        memcmp(greeting, &tcp->device.address, sizeof(weft_address)) != 0)
+        memcmp(greeting, &tcp->device.address, sizeof(weft_address)) != 0 ||
+        weft_crc32c(0, sender, sizeof(weft_address)) != weft_peek(sender + sizeof(weft_address), 4))
         return false;
     if (connection->outgoing) {
         connection->greeted = memcmp(sender, &connection->peer, sizeof(weft_address)) == 0;

@@ -9,6 +9,7 @@
 #define ACCEPT_PATIENCE WEFT_MS
 #define CLAIM_LASTS     (10 * WEFT_MS)
 #define FAIR_TURN       (100 * WEFT_MS) /* after this even a busy connection gives way */
+#define RESTING_AFTER   (500 * WEFT_MS) /* a connection then gives back its buffer */
 #define STUCK_AFTER     (10 * WEFT_S)   /* with no greeting, or no answer to a shutdown */
 
 static bool leads_to(const weft_tcp_connection *connection, const weft_address *peer)
@@ -95,6 +96,7 @@ static bool start_connecting(int fd, const weft_rail *rail, const weft_address *
     struct sockaddr_in local = {.sin_family = AF_INET, .sin_addr.s_addr = rail->ipv4};
     struct sockaddr_in remote = weft_inet_socket_address(peer);
 
+    weft_inet_tie_to_rail(fd, SOCK_STREAM, rail);
     /* Leaving the port to connect lets one port serve many peers. */
     weft_inet_set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
     return bind(fd, (struct sockaddr *)&local, sizeof local) == 0 &&
@@ -169,11 +171,15 @@ void weft_tcp_settle_rivals(weft_tcp_device *tcp, weft_tcp_connection *connectio
 void weft_tcp_expire(weft_tcp_device *tcp)
 {
     weft_time idle_limit = tcp->config.idle_timeout;
+    bool busy = false;
 
     for (weft_link *at = tcp->connections.next, *next; at != &tcp->connections; at = next) {
         weft_tcp_connection *connection = weft_tcp_connection_of(at);
         weft_time idle = tcp->now - connection->used_at;
         next = at->next;
+        busy |= idle < RESTING_AFTER;
+        if (idle >= RESTING_AFTER && weft_tcp_parser_between_frames(&connection->parser))
+            weft_tcp_parser_destroy(&connection->parser);
         if (!connection->greeted && tcp->now >= connection->opened_at + STUCK_AFTER)
             weft_tcp_abort(tcp, connection, connection->established ? 0 : ETIMEDOUT);
         else if (connection->state != WEFT_TCP_OPEN && idle >= STUCK_AFTER)
@@ -181,4 +187,7 @@ void weft_tcp_expire(weft_tcp_device *tcp)
         else if (connection->greeted && idle_limit && idle >= idle_limit)
             weft_tcp_retire(tcp, connection);
     }
+    /* A user's pipes share a quota. */
+    if (!busy)
+        weft_tcp_pipe_close(&tcp->pipe);
 }

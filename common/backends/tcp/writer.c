@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/backends/tcp/internal.h"
+#include "common/base/crc32c.h"
 
 #define PARTS 3 /* of a frame: prefix, head, body */
 
@@ -79,10 +80,13 @@ void weft_tcp_flush(weft_tcp_device *tcp, weft_tcp_connection *connection)
 
 void weft_tcp_greet(weft_tcp_device *tcp, weft_tcp_connection *connection)
 {
-    weft_packet greeting = {.head = connection->peer.bytes,
-                            .head_length = sizeof(weft_address),
-                            .body = tcp->device.address.bytes,
-                            .body_length = sizeof(weft_address)};
+    const weft_address *ours = &tcp->device.address;
+    uint8_t bytes[WEFT_TCP_GREETING];
+    weft_packet greeting = {.head = bytes, .head_length = sizeof bytes};
+    uint8_t *out = weft_put_bytes(bytes, &connection->peer, sizeof connection->peer);
+
+    /* The peer will answer to this address, and has nothing else to check it against. */
+    weft_put(weft_put_bytes(out, ours, sizeof *ours), weft_crc32c(0, ours, sizeof *ours), 4);
 
     keep(tcp, connection, &greeting, 0);
     if (connection->state != WEFT_TCP_DEAD)

@@ -42,7 +42,7 @@ static int open_twin(const weft_udp_socket *udp, const weft_rail *rail)
         close(fd);
         return -1;
     }
-    weft_inet_tie_to_rail(fd, rail);
+    weft_inet_tie_to_rail(fd, SOCK_DGRAM, rail);
     return fd;
 }
 

@@ -85,13 +85,30 @@ static weft_time longest_nap(rank *self)
     return until - weft_min(until, weft_clock_now());
 }
 
-TEST(naps_are_short_and_shorter_beside_other_ranks)
+static bool always(void *context)
+{
+    (void)context;
+    return true;
+}
+
+TEST(rank_whose_shared_memory_is_busy_never_naps)
+{
+    bob.config.host_ranks = 2;
+    bob.config.busy_elsewhere = always;
+    meet_sleepily();
+    poll_for_a_while(&bob);
+    assert_int_equal(rank_counters(&bob).naps, 0);
+}
+
+TEST(naps_are_short_and_beside_other_ranks_a_share_of_the_wait)
 {
     bob.config.host_ranks = 2;
     ranks_options.wait.value = WEFT_WAIT_SLEEP;
     ranks_open();
     assert_in_range(longest_nap(&alice), 0, WEFT_MS);
-    assert_in_range(longest_nap(&bob), 0, 100 * WEFT_US);
+    weft_time start = weft_clock_now();
+    weft_time nap = longest_nap(&bob);
+    assert_in_range(nap, 0, weft_max((weft_clock_now() - start) / 8, 20 * WEFT_US));
 }
 
 int test_nap(void)
@@ -104,7 +121,8 @@ int test_nap(void)
         RANKS_TEST(idle_rank_gives_up_its_cpu_and_still_delivers, "tcp"),
         RANKS_TEST(rank_that_works_between_polls_never_naps, "auto"),
         RANKS_TEST(poll_that_finds_something_does_not_nap, "auto"),
-        RANKS_TEST(naps_are_short_and_shorter_beside_other_ranks, "auto"),
+        RANKS_TEST(rank_whose_shared_memory_is_busy_never_naps, "auto"),
+        RANKS_TEST(naps_are_short_and_beside_other_ranks_a_share_of_the_wait, "auto"),
     };
     return cmocka_run_group_tests_name("nap", tests, NULL, NULL);
 }

@@ -176,6 +176,9 @@ static void every_counter_wraps(sim_world *world)
     sim_start_mix(a, b, 100, 32 * WEFT_KIB);
     sim_start_ping_pong(a, b, 100, 8);
     sim_settle(world);
+    /* Amid the mix, few packets may have taken the quick path. */
+    sim_start_ping_pong(a, b, 50, 8);
+    sim_settle(world);
     assert_true(peer->sent[WEFT_CONTENT_MESSAGES] > wrap &&
                 peer->sent[WEFT_CONTENT_CONTROL] > wrap);
     assert_in_range(peer->next_id, 1, 10000);

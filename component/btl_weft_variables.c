@@ -4,6 +4,9 @@
 #include "component/btl_weft.h"
 
 /* Open MPI writes to this, and owns its strings once they are registered. */
+static weft_options registered;
+
+/* The same after our own parser has read them. */
 static weft_options options;
 
 static void register_option(const weft_option *option)
@@ -17,7 +20,7 @@ static void register_option(const weft_option *option)
         &mca_btl_weft_component.btl_version, option->name, help.string,
         weft_option_is_text(option) ? MCA_BASE_VAR_TYPE_STRING : MCA_BASE_VAR_TYPE_SIZE_T, NULL, 0,
         0, OPAL_INFO_LVL_1 + option->level - 1, MCA_BASE_VAR_SCOPE_READONLY,
-        weft_option_field(&options, option));
+        weft_option_field(&registered, option));
 }
 
 static void copy_standard_options(mca_btl_base_module_t *module)
@@ -32,7 +35,8 @@ static void copy_standard_options(mca_btl_base_module_t *module)
 
 int mca_btl_weft_register_variables(void)
 {
-    weft_options_init(&options);
+    weft_options_init(&registered);
+    options = registered;
     for (const weft_option *option = weft_option_table; option->name; option++)
         if (!option->standard)
             register_option(option);
@@ -48,7 +52,7 @@ static const char *written_value(const weft_option *option)
     weft_text name = {0};
 
     if (weft_option_is_text(option)) {
-        const char *text = *(const char **)weft_option_field(&options, option);
+        const char *text = *(const char **)weft_option_field(&registered, option);
         return text ? text : "";
     }
     weft_text_add(&name, OPAL_MCA_PREFIX WEFT_OPTION_PREFIX "%s", option->name);

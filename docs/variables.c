@@ -37,7 +37,8 @@ int main(void)
 {
     printf("%s\n## Weft's own\n", introduction);
     print_table(false);
-    puts("\n## Those that every BTL has\n\n`ompi_info` lists a few more, which seldom matter.");
+    puts("\n## Those that every BTL has\n\n`ompi_info` lists a few more, which seldom matter, and "
+         "which Weft does not check.");
     print_table(true);
     return 0;
 }

@@ -67,7 +67,7 @@ static weft_status open_backend(weft_devices *devices, const weft_backend *backe
         device->carrier.large_cost = (uint32_t)i * BACKENDS_MAX + backend->large_rank;
         devices->items[devices->count++] = device;
         /* Loopback is enough only for a host that has nothing else. */
-        opened |= !rail->loopback || rails->count == 1;
+        opened |= !rail->loopback || (rails->count == 1 && !rails->excluded);
     }
     if (opened || !required)
         return WEFT_OK;

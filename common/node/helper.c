@@ -125,7 +125,9 @@ static weft_time stand_in(weft_node *node, bool if_holding)
         weft_poller_run(node, true);
         if (node->helper.may_call_up && !node->failed_at)
             call_up(node);
-        deadline = weft_min(weft_engine_deadline(&node->engine), now + LOOK_EVERY);
+        bool more = node->helper.may_call_up && !node->failed_at && node->deliveries == 0 &&
+                    !weft_list_empty(&node->engine.messages);
+        deadline = more ? now : weft_min(weft_engine_deadline(&node->engine), now + LOOK_EVERY);
     }
     bool unattended = node->failed_at && !node->aborted && now > node->failed_at + ABORT_WAIT;
     node->aborted |= unattended;

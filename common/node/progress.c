@@ -3,6 +3,9 @@
 
 #include "common/node/internal.h"
 
+/* In one call. The helper thread may refill the queue as fast as it is emptied. */
+#define DELIVERIES_MAX 128
+
 bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *message,
                         bool may_hold)
 {
@@ -25,13 +28,17 @@ bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *m
 bool weft_node_send(weft_node *node, weft_peer *peer, weft_request *request, bool may_hold)
 {
     weft_time now = weft_node_enter(node);
-    weft_send_result result = weft_engine_send(
-        &node->engine, peer, request, may_hold && weft_habit_on_send(&node->habit, now), now);
+    bool will_poll = !may_hold || weft_habit_on_send(&node->habit, now);
+    weft_send_result result =
+        weft_engine_send(&node->engine, peer, request, may_hold && will_poll, now);
+    /* A send that waits for a path or for room needs the helper as a held one does, if the program
+     * is likely to go and compute. */
+    bool left_over = result == WEFT_SEND_HELD || (result == WEFT_SEND_QUEUED && !will_poll);
 
-    if (result == WEFT_SEND_HELD && !weft_node_holding(node)) {
+    if (left_over && !weft_node_holding(node)) {
         weft_node_set_holding(node, true);
         weft_helper_set_alarm(node, now);
-    } else if (weft_list_empty(&node->engine.ready)) {
+    } else if (!left_over && weft_list_empty(&node->engine.ready)) {
         weft_node_set_holding(node, false);
     }
     pthread_mutex_unlock(&node->lock);
@@ -96,7 +103,7 @@ static int deliver_messages(weft_node *node)
     }
     node->deliverer = pthread_self();
     node->deliveries++;
-    for (; (message = weft_engine_take_message(&node->engine)); count++) {
+    for (; count < DELIVERIES_MAX && (message = weft_engine_take_message(&node->engine)); count++) {
         pthread_mutex_unlock(&node->lock);
         node->config.deliver(node->config.context, message);
         pthread_mutex_lock(&node->lock);
@@ -143,7 +150,7 @@ int weft_node_progress(weft_node *node)
         return abort_once(node);
     weft_helper_clear_alarm(node, now);
     /* Skipped calls would look like the program at work. */
-    if (!node->napper.enabled)
+    if (!node->napper.enabled && weft_list_empty(&node->engine.messages))
         atomic_store_explicit(&node->skips, weft_poller_skips(node), memory_order_relaxed);
     events += weft_node_call_up(node);
     weft_time nap_until = node->napper.enabled ? weft_nap_plan(node, events > 0, now) : 0;

@@ -165,6 +165,7 @@ weft_status weft_rails_choose(weft_rails *rails, const weft_interface *interface
     if (status != WEFT_OK)
         return status;
     rails->count = 0;
+    rails->excluded = false;
     for (const weft_interface *interface = interfaces; interface < interfaces + count;
          interface++) {
         const weft_rail *rail = &interface->rail;
@@ -172,7 +173,11 @@ weft_status weft_rails_choose(weft_rails *rails, const weft_interface *interface
         found |= included;
         if (rail->loopback && interface->up && !loopback)
             loopback = rail;
-        if (included && !rail->loopback && !excluded(options->if_exclude, here, rail->index))
+        if (!included || rail->loopback)
+            continue;
+        if (excluded(options->if_exclude, here, rail->index))
+            rails->excluded = true;
+        else
             add_rail(rails, rail);
     }
     if (loopback)

@@ -9,6 +9,7 @@
 
 typedef struct {
     size_t count;
+    bool excluded;                       /* if_exclude has taken some away */
     weft_rail items[WEFT_RAILS_MAX + 1]; /* best first, and loopback, if it is up, last */
 } weft_rails;
 

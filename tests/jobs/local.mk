@@ -10,6 +10,7 @@ EXTRA_DIST += \
     tests/jobs/test_hardship.py \
     tests/jobs/test_layouts.py \
     tests/jobs/test_messages.py \
+    tests/jobs/test_odd_networks.py \
     tests/jobs/test_osu.py \
     tests/jobs/test_packaging.py \
     tests/jobs/test_progress.py \

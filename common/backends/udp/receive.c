@@ -94,7 +94,11 @@ size_t weft_udp_receive(weft_device *device, weft_sink *sink, void *context)
     note_call(&udp->from_favourite);
     if (is_worth_reading(&udp->from_any, &udp->from_favourite))
         count = read_socket(udp, device->fd, &udp->from_any, sink, context);
-    if (udp->has_favourite && is_worth_reading(&udp->from_favourite, &udp->from_any))
+    /* With no favourite the twin still gets what we send to ourselves, when a peer has our address.
+     */
+    bool twin_due = udp->has_favourite ? is_worth_reading(&udp->from_favourite, &udp->from_any)
+                                       : udp->from_favourite.silence % READ_IDLE_EVERY == 0;
+    if (device->other_fd >= 0 && twin_due)
         count += read_socket(udp, device->other_fd, &udp->from_favourite, sink, context);
     return count;
 }

@@ -166,6 +166,17 @@ TEST(favourite_follows_the_traffic_and_others_are_still_heard)
     }
 }
 
+/* Hosts may share an address, such as a container bridge's, and with port_min a port too. */
+TEST(packet_sent_to_the_device_itself_is_read)
+{
+    weft_packet packet = bench_packet(20, 80);
+
+    bench.tx = bench_open(HERE);
+    assert_int_equal(bench_offer(bench.tx, bench.tx, &packet, 1), 1);
+    bench_collect();
+    assert_false(bench_readable(bench.tx->other_fd, 0));
+}
+
 TEST(nobody_else_can_share_the_port)
 {
     bench.config.port_min = 5000;
@@ -198,6 +209,7 @@ int test_udp(void)
         BENCH_TEST(empty_and_oversized_datagrams_are_rejected, &weft_backend_udp),
         BENCH_TEST(port_that_nobody_holds_does_not_disturb_the_sender, &weft_backend_udp),
         BENCH_TEST(favourite_follows_the_traffic_and_others_are_still_heard, &weft_backend_udp),
+        BENCH_TEST(packet_sent_to_the_device_itself_is_read, &weft_backend_udp),
         BENCH_TEST(nobody_else_can_share_the_port, &weft_backend_udp),
         BENCH_TEST(no_privilege_is_needed, &weft_backend_udp),
     };

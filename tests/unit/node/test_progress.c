@@ -24,6 +24,21 @@ TEST(messages_of_every_class_cross_in_order)
     assert_true(rank_counters(&alice).small_messages > 0);
 }
 
+/* Or a flood that the helper thread keeps taking in would never let the call return. */
+TEST(one_poll_delivers_only_so_many)
+{
+    ranks_meet();
+    unsigned before = bob.received;
+    for (unsigned i = 0; i < THREAD_MESSAGES; i++)
+        rank_send(&alice, &operations[0][i], 0, 8, false);
+    ranks_poll_until(&alice, &operations[0][THREAD_MESSAGES - 1].completions, 1);
+    rank_await_acknowledgement(&alice);
+    while (bob.received == before)
+        weft_node_progress(bob.node);
+    assert_true(bob.received < before + THREAD_MESSAGES);
+    ranks_poll_until(&bob, &bob.received, before + THREAD_MESSAGES);
+}
+
 TEST(try_send_declines_until_there_is_a_path)
 {
     operation *send = &operations[0][0];
@@ -175,6 +190,7 @@ int test_progress(const char *backends)
 {
     const struct CMUnitTest tests[] = {
         RANKS_TEST(messages_of_every_class_cross_in_order, backends),
+        RANKS_TEST(one_poll_delivers_only_so_many, backends),
         RANKS_TEST(try_send_declines_until_there_is_a_path, backends),
         RANKS_TEST(get_and_put_place_just_their_bytes, backends),
         RANKS_TEST(smallest_pool_carries_everything, backends),

@@ -20,6 +20,14 @@ typedef struct {
 
 /* Notes a send that could be held, and returns whether it may be. */
 bool weft_habit_on_send(weft_habit *habit, weft_time now);
+
+/* That send has made its system call. Time spent in there, or off the core on the way back, is not
+ * the program's. */
+static inline void weft_habit_on_return(weft_habit *habit, weft_time now)
+{
+    habit->last_send = now;
+}
+
 void weft_habit_on_poll(weft_habit *habit, weft_time now);
 
 /* How long after its start the helper thread should send a held burst. */

@@ -18,8 +18,10 @@ bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *m
     weft_habit habit = node->habit;
     bool sent = weft_engine_try_send(&node->engine, peer, message,
                                      may_hold && weft_habit_on_send(&habit, now), now);
-    if (sent)
+    if (sent && may_hold) {
         node->habit = habit;
+        weft_habit_on_return(&node->habit, weft_clock_now());
+    }
 
     pthread_mutex_unlock(&node->lock);
     return sent;
@@ -34,13 +36,17 @@ bool weft_node_send(weft_node *node, weft_peer *peer, weft_request *request, boo
     /* A send that waits for a path or for room needs the helper as a held one does, if the program
      * is likely to go and compute. */
     bool left_over = result == WEFT_SEND_HELD || (result == WEFT_SEND_QUEUED && !will_poll);
+    bool called = result != WEFT_SEND_HELD;
 
     if (left_over && !weft_node_holding(node)) {
         weft_node_set_holding(node, true);
         weft_helper_set_alarm(node, now);
+        called = true;
     } else if (!left_over && weft_list_empty(&node->engine.ready)) {
         weft_node_set_holding(node, false);
     }
+    if (may_hold && called)
+        weft_habit_on_return(&node->habit, weft_clock_now());
     pthread_mutex_unlock(&node->lock);
     return result == WEFT_SEND_DONE;
 }

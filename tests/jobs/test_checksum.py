@@ -26,16 +26,27 @@ def assert_survives_damage(cluster, backend, offset, askers):
 
 
 def test_either_end_has_both_send_checksums(cluster, backend):
-    def bytes_a_packet(*asks):
-        job = cluster.run("--count 2000 pingpong", backends=backend,
+    def reports(*asks):
+        # Packets of bulk data far outnumber acknowledgements, whose number varies.
+        job = cluster.run("--size 1000000 --count 20 pingpong", backends=backend,
                           each_rank=[{"btl_weft_checksum": ask} for ask in asks])
         job.assert_carried_by(backend)
-        return [sum(path.bytes_sent for path in report.paths) / report.counters.packets_sent
-                for _, report in sorted(job.reports.items())]
+        return [report for _, report in sorted(job.reports.items())]
 
-    plain = bytes_a_packet(0, 0)
-    for asks in (1, 0), (0, 1):
-        assert all(checked > bare + 2 for checked, bare in zip(bytes_a_packet(*asks), plain))
+    def overhead(report):
+        sent = sum(path.bytes_sent for path in report.paths)
+        return (sent - 20 * 1000000) / report.counters.packets_sent
+
+    for report in reports(0, 0):
+        if backend in ("eth", "udp"):
+            resent = 1500 * report.counters.resends / report.counters.packets_sent
+            assert 21 < overhead(report) < 24 + resent
+        else:
+            assert report.counters.placed_bytes > 0
+    for report in reports(1, 0) + reports(0, 1):
+        assert overhead(report) > 25
+        # What is checked cannot be stored first.
+        assert report.counters.placed_bytes == 0
 
 
 @usual_backends("auto", "tcp")

@@ -18,7 +18,7 @@ EAGER_HEADERS = 56
                  marks=pytest.mark.full),
 ])
 def test_protocol_changes_exactly_at_each_threshold(make_cluster, backend, mtu, settings):
-    envelope = settings.get("envelope_size", {"udp": mtu - 28, "tcp": 9000}.get(backend, mtu - 14))
+    envelope = settings.get("envelope_size", {"udp": mtu - 30, "tcp": 9000}.get(backend, mtu - 14))
     eager = settings.get("eager_limit", EAGER_LIMIT)
     thresholds = [0, 256, envelope, 2 * envelope, eager]
     job = make_cluster(mtu=mtu).run(f"--around {','.join(map(str, thresholds))} sizes",

@@ -7,8 +7,6 @@ import struct
 import subprocess
 import tempfile
 
-import pytest
-
 from . import ENVIRONMENT, PATIENCE, SOURCE_DIR, await_that, call
 from .job import Job
 

@@ -110,6 +110,10 @@ class Job:
 
     def assert_recovered_from_loss(self):
         assert self.switch("fault.*.loss.packets") > 0
-        # Over tcp alone it is the kernel that resends.
-        lossless = {path.backend for path in self.paths()} == {"tcp"}
-        assert (self.total("resends") == 0) == lossless
+        if {path.backend for path in self.paths()} != {"tcp"}:
+            assert self.total("resends") > 0
+            return
+        # Over tcp alone it is the kernel that resends. Ours are needless: when both ranks call at
+        # once, packets on the connection that stays may overtake those on the one that ends.
+        assert self.total("resets") == 0
+        assert self.total("resends") == 0 or self.total("duplicates") > 0

@@ -78,8 +78,8 @@ static ssize_t send_some(int fd, int way, const int *ends, struct iovec bytes)
         return pinned > 0 && splice(ends[0], NULL, fd, NULL, (size_t)pinned, 0) == pinned ? pinned
                                                                                           : -1;
     }
-    recvmsg(fd, &(struct msghdr){.msg_control = notices, .msg_controllen = sizeof notices},
-            MSG_ERRQUEUE);
+    (void)recvmsg(fd, &(struct msghdr){.msg_control = notices, .msg_controllen = sizeof notices},
+                  MSG_ERRQUEUE);
     return send(fd, bytes.iov_base, bytes.iov_len, MSG_ZEROCOPY);
 }
 

@@ -143,7 +143,7 @@ static size_t add_packet(weft_batch *batch, weft_content content, weft_source *s
      * Whatever the kernel still reads of it after that is a duplicate, which the receiver drops. */
     weft_packet *packet = &batch->packets[batch->count - 1];
     packet->pin =
-        packet->is_long &&
+        source && packet->is_long &&
         source->whole >= batch->engine->config.carriers[batch->path->carrier].pin_threshold;
     return payload.length;
 }

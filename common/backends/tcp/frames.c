@@ -92,7 +92,7 @@ static bool hold(weft_tcp_parser *parser, weft_reader *in, size_t wanted)
 static bool feed_held(weft_tcp_parser *parser, const weft_tcp_handler *handler, size_t max_packet,
                       weft_reader *in)
 {
-    if (!parser->held && !(parser->held = malloc(WEFT_TCP_PREFIX + max_packet)))
+    if (!parser->held && !(parser->held = calloc(1, WEFT_TCP_PREFIX + max_packet)))
         return false;
     if (!hold(parser, in, WEFT_TCP_PREFIX))
         return true;

@@ -96,6 +96,8 @@ library_sources = \
     common/memory/envelopes.h \
     common/memory/pool.c \
     common/memory/pool.h \
+    common/memory/rcache.c \
+    common/memory/rcache.h \
     common/memory/regions.c \
     common/memory/regions.h \
     common/node/card.c \

@@ -63,6 +63,12 @@ static inline void *mca_btl_weft_take_item(opal_free_list_t *list)
 bool mca_btl_weft_watch(void *context);
 void mca_btl_weft_watch_end(void);
 
+/* --- btl_weft_memory.c --- */
+
+/* The node's `watch_memory`. */
+bool mca_btl_weft_watch_memory(weft_rcache *cache);
+void mca_btl_weft_watch_memory_end(void);
+
 /* --- btl_weft_variables.c --- */
 
 int mca_btl_weft_register_variables(void);

@@ -72,6 +72,7 @@ static weft_node *open_node(void)
                                .loopback_only = mca_btl_weft_is_named(),
                                .deliver = on_message,
                                .busy_elsewhere = mca_btl_weft_watch,
+                               .watch_memory = mca_btl_weft_watch_memory,
                                .abort = on_abort,
                                .abort_unattended = on_abort_unattended};
     weft_node *node = NULL;

@@ -105,6 +105,7 @@ static int finalize(mca_btl_base_module_t *btl)
     (void)btl;
     opal_progress_unregister(mca_btl_weft_progress);
     mca_btl_weft_watch_end();
+    mca_btl_weft_watch_memory_end();
     weft_node_close(mca_btl_weft.node);
     mca_btl_weft.node = NULL;
     OBJ_DESTRUCT(&mca_btl_weft.endpoints);

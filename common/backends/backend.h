@@ -1,6 +1,7 @@
 /* backend.h: one way of moving packets. A backend opened on a rail is a device.
  *
  * A device may lose, repeat and reorder packets, and drops those that its own checks find damaged.
+ * A lossless one passes those of one connection on in order, long ones included.
  * No call blocks. A device is used by one thread at a time. */
 #ifndef WEFT_BACKEND_H
 #define WEFT_BACKEND_H
@@ -10,6 +11,7 @@
 #include "common/base/packet.h"
 #include "common/base/status.h"
 #include "common/base/text.h"
+#include "common/memory/rcache.h"
 
 struct weft_device;
 
@@ -23,6 +25,15 @@ typedef struct {
                        size_t body_length);
     /* All of a long packet's body has been stored or dropped. */
     void (*placed)(void *context, struct weft_device *device, weft_slice head, size_t body_length);
+    /* In place of those two, where an adapter stores the body. Fills in the loan, or returns false
+     * if the body belongs nowhere: the packet is then passed to `placed` in its turn. */
+    bool (*borrow)(void *context, struct weft_device *device, weft_slice head, size_t body_length,
+                   weft_loan *loan);
+    /* Ends a loan, once the adapter can no longer touch the memory. If the body has `arrived`,
+     * this delivers the packet. Every loan must end soon after `disconnect`, unless the device is
+     * closed first. */
+    void (*repay)(void *context, struct weft_device *device, weft_loan *loan, weft_slice head,
+                  size_t body_length, bool arrived);
     /* Packets to or from this address may have been lost by a backend that is otherwise lossless.
      */
     void (*broken)(void *context, struct weft_device *device, const weft_address *address);
@@ -37,6 +48,7 @@ typedef struct {
     size_t max_connections; /* of one device */
     uint64_t idle_timeout;  /* nanoseconds until an unused connection is closed; 0 is never */
     weft_device_hooks hooks;
+    weft_rcache *cache;
     weft_counters *counters;
 } weft_device_config;
 
@@ -88,6 +100,19 @@ typedef struct weft_backend {
     /* For backends with connections; otherwise NULL. Whether a packet would leave at once. If not,
      * this begins to connect, provided that no busy connection has to give way. */
     bool (*reach)(weft_device *device, const weft_address *to);
+
+    /* Likewise. Ends the connection to this address at once, whatever is lost. It calls no hook,
+     * and may be called from any hook or sink. */
+    void (*disconnect)(weft_device *device, const weft_address *address);
+
+    /* For a carrier that must pin; otherwise NULL. Readies `piece`, which lies in the buffer
+     * `whole`, to be the body of a long packet in the next call of `send`. False if it has to be
+     * copied. */
+    bool (*pin)(weft_device *device, const weft_address *to, weft_slice whole, weft_slice piece);
+
+    /* Has the descriptors become readable for the next packet. False if there is one already. NULL
+     * if they always do. */
+    bool (*arm)(weft_device *device);
 
     /* Does what is due by the clock. To be called every few milliseconds. May be NULL. */
     void (*maintain)(weft_device *device);

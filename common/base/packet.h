@@ -3,6 +3,7 @@
 #define WEFT_PACKET_H
 
 #include "common/base/bytes.h"
+#include "common/base/list.h"
 
 /* The most packets in one call to a backend. */
 #define WEFT_BATCH_MAX 128
@@ -12,7 +13,7 @@
 
 /* Where a packet goes. Only its backend knows what the bytes mean; unused ones are zero. */
 typedef struct {
-    uint8_t bytes[20];
+    uint8_t bytes[24];
 } weft_address;
 
 /* An outgoing packet: headers, then payload that lies wherever it already was. Both are borrowed
@@ -38,6 +39,16 @@ static inline uint8_t *weft_packet_copy(uint8_t *out, const weft_packet *packet)
     return weft_put_bytes(out, packet->body, packet->body_length);
 }
 
+/* The place for the body of a long packet, lent to a backend whose adapter fills it in its own
+ * time. The backend owns this record, and only reads it. */
+typedef struct {
+    uint8_t *memory;
+    weft_slice whole; /* the buffer that `memory` lies in */
+    bool is_put;      /* the peer began the transfer */
+    weft_link link;
+    void *path;
+} weft_loan;
+
 /* What one backend can do on one rail. */
 typedef struct {
     uint32_t max_packet;    /* bytes */
@@ -49,7 +60,10 @@ typedef struct {
     uint32_t quick_cost;    /* the path with the lowest carries what fits one packet */
     uint32_t bulk_cost;     /* the path with the lowest carries the rest... */
     uint32_t large_cost;    /* ...but for large transfers, if another has a lower one of these */
+    uint8_t rail;           /* the same for carriers that share a cable */
     bool lossless; /* it resends and paces by itself, and loses packets only when it breaks */
+    bool must_pin; /* a long packet needs `pin` first, so data that is to be copied goes in short
+                      ones */
 } weft_carrier;
 
 #endif

@@ -150,8 +150,8 @@ static void learn(const weft_engine *engine, weft_path *path, const weft_address
     path->address = *from;
     path->route = hello->route;
     path->max_packet =
-        (uint32_t)weft_min(engine->config.carriers[path->carrier].max_packet, hello->max_packet);
-    path->capacity = hello->capacity;
+        (uint16_t)weft_min(engine->config.carriers[path->carrier].max_packet, hello->max_packet);
+    path->capacity = (uint16_t)weft_min(hello->capacity, UINT16_MAX);
 }
 
 bool weft_hello_receive(weft_engine *engine, unsigned carrier, const weft_address *from,

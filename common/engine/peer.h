@@ -68,8 +68,8 @@ typedef struct weft_path {
     weft_rtt rtt;
     weft_address address;
     uint32_t route; /* the peer's name for this path, or WEFT_WIRE_UNROUTED until its hello */
-    uint32_t max_packet;
-    uint32_t capacity;
+    uint16_t max_packet;
+    uint16_t capacity;
     uint16_t probes; /* sent, for the message that says why there is no path */
     uint8_t id;
     uint8_t carrier;

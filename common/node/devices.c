@@ -65,6 +65,7 @@ static weft_status open_backend(weft_devices *devices, const weft_backend *backe
         device->carrier.quick_cost = (uint32_t)i * BACKENDS_MAX + backend->quick_rank;
         device->carrier.bulk_cost = (uint32_t)i * BACKENDS_MAX + backend->bulk_rank;
         device->carrier.large_cost = (uint32_t)i * BACKENDS_MAX + backend->large_rank;
+        device->carrier.rail = (uint8_t)i;
         devices->items[devices->count++] = device;
         /* Loopback is enough only for a host that has nothing else. */
         opened |= !rail->loopback || (rails->count == 1 && !rails->excluded);
@@ -94,8 +95,8 @@ static size_t max_connections(const weft_options *options, const weft_rails *rai
 }
 
 weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
-                              const weft_options *options, size_t host_ranks,
-                              weft_counters *counters, weft_device_hooks hooks, weft_text *why)
+                              const weft_options *options, size_t host_ranks, weft_rcache *cache,
+                              weft_device_hooks hooks, weft_text *why)
 {
     weft_device_config config = {.envelope_size = options->envelope_size,
                                  .envelope_count = options->envelope_count,
@@ -106,7 +107,8 @@ weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
                                  .idle_timeout =
                                      options->preconnect ? 0 : options->tcp_idle_timeout * WEFT_S,
                                  .hooks = hooks,
-                                 .counters = counters};
+                                 .cache = cache,
+                                 .counters = cache->counters};
     unsigned named;
     weft_status status = parse_backends(options->backends, &named, why);
 

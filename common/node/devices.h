@@ -13,10 +13,11 @@ typedef struct {
 } weft_devices;
 
 /* `host_ranks` is how many ranks share this host. Succeeds with no device at all if the user named
- * no backend. On failure nothing is left open. */
+ * no backend. On failure nothing is left open. The devices count in the cache's counters, and it is
+ * given a budget if any of them pins. */
 weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
-                              const weft_options *options, size_t host_ranks,
-                              weft_counters *counters, weft_device_hooks hooks, weft_text *why);
+                              const weft_options *options, size_t host_ranks, weft_rcache *cache,
+                              weft_device_hooks hooks, weft_text *why);
 
 void weft_devices_close(weft_devices *devices);
 

@@ -73,6 +73,7 @@ struct weft_node {
     weft_napper napper;
     weft_devices devices;
     weft_engine engine;
+    weft_rcache cache;
 };
 
 static inline bool weft_node_holding(const weft_node *node)

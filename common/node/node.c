@@ -38,8 +38,9 @@ static weft_status open_devices(weft_node *node, const weft_options *options, we
     if (why->length > 0)
         weft_tell_user(node->config.host, node->config.name, why->string);
     *why = (weft_text){0};
-    return weft_devices_open(&node->devices, &rails, options, node->config.host_ranks,
-                             &node->engine.counters, weft_poller_hooks(node), why);
+    weft_rcache_init(&node->cache, &node->engine.counters);
+    return weft_devices_open(&node->devices, &rails, options, node->config.host_ranks, &node->cache,
+                             weft_poller_hooks(node), why);
 }
 
 static bool is_useful(const weft_node *node)
@@ -77,6 +78,9 @@ static weft_status start(weft_node *node, const weft_options *options, weft_text
     weft_poller_init(node);
     node->report = options->report;
     node->napper.enabled = options->wait.value == WEFT_WAIT_SLEEP;
+    if (node->cache.budget > 0 &&
+        !(node->config.watch_memory && node->config.watch_memory(&node->cache)))
+        node->cache.budget = 0;
     if (weft_helper_start(node, options->async_progress))
         return WEFT_OK;
     weft_text_add(why,

@@ -5,6 +5,7 @@
 #ifndef WEFT_NODE_H
 #define WEFT_NODE_H
 
+#include "common/memory/rcache.h"
 #include "common/node/card.h"
 #include "common/node/options.h"
 
@@ -23,6 +24,9 @@ typedef struct {
     /* For wait=sleep: whether other transports have had traffic since the last call. It is called
      * with the lock, so it may not call the node. May be NULL. */
     bool (*busy_elsewhere)(void *context);
+    /* Has every range of memory that the process gives back be passed to weft_rcache_forget, until
+     * the node is closed. False, or NULL, if that cannot be: nothing then stays registered. */
+    bool (*watch_memory)(weft_rcache *cache);
     /* The job cannot go on, and the user has been told why. Called once, from weft_node_progress.
      */
     void (*abort)(void *context);

@@ -15,12 +15,13 @@
 const weft_option weft_option_table[] = {
     {OPTION(backends, LIST, "auto"), .level = 1,
      .help = "How to reach other hosts: auto, or a comma list of eth (raw Ethernet, needs "
-             "CAP_NET_RAW), udp and tcp. auto takes eth for what fits one frame, where it can be "
+             "CAP_NET_RAW), udp, tcp and verbs. auto takes verbs on a hardware adapter, and "
+             "otherwise eth for what fits one frame, where it can be "
              "opened, tcp for large messages, and udp for the rest; it goes without any that the "
              "network does not pass. It is an error if a backend that is named cannot be opened."},
     {OPTION(if_include, LIST, ""), .level = 1,
-     .help = "The only interfaces to use between hosts: a comma list of names and IPv4 networks, "
-             "such as eth0,192.168.0.0/16. Not together with btl_weft_if_exclude."},
+     .help = "The only interfaces to use between hosts: a comma list of names and networks, "
+             "such as eth0,192.168.0.0/16,fd00::/8. Not together with btl_weft_if_exclude."},
     {OPTION(if_exclude, LIST, ""), .level = 1,
      .help = "Interfaces never to use between hosts, written as for btl_weft_if_include. Loopback "
              "need not be listed."},
@@ -69,6 +70,10 @@ const weft_option weft_option_table[] = {
     {OPTION(pin_threshold, SIZE, "auto"), .automatic = true, .most = SIZE_MAX - 1, .level = 4,
      .help = "Bytes from which a large message is sent from the user's own pages, and not copied. "
              "It matters to tcp, for which auto is 128k."},
+    {OPTION(rcache_max_bytes, SIZE, "auto"), .automatic = true, .most = SIZE_MAX - 1, .level = 4,
+     .help =
+         "Bytes of the user's memory that verbs keeps registered between transfers. auto is what "
+         "the limit on locked memory (ulimit -l) leaves beside the envelopes. 0 keeps nothing."},
     {OPTION(tcp_threshold, SIZE, "128k"), .most = SIZE_MAX, .level = 5,
      .help = "Bytes from which a large message takes tcp, where udp could carry it too."},
     {OPTION(tcp_max_connections, NUMBER, "auto"), .automatic = true, .least = 2, .most = 65536,

@@ -46,6 +46,7 @@ typedef struct {
     size_t preconnect;
     weft_choice wait;
     weft_choice pin_threshold;
+    weft_choice rcache_max_bytes;
     size_t tcp_threshold;
     weft_choice tcp_max_connections;
     size_t tcp_idle_timeout;

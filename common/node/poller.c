@@ -178,6 +178,7 @@ static size_t receive_some(weft_node *node, bool all)
 static void maintain(weft_node *node)
 {
     node->poller.maintained_at = node->poller.now;
+    weft_rcache_collect(&node->cache);
     for (size_t i = 0; i < node->devices.count; i++) {
         weft_device *device = node->devices.items[i];
         if (device->backend->maintain)

@@ -20,7 +20,9 @@ static weft_status open_devices(const char *backends, size_t host_ranks)
     weft_status status = weft_rails_choose(&rails, interfaces, count, &ranks_options, &why);
     free(interfaces);
     require(status == WEFT_OK);
-    return weft_devices_open(&devices, &rails, &ranks_options, host_ranks, &counters,
+    static weft_rcache cache;
+    weft_rcache_init(&cache, &counters);
+    return weft_devices_open(&devices, &rails, &ranks_options, host_ranks, &cache,
                              (weft_device_hooks){0}, &why);
 }
 

@@ -1,0 +1,56 @@
+"""Open MPI's settings for the guests. All go in the environment, where --mca overrides them."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import MANAGEMENT_SUBNET, SCRIPT, STATE, Refusal, require_tool
+
+# Loading and trying every component takes most of an emulated job's time.
+COMPONENTS = {
+    "pml": "ob1", "btl": "self,weft", "mtl": "^ofi,psm,psm2", "osc": "^ucx,monitoring",
+    "coll": "basic,libnbc,self,tuned", "ras": "^slurm,tm,gridengine,lsf,alps", "plm": "rsh",
+}
+
+
+def environment() -> dict[str, str]:
+    settings = COMPONENTS | {
+        "orte_tmpdir_base": str(STATE / "sessions"),
+        "hwloc_base_binding_policy": "none",
+        "rmaps_base_oversubscribe": "1",
+        "oob_tcp_if_include": MANAGEMENT_SUBNET,
+    }
+    if folder := os.environ.get("WEFT_COMPONENT_DIR"):
+        settings["mca_base_component_path"] = _component_path(Path(folder))
+    return {f"OMPI_MCA_{name}": value for name, value in settings.items()} | {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "HWLOC_PLUGINS_PATH": str(STATE / "none"), "HWLOC_COMPONENTS": "-x86,-linuxio",
+    }
+
+
+def _component_path(ours: Path) -> str:
+    """The variable replaces the default path, so Open MPI's own folder must be named again."""
+    if not ours.is_dir():
+        raise Refusal(f"WEFT_COMPONENT_DIR is not a folder: {ours}")
+    answer = subprocess.check_output(
+        [require_tool("ompi_info", "openmpi-bin"), "--path", "pkglibdir", "--parsable"], text=True)
+    return f"{ours.resolve()}:{answer.strip().removeprefix('path:pkglibdir:')}"
+
+
+def mpirun(guests: Sequence[str], slots: int, arguments: Sequence[str]) -> None:
+    """Becomes mpirun. It stays on the switch, where it is not emulated."""
+    # Open MPI splits an agent's command at spaces and colons, which the checkout's path may hold.
+    agent = STATE / f"guest.{os.getpid()}"
+    agent.symlink_to(SCRIPT)
+    hostfile = STATE / f"hostfile.{os.getpid()}"
+    hostfile.write_text("".join(f"{guest} slots={slots}\n" for guest in guests))
+    launcher = {
+        "OMPI_MCA_orte_default_hostfile": str(hostfile),
+        "OMPI_MCA_plm_rsh_agent": f"{agent} _rsh",
+        "OMPI_MCA_plm_rsh_no_tree_spawn": "1",
+        # A daemon that left its session would be killed with it.
+        "OMPI_MCA_orte_leave_session_attached": "1",
+    }
+    os.execve(require_tool("mpirun", "openmpi-bin"), ["mpirun", *arguments],
+              environment() | launcher | dict(os.environ))

@@ -36,9 +36,9 @@ ln -s fd/2 /new/dev/stderr
 cp /busybox /agent /new$state
 
 # libibverbs would load every vendor's driver, in each process.
-mkdir /drivers
-echo "driver rxe" >/drivers/rxe.driver
-[ ! -d /new/etc/libibverbs.d ] || mount --bind /drivers /new/etc/libibverbs.d
+mkdir -p /new/etc/libibverbs.d
+mount -t tmpfs tmpfs /new/etc/libibverbs.d
+echo "driver rxe" >/new/etc/libibverbs.d/rxe.driver
 
 hostname "g$guest"
 rm -f /new/etc/hosts /new/etc/resolv.conf

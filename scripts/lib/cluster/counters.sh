@@ -37,9 +37,10 @@ counters_print_ports()
     }'
 }
 
+# counters_print_rules [PREFIX...]: PREFIX enters the router.
 counters_print_rules()
 {
-    nft list counters bridge | awk '
+    "$@" nft list counters | awk '
         $1 == "table" { table = $3; sub(/_/, ".", table) }
         # The prefix is there because udp and tcp are keywords to nft.
         $1 == "counter" { counter = $2; sub(/^kind_/, "", counter) }
@@ -64,6 +65,7 @@ counters_print()
     {
         counters_print_ports
         counters_print_rules
+        [[ ! -e /run/netns/router ]] || counters_print_rules ip netns exec router
         counters_print_tallies
     } | LC_ALL=C sort
 }

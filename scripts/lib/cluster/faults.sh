@@ -10,8 +10,13 @@ declare -A TRAFFIC=(
     [tcp]='meta l4proto tcp'
 )
 
+# A lost request for a neighbour's address stalls any transport for a second, which only adds noise.
+SPARE_NEIGHBOURS=('ether type arp accept'
+    'icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert } accept')
+
 # fault_chain RAIL NAME PRIORITY RULE...: replaces an earlier chain of that name, in one
-# transaction. The rules may use a counter of the same name.
+# transaction. The rules may use a counter of the same name. They see what the rail's hosts send,
+# unless they begin by naming a port.
 fault_chain()
 {
     local table="bridge fault_$1" rule
@@ -21,7 +26,8 @@ fault_chain()
         echo "add chain $table $2 { type filter hook forward priority $3; }"
         echo "flush chain $table $2"
         for rule in "${@:4}"; do
-            echo "add rule $table $2 iifname \"$1-*\" $rule"
+            [[ $rule == [io]ifname* ]] || rule="iifname \"$1-*\" $rule"
+            echo "add rule $table $2 $rule"
         done
     } | nft -f -
 }
@@ -49,8 +55,7 @@ fault_loss()
 {
     local chance
     fault_chance loss "$2"
-    # A lost ARP request stalls any transport for a second, which would only add noise.
-    fault_drop "$1" loss "ether type != arp $chance"
+    fault_chain "$1" loss 0 "${SPARE_NEIGHBOURS[@]}" "$chance counter name loss drop"
 }
 
 # fault_block RAIL KIND
@@ -64,8 +69,32 @@ fault_block()
 fault_only()
 {
     require_one_of "the kind to let through" "$2" "${!TRAFFIC[@]}"
-    fault_chain "$1" "only_$2" 0 "ether type arp accept" "${TRAFFIC[$2]} accept" \
+    fault_chain "$1" "only_$2" 0 "${SPARE_NEIGHBOURS[@]}" "${TRAFFIC[$2]} accept" \
         "counter name only_$2 drop"
+}
+
+# fault_silence RAIL [to|from HOST]
+fault_silence()
+{
+    local -A port=([to]=oifname [from]=iifname)
+    if (($# == 1)); then
+        fault_drop "$1" silence ""
+        return
+    fi
+    require_one_of "the direction" "$2" to from
+    require_one_of "the host" "$3" "${HOSTS[@]}"
+    fault_drop "$1" "silence_$2_$3" "${port[$2]} \"$1-$3\""
+}
+
+# fault_firewall RAIL FIRST LAST: it keeps no state, so a UDP reply needs an open port too.
+fault_firewall()
+{
+    require_number "the first open port" "$2" 1 65535
+    require_number "the last open port" "$3" "$2" 65535
+    local closed="dport != $2"
+    (($2 == $3)) || closed+=-$3
+    fault_chain "$1" firewall 0 "udp $closed counter name firewall drop" \
+        "tcp flags & (syn | ack) == syn tcp $closed counter name firewall drop"
 }
 
 # fault_stop_relay RAIL KIND
@@ -93,9 +122,11 @@ fault_damage()
 # fault_reset RAIL HOST: ss lists the connections that it has ended.
 fault_reset()
 {
+    local net=$((${1#r} + 1))
     require_one_of "the host" "$2" "${HOSTS[@]}"
     ip netns exec "$2" ss --kill --tcp --numeric --no-header state established state syn-sent \
-        src "10.$((${1#r} + 1)).0.0/24" | wc -l >>"$STATE/tallies/fault.$1.reset.connections"
+        "( src 10.$net.0.0/16 or src [fd00:$net::/32] )" |
+        wc -l >>"$STATE/tallies/fault.$1.reset.connections"
 }
 
 # fault_blackhole RAIL LENGTH
@@ -111,22 +142,70 @@ fault_link()
     require_one_of "the link's state" "$2" down up
     require_one_of "the host" "$3" "${HOSTS[@]}"
     ip link set "$1-$3" "$2"
-    [[ $2 == down ]] || network_await_port "$1-$3"
+    if [[ $2 == down ]]; then
+        echo 1 >>"$STATE/tallies/fault.$1.link.downs"
+    else
+        network_await_port "$1-$3"
+    fi
+}
+
+# fault_mtu RAIL HOST LENGTH
+fault_mtu()
+{
+    require_one_of "the host" "$2" "${HOSTS[@]}"
+    require_number "the MTU" "$3" 68 65535
+    ip -n "$2" link set "$1" mtu "$3"
+    echo "$2" >>"$STATE/mtu-changed.$1"
+}
+
+# fault_flap RAIL link|silence HOST MILLISECONDS TIMES
+fault_flap()
+{
+    local seconds turn
+    require_one_of "what flaps" "$2" link silence
+    require_one_of "the host" "$3" "${HOSTS[@]}"
+    require_number "the milliseconds" "$4" 1 60000
+    require_number "the number of flaps" "$5" 1 1000
+    printf -v seconds %d.%03d $(($4 / 1000)) $(($4 % 1000))
+    for ((turn = 0; turn < $5; turn++)); do
+        ((turn == 0)) || sleep "$seconds"
+        if [[ $2 == link ]]; then
+            fault_link "$1" down "$3"
+            sleep "$seconds"
+            fault_link "$1" up "$3"
+        else
+            fault_chain "$1" flap 0 {i,o}"ifname \"$1-$3\" counter name flap drop"
+            sleep "$seconds"
+            fault_chain "$1" flap 0
+        fi
+    done
+}
+
+# fault_repair RAIL
+fault_repair()
+{
+    local host kind changed=$STATE/mtu-changed.$1
+    # Flushing a table that does not exist is an error.
+    nft "add table bridge fault_$1; flush table bridge fault_$1"
+    for kind in udp tcp eth; do
+        fault_stop_relay "$1" $kind
+    done
+    for host in "${HOSTS[@]}"; do
+        fault_link "$1" up "$host"
+    done
+    [[ -e $changed ]] || return 0
+    while read -r host; do
+        ip -n "$host" link set "$1" mtu "$(<"/sys/class/net/$1-$host/mtu")"
+    done <"$changed"
+    rm "$changed"
 }
 
 # fault_clear RAIL
 fault_clear()
 {
-    local host kind
-    # Deleting a table that does not exist is an error.
-    nft "add table bridge fault_$1; delete table bridge fault_$1"
-    for kind in udp tcp eth; do
-        fault_stop_relay "$1" $kind
-    done
+    fault_repair "$1"
+    nft delete table bridge "fault_$1"
     rm -f "$STATE/tallies/fault.$1".*
-    for host in "${HOSTS[@]}"; do
-        fault_link "$1" up "$host"
-    done
 }
 
 fault_set()
@@ -138,7 +217,8 @@ fault_set()
         shift 2
     fi
     case ${1-}/$# in
-    loss/2 | block/2 | only/2 | blackhole/2 | damage/4 | reset/2 | link/3 | clear/1) ;;
+    loss/2 | block/2 | only/2 | blackhole/2 | damage/4 | reset/2 | link/3) ;;
+    silence/[13] | firewall/3 | mtu/3 | flap/5 | repair/1 | clear/1) ;;
     *) die "not a fault: '$*'; see --help" ;;
     esac
     for rail in "${rails[@]}"; do

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The cluster's wiring. The switch holds one bridge a network; its port to a host is NETWORK-HOST.
+# The cluster's hosts and cables. The switch holds one bridge a network; its port to a host is NETWORK-HOST.
 
 # shellcheck disable=SC2034 # for the launcher
 MANAGEMENT_SUBNET=10.0.0.0/24
@@ -9,24 +9,28 @@ MANAGEMENT_SUBNET=10.0.0.0/24
 NETWORK_SETTINGS=(
     ipv6/conf/all/disable_ipv6=1 ipv6/conf/default/disable_ipv6=1
     ipv4/ip_forward=0 ipv4/conf/all/arp_ignore=1
+    ipv{4,6}/conf/{all,default}/accept_redirects=0 ipv4/conf/{all,default}/send_redirects=0
+    ipv6/conf/{all,default}/{accept_dad=0,router_solicitations=0}
     bridge/bridge-nf-call-{ip,ip6,arp}tables=0
 )
 
-# network_apply_settings [PREFIX...]: PREFIX enters a host. A kernel may lack IPv6 or br_netfilter.
-network_apply_settings()
+# network_set NAMESPACE|switch SETTING...: a kernel may lack IPv6 or br_netfilter.
+network_set()
 {
+    local enter=()
+    [[ $1 == switch ]] || enter=(ip netns exec "$1")
     # shellcheck disable=SC2016 # the inner shell expands them
-    "$@" sh -ec 'for setting; do
+    "${enter[@]}" sh -ec 'for setting; do
         file=/proc/sys/net/${setting%=*}
         [ ! -e "$file" ] || echo "${setting#*=}" >"$file"
-    done' sh "${NETWORK_SETTINGS[@]}"
+    done' sh "${@:2}"
 }
 
 # network_add_host HOST
 network_add_host()
 {
     ip netns add "$1"
-    network_apply_settings ip netns exec "$1"
+    network_set "$1" "${NETWORK_SETTINGS[@]}"
     ip -n "$1" link set lo up
     touch "$STATE/uts/$1"
     unshare --uts="$STATE/uts/$1" hostname "$1"
@@ -42,10 +46,7 @@ network_connect()
 link add $network-$host mtu $mtu type veth peer name $network mtu $mtu address $mac netns $host
 link set $network-$host master $network up
 END
-    ip -n "$host" -batch - <<END
-address add 10.$subnet.0.$number/24 dev $network
-link set $network up
-END
+    ip -n "$host" link set "$network" up
 }
 
 # Isolated ports reach only the switch. That keeps Weft from using this network to get around a
@@ -53,6 +54,7 @@ END
 network_connect_management()
 {
     network_connect "$1" mgmt 0 1500
+    ip -n "$1" address add "10.0.0.$((${1#h} + 1))/24" dev mgmt
     ip link set "mgmt-$1" type bridge_slave isolated on
 }
 
@@ -87,7 +89,7 @@ network_create_switch()
 {
     local network
     hostname switch
-    network_apply_settings
+    network_set switch "${NETWORK_SETTINGS[@]}"
     ip link set lo up
     for network in mgmt "${RAILS[@]}"; do
         ip link add "$network" up type bridge mcast_snooping 0

@@ -4,17 +4,22 @@
 # There is no clean-up code. Everything lives in namespaces that the kernel destroys with their
 # first process, and that process dies with this script, even by SIGKILL.
 
-# Sets host_count, rail_count, mtu, rates, queue, offloads, accounting and command.
+# Sets host_count, rail_count, mtu, queue, offloads, bridge, accounting and command; and rates, ips
+# and wirings, with one value a rail.
 run_parse()
 {
-    host_count=2 rail_count=1 mtu=1500 queue=1048576 offloads=on accounting=off
-    local rate_list=none
+    host_count=2 rail_count=1 mtu=1500 queue=1048576 offloads=on bridge='' accounting=off
+    local rate_list=none ip_list=4 wiring_list=switched word
+    ips=() wirings=()
     while [[ ${1-} == -* && $1 != -- ]]; do
         case $1 in
         --hosts) host_count=${2-} ;;
         --rails) rail_count=${2-} ;;
         --mtu) mtu=${2-} ;;
         --rate) rate_list=${2-} ;;
+        --ip) ip_list=${2-} ;;
+        --wiring) wiring_list=${2-} ;;
+        --bridge) bridge=${2-} ;;
         --queue) queue=${2-} ;;
         --offloads) offloads=${2-} ;;
         --accounting) accounting=on && shift && continue ;;
@@ -31,20 +36,39 @@ run_parse()
     require_number --mtu "$mtu" 68 65535
     require_number --queue "$queue" $((mtu + 14)) 2000000000
     require_one_of --offloads "$offloads" on off
+    [[ $bridge =~ ^([a-z][a-z0-9-]{0,14})?$ ]] ||
+        die "--bridge must be a name like docker0, not '$bridge'"
     run_parse_rates "$rate_list"
+    run_spread --ip "$ip_list" ips
+    for word in "${ips[@]}"; do
+        require_one_of --ip "$word" 4 6 dual link-local none
+    done
+    run_spread --wiring "$wiring_list" wirings
+    for word in "${wirings[@]}"; do
+        require_one_of --wiring "$word" switched routed masquerade nat nowhere
+    done
+}
+
+# run_spread OPTION LIST ARRAY: fills the array with one word of the list for each rail.
+run_spread()
+{
+    local -n spread=$3
+    IFS=, read -ra spread <<<"$2"
+    ((${#spread[@]} == 1 || ${#spread[@]} == rail_count)) ||
+        die "$1 needs one value, or one for each of the $rail_count rails, not '$2'"
+    while ((${#spread[@]} < rail_count)); do
+        spread+=("${spread[0]}")
+    done
 }
 
 # Sets rates to each rail's kbit/s, or 0 for no limit.
 run_parse_rates()
 {
     local -A kbit=([k]=1 [m]=1000 [g]=1000000)
-    local words word rail
-    IFS=, read -ra words <<<"${1,,}"
-    ((${#words[@]} == 1 || ${#words[@]} == rail_count)) ||
-        die "--rate needs one rate, or one for each of the $rail_count rails, not '$1'"
+    local words word
+    run_spread --rate "${1,,}" words
     rates=()
-    for ((rail = 0; rail < rail_count; rail++)); do
-        word=${words[rail]-${words[0]}}
+    for word in "${words[@]}"; do
         if [[ $word == none ]]; then
             rates+=(0)
         elif [[ $word =~ ^([1-9][0-9]{0,6})([kmg])bit$ ]]; then
@@ -116,10 +140,15 @@ run_mount_private_folders()
 run_init()
 {
     (($$ == 1)) || die "_init is internal; use run"
+    local rail
     run_parse "$@"
     run_mount_private_folders
     state_create "$host_count" "$rail_count"
     network_create "$mtu" "$offloads" "$queue" "${rates[@]}"
+    for rail in "${!RAILS[@]}"; do
+        wiring_create "r$rail" "$mtu" "${ips[rail]}" "${wirings[rail]}"
+    done
+    [[ -z $bridge ]] || wiring_add_local_bridge "$bridge"
     [[ $accounting == off ]] || counters_set_accounting on
     # In a subshell, so that the command is never mistaken for one of this script's functions.
     (exec "${command[@]}")

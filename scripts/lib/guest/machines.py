@@ -22,8 +22,11 @@ KERNEL_ARGUMENTS = (
     "console=ttyS0 loglevel=5 panic=-1 oops=panic "
     # A loaded host stalls the guest, which would then give up its quickest clock, or the boot.
     "tsc=reliable no_timer_check nowatchdog "
+    # QEMU keeps translated code by its address, so every process can use that of the last.
+    "norandmaps "
     # Self-tests and defences that only cost time here.
-    "mitigations=off cryptomgr.notests init_on_alloc=0 audit=0 apparmor=0 lsm=capability")
+    "mitigations=off cryptomgr.notests init_on_alloc=0 audit=0 "
+    "lsm=capability rcupdate.rcu_expedited=1")
 
 
 def enter_namespaces(arguments: Sequence[str]) -> int:

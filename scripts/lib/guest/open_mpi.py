@@ -1,11 +1,10 @@
 """Open MPI's settings for the guests. All go in the environment, where --mca overrides them."""
 
 import os
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import MANAGEMENT_SUBNET, SCRIPT, STATE, Refusal, require_tool
+from . import MANAGEMENT_SUBNET, SCRIPT, SHARED, STATE, Refusal, require_tool
 
 # Loading and trying every component takes most of an emulated job's time.
 COMPONENTS = {
@@ -22,26 +21,20 @@ def environment() -> dict[str, str]:
         "oob_tcp_if_include": MANAGEMENT_SUBNET,
     }
     if folder := os.environ.get("WEFT_COMPONENT_DIR"):
-        settings["mca_base_component_path"] = _component_path(Path(folder))
+        if not Path(folder).is_dir():
+            raise Refusal(f"WEFT_COMPONENT_DIR is not a folder: {folder}")
+        settings["mca_base_component_path"] = f"{Path(folder).resolve()}:SYSTEM_DEFAULT"
     return {f"OMPI_MCA_{name}": value for name, value in settings.items()} | {
         "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         "HWLOC_PLUGINS_PATH": str(STATE / "none"), "HWLOC_COMPONENTS": "-x86,-linuxio",
     }
 
 
-def _component_path(ours: Path) -> str:
-    """The variable replaces the default path, so Open MPI's own folder must be named again."""
-    if not ours.is_dir():
-        raise Refusal(f"WEFT_COMPONENT_DIR is not a folder: {ours}")
-    answer = subprocess.check_output(
-        [require_tool("ompi_info", "openmpi-bin"), "--path", "pkglibdir", "--parsable"], text=True)
-    return f"{ours.resolve()}:{answer.strip().removeprefix('path:pkglibdir:')}"
-
-
 def mpirun(guests: Sequence[str], slots: int, arguments: Sequence[str]) -> None:
     """Becomes mpirun. It stays on the switch, where it is not emulated."""
     # Open MPI splits an agent's command at spaces and colons, which the checkout's path may hold.
-    agent = STATE / f"guest.{os.getpid()}"
+    # The daemons never use the agent, but insist on seeing it.
+    agent = SHARED / f"guest.{os.getpid()}"
     agent.symlink_to(SCRIPT)
     hostfile = STATE / f"hostfile.{os.getpid()}"
     hostfile.write_text("".join(f"{guest} slots={slots}\n" for guest in guests))

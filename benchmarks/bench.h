@@ -1,4 +1,4 @@
-/* bench.h: the parts of weft-bench. Both ranks make every call; rank 0 times and prints. */
+/* bench.h: the parts of weft-bench. All ranks make every call; rank 0 times and prints. */
 
 #ifndef WEFT_BENCH_H
 #define WEFT_BENCH_H
@@ -19,11 +19,13 @@ enum {
 typedef struct {
     const char *name;
     int rank;
-    int peer;
-    int size;       /* bytes in a message */
-    double seconds; /* how long to measure */
-    double compute; /* seconds outside MPI after a burst */
-    char *outgoing; /* `size` bytes each */
+    int ranks;
+    int peer;          /* in a test of two ranks */
+    int size;          /* bytes in a message */
+    double seconds;    /* how long to measure */
+    double compute;    /* seconds outside MPI after a burst */
+    const char *until; /* a file that ends a trace by being there, or NULL */
+    char *outgoing;    /* `size` bytes each; in a test of many ranks, for each rank */
     char *incoming;
     uint64_t payload; /* bytes of data sent so far, warm-up included */
     uint64_t work;    /* operations of computing beside a transfer, at one go */
@@ -92,6 +94,9 @@ void bench_utilization(bench_run *run);
 void bench_receive_cpu(bench_run *run);
 void bench_first_message(bench_run *run);
 void bench_stall(bench_run *run);
+void bench_trace_stream(bench_run *run);
+void bench_trace_pingpong(bench_run *run);
+void bench_alltoall(bench_run *run);
 
 /* stream.c. Each starts BENCH_WINDOW requests. As in OSU, a window's messages share one buffer. */
 

@@ -1,5 +1,6 @@
 noinst_PROGRAMS += benchmarks/weft-bench
 benchmarks_weft_bench_SOURCES = \
+    benchmarks/alltoall.c \
     benchmarks/bench.h \
     benchmarks/burst.c \
     benchmarks/latency.c \
@@ -8,6 +9,7 @@ benchmarks_weft_bench_SOURCES = \
     benchmarks/overlap.c \
     benchmarks/stream.c \
     benchmarks/timing.c \
+    benchmarks/trace.c \
     benchmarks/waits.c \
     benchmarks/weft-bench.c
 benchmarks_weft_bench_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
@@ -22,7 +24,17 @@ EXTRA_DIST += \
     benchmarks/driver/metrics.py \
     benchmarks/driver/options.py \
     benchmarks/driver/programs.py \
-    benchmarks/driver/report.py
+    benchmarks/driver/rails/__init__.py \
+    benchmarks/driver/rails/experiments.py \
+    benchmarks/driver/rails/flow.py \
+    benchmarks/driver/rails/options.py \
+    benchmarks/driver/rails/player.py \
+    benchmarks/driver/rails/plot.py \
+    benchmarks/driver/rails/run.py \
+    benchmarks/driver/rails/table.py \
+    benchmarks/driver/rails/trace.py \
+    benchmarks/driver/report.py \
+    benchmarks/rails
 
 noinst_PROGRAMS += benchmarks/bare-tcp
 benchmarks_bare_tcp_SOURCES = benchmarks/bare-tcp.c

@@ -1,4 +1,4 @@
-/* weft-bench.c: a small benchmark of two MPI ranks, over any transport. The command line. */
+/* weft-bench.c: a small benchmark of MPI, over any transport. The command line. */
 
 #include "benchmarks/bench.h"
 
@@ -33,14 +33,18 @@ static const bench_test tests[] = {
     {"receive-cpu", bench_receive_cpu, "percent of a core used in an MPI_Recv of S seconds"},
     {"first-message", bench_first_message, "one way, after MPI_Init; give it one size only"},
     {"stall", bench_stall, "the longest time between two arrivals in a stream"},
+    {"trace-stream", bench_trace_stream, "lines of \"arrived SECONDS BYTES\" for a stream"},
+    {"trace-pingpong", bench_trace_pingpong, "the same for a ping-pong"},
+    {"alltoall", bench_alltoall, "the mean time of MPI_Alltoall, on two ranks or more"},
 };
 #define TEST_COUNT (sizeof tests / sizeof *tests)
 
 static void print_help(void)
 {
-    puts("Usage: mpirun -np 2 weft-bench [--seconds S] [--compute S] TEST SIZE...\n\n"
+    puts("Usage: mpirun -np 2 weft-bench [OPTION...] TEST SIZE... [TEST SIZE...]...\n\n"
          "  --seconds S    how long to measure each size (default 0.5)\n"
-         "  --compute S    how long to compute after a burst (default 0.02)\n");
+         "  --compute S    how long to compute after a burst (default 0.02)\n"
+         "  --until FILE   ends a trace early, once FILE exists\n");
     for (size_t i = 0; i < TEST_COUNT; i++)
         printf("  %-14s %s\n", tests[i].name, tests[i].help);
     puts("\nPrints lines of \"FIGURE SIZE VALUE UNIT\". TEST-payload is the data that rank 0 sent."
@@ -88,39 +92,50 @@ static const bench_test *find_test(const char *name)
 /* Returns what is wrong, or NULL with `optind` at the test's name. */
 static const char *parse_arguments(int argc, char **argv, bench_run *run)
 {
-    static const struct option options[] = {
-        {"seconds", required_argument, NULL, 's'}, {"compute", required_argument, NULL, 'c'}, {0}};
+    static const struct option options[] = {{"seconds", required_argument, NULL, 's'},
+                                            {"compute", required_argument, NULL, 'c'},
+                                            {"until", required_argument, NULL, 'u'},
+                                            {0}};
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == '?')
             return "an option is unknown or lacks its value";
-        if (!parse_seconds(optarg, option == 's' ? &run->seconds : &run->compute))
+        if (option == 'u')
+            run->until = optarg;
+        else if (!parse_seconds(optarg, option == 's' ? &run->seconds : &run->compute))
             return "seconds must be above 0 and at most 3600";
     }
     if (argc - optind < 2)
         return "it needs a test and a size";
     if (!find_test(argv[optind]))
         return "there is no such test";
-    for (int i = optind + 1; i < argc; i++)
-        if (!parse_size(argv[i], &run->size))
+    for (int i = optind; i < argc; i++) {
+        const bench_test *test = find_test(argv[i]);
+        if (test && (i + 1 == argc || find_test(argv[i + 1])))
+            return "each test needs a size";
+        if (test && run->ranks != 2 && (run->ranks < 2 || test->measure != bench_alltoall))
+            return "it needs two ranks; only alltoall takes more";
+        if (!test && !parse_size(argv[i], &run->size))
             return "a size must be a number of bytes from 0 to 1073741824";
+    }
     return NULL;
 }
 
 /* Page-aligned and touched, so that neither placement nor page faults are measured. */
-static char *allocate_buffer(int size)
+static char *allocate_buffer(size_t size)
 {
-    char *buffer = aligned_alloc(PAGE_BYTES, ((size_t)size / PAGE_BYTES + 1) * PAGE_BYTES);
+    char *buffer = aligned_alloc(PAGE_BYTES, (size / PAGE_BYTES + 1) * PAGE_BYTES);
     if (!buffer)
         bench_abort("out of memory");
-    return memset(buffer, 'w', (size_t)size);
+    return memset(buffer, 'w', size);
 }
 
 static void run_test(const bench_test *test, bench_run run)
 {
+    size_t bytes = (size_t)run.size * (size_t)(test->measure == bench_alltoall ? run.ranks : 1);
     run.name = test->name;
-    run.outgoing = allocate_buffer(run.size);
-    run.incoming = allocate_buffer(run.size);
+    run.outgoing = allocate_buffer(bytes);
+    run.incoming = allocate_buffer(bytes);
     test->measure(&run);
     bench_print(&run, "-payload", (double)run.payload, "bytes");
     free(run.outgoing);
@@ -130,22 +145,22 @@ static void run_test(const bench_test *test, bench_run run)
 static int run_job(int argc, char **argv)
 {
     bench_run run = {.seconds = 0.5, .compute = 0.02};
-    int ranks;
-    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    MPI_Comm_size(MPI_COMM_WORLD, &run.ranks);
     MPI_Comm_rank(MPI_COMM_WORLD, &run.rank);
     run.peer = 1 - run.rank;
 
     const char *problem = parse_arguments(argc, argv, &run);
-    if (!problem && ranks != 2)
-        problem = "it needs exactly two ranks";
     if (problem) {
         if (run.rank == 0)
             fprintf(stderr, "weft-bench: %s; see --help\n", problem);
         return EXIT_USAGE;
     }
+    const bench_test *test = find_test(argv[optind]);
     for (int i = optind + 1; i < argc; i++) {
-        parse_size(argv[i], &run.size);
-        run_test(find_test(argv[optind]), run);
+        if (parse_size(argv[i], &run.size))
+            run_test(test, run);
+        else
+            test = find_test(argv[i]);
     }
     return EXIT_SUCCESS;
 }

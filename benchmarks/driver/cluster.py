@@ -18,6 +18,11 @@ RAIL = "r0"
 _SCRIPT = str(SOURCE_DIR / "scripts" / "cluster")
 _CONTROL_TIMEOUT = 30
 _SECONDS_BETWEEN_RESETS = 0.25
+_PORTS = Path("/sys/class/net")
+
+
+class JobFailure(Failure):
+    """A job that ended badly, or not at all."""
 
 
 def enter(options: Sequence[str], command: Sequence[str]) -> NoReturn:
@@ -25,10 +30,29 @@ def enter(options: Sequence[str], command: Sequence[str]) -> NoReturn:
     os.execv(_SCRIPT, [_SCRIPT, "run", *options, "--", *command])
 
 
-def mpirun(arguments: Sequence[str], component_dir: Path | None, timeout: float) -> str:
+def run(options: Sequence[str], command: Sequence[str]) -> str:
+    """Runs `command` inside a new cluster, and returns its output."""
+    return _call(["run", *options, "--", *command], None)
+
+
+def start_on(host: str, command: Sequence[str]) -> "subprocess.Popen[str]":
+    return subprocess.Popen([_SCRIPT, "exec", host, *command], stdin=subprocess.DEVNULL,
+                            stdout=subprocess.PIPE, text=True)
+
+
+def mpirun(
+    arguments: Sequence[str], component_dir: Path | None, timeout: float, quiet: bool = False
+) -> str:
     """Runs a job and returns its output. What a failed job leaves behind dies with the cluster."""
     environment = {**os.environ, "WEFT_COMPONENT_DIR": str(component_dir or "")}
-    return _call(["mpirun", *arguments], timeout, environment)
+    try:
+        return _call(["mpirun", *arguments], timeout, environment, quiet)
+    except Failure as failure:
+        raise JobFailure(failure) from None
+
+
+def fault(rail: str, words: str) -> None:
+    _call(["fault", "--rail", rail, *words.split()], _CONTROL_TIMEOUT)
 
 
 def set_loss(percent: float) -> None:
@@ -60,18 +84,31 @@ def counters() -> dict[str, int]:
     return {name: int(value) for name, value in map(str.split, lines)}
 
 
+def rails() -> list[str]:
+    return sorted(port.name.removesuffix("-h0") for port in _PORTS.glob("r*-h0"))
+
+
+def bytes_sent(host: str, rail: str = "r*") -> int:
+    """Both names may be patterns. It starts no process, so it disturbs a job less than counters."""
+    return sum(int((port / "statistics/rx_bytes").read_text())
+               for port in _PORTS.glob(f"{rail}-{host}"))
+
+
 def _call(
-    arguments: Sequence[str], timeout: float, environment: Mapping[str, str] | None = None
+    arguments: Sequence[str], timeout: float | None, environment: Mapping[str, str] | None = None,
+    quiet: bool = False,
 ) -> str:
-    """Standard error is left alone, so that a warning or a report reaches the user."""
+    """Unless `quiet`, standard error is left alone, so that a warning reaches the user."""
     shown = shlex.join(["scripts/cluster", *arguments])
     try:
         result = subprocess.run(
             [_SCRIPT, *arguments], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-            env=environment, timeout=timeout, text=True, errors="replace",
+            stderr=subprocess.PIPE if quiet else None, env=environment, timeout=timeout,
+            text=True, errors="replace",
         )
     except subprocess.TimeoutExpired:
         raise Failure(f"no result after {timeout:g} s (see --timeout) from:\n  {shown}") from None
     if result.returncode != 0:
-        raise Failure(f"status {result.returncode} from:\n  {shown}\n{result.stdout}".rstrip())
+        said = result.stdout + (result.stderr or "")
+        raise Failure(f"status {result.returncode} from:\n  {shown}\n{said}".rstrip())
     return result.stdout

@@ -14,6 +14,20 @@ class Contender:
     variant: dict[str, str] = field(default_factory=dict)  # overrides even --mca
     mpirun: tuple[str, ...] = ()  # further arguments
 
+    def arguments(self, mca: dict[str, str]) -> list[str]:
+        """For mpirun, with these variables too."""
+        chosen = self.mca | mca | self.variant
+        return [*(word for pair in chosen.items() for word in ("--mca", *pair)), *self.mpirun]
+
+    def on_rails(self, rails: str | None) -> "Contender":
+        """None leaves the choice to it, but spares btl/tcp the launcher's network."""
+        mca = {name: value for name, value in self.mca.items() if not name.endswith("_if_include")}
+        if rails:
+            mca["btl_weft_if_include" if self.needs_weft else "btl_tcp_if_include"] = rails
+        elif not self.needs_weft:
+            mca["btl_tcp_if_exclude"] = "lo,mgmt"
+        return replace(self, mca=mca)
+
 
 def _weft(backends: str) -> Contender:
     mca = {

@@ -77,9 +77,7 @@ def _resets() -> int:
 
 def _run_job(options: Options, case: Case, contender: Contender) -> Result:
     arguments = ["--ranks-per-host", "2" if case.metric.one_host else "1", "-np", "2"]
-    for name, value in (contender.mca | options.mca | contender.variant).items():
-        arguments += ["--mca", name, value]
-    arguments += [*contender.mpirun, *options.program.command(case)]
+    arguments += [*contender.arguments(options.mca), *options.program.command(case)]
     component_dir = options.build_dir if contender.needs_weft else None
 
     before = _bytes_to_second_host()

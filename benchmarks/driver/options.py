@@ -16,7 +16,8 @@ INSIDE = "--inside-cluster"
 
 _DESCRIPTION = """\
 Alternates Weft with btl/tcp on a private two-host cluster. Prints each one's median, and the
-median of its ratios to the btl/tcp run of the same round."""
+median of its ratios to the btl/tcp run of the same round. For several rails, faults and odd
+networks, see benchmarks/rails."""
 
 _EXAMPLES = """\
 examples:
@@ -104,27 +105,35 @@ def _within(convert: Callable[[str], float], low: float, high: float) -> Callabl
     return number
 
 
+def add_contenders(add: Callable[..., object], usual: Sequence[str], rounds: int) -> None:
+    add("--contenders", type=_contenders, default=",".join(usual), metavar="LIST",
+        help=f"of {', '.join(CONTENDERS)}, each with any number of +VARIABLE=VALUE, where "
+        f"btl_weft_ or btl_tcp_ may be left out. Ratios need {BASELINE} (default %(default)s)")
+    add("--mca", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"),
+        help="an MCA variable for every job; may be repeated")
+    add("--rounds", type=_within(int, 1, 1000), default=rounds, metavar="N",
+        help="jobs for each figure (default %(default)s)")
+
+
+def add_build(add: Callable[..., object]) -> None:
+    add("--build", type=Path, default=SOURCE_DIR / "build", metavar="DIR",
+        help="the build folder (default: build, in the checkout)")
+
+
 def _add_comparison(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to compare").add_argument
     add("--metrics", type=_names([*METRICS, *GROUPS]), default="latency,rate,bandwidth",
         metavar="LIST", help=f"of {', '.join([*METRICS, *GROUPS])} (default %(default)s)")
     add("--sizes", type=_sizes, metavar="LIST",
         help="like 8,64k,1M; 1:4M doubles from 1 to 4M (default: by metric)")
-    add("--contenders", type=_contenders, default=",".join(USUAL), metavar="LIST",
-        help=f"of {', '.join(CONTENDERS)}, each with any number of +VARIABLE=VALUE, where "
-        f"btl_weft_ or btl_tcp_ may be left out. Ratios need {BASELINE} (default %(default)s)")
-    add("--mca", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"),
-        help="an MCA variable for every job; may be repeated")
-    add("--rounds", type=_within(int, 1, 1000), default=5, metavar="N",
-        help="jobs for each figure (default %(default)s)")
+    add_contenders(add, USUAL, rounds=5)
     add("--timeout", type=_within(float, 0.1, 86400), default=120, metavar="S",
         help="seconds after which a job has failed (default %(default)s)")
 
 
 def _add_program(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the benchmark").add_argument
-    add("--build", type=Path, default=SOURCE_DIR / "build", metavar="DIR",
-        help="the build folder (default: build, in the checkout)")
+    add_build(add)
     add("--seconds", type=_within(float, 0.001, 3600), default=0.5, metavar="S",
         help="how long weft-bench measures in each job (default %(default)s)")
     add("--osu", type=Path, metavar="DIR",

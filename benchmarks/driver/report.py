@@ -12,7 +12,7 @@ from .options import Options
 
 def render(options: Options, samples: Samples) -> str:
     header = ["", "size", "unit", *(find(name).title for name in options.contenders)]
-    table = _align([header, *_rows(options, samples)])
+    table = align([header, *_rows(options, samples)])
     return "\n".join([_conditions(options), "", *table, "", _legend(options)])
 
 
@@ -21,7 +21,7 @@ def _conditions(options: Options) -> str:
     if options.rate != "none":
         parts.append(f"a {options.rate} rail")
     if options.queue:
-        parts.append(f"queues of {_size(options.queue)}")
+        parts.append(f"queues of {size_text(options.queue)}")
     if options.loss:
         parts.append(f"{options.loss:g}% loss")
     return ", ".join(parts + [f"{name}={value}" for name, value in options.mca.items()])
@@ -40,13 +40,13 @@ def _rows(options: Options, samples: Samples) -> Iterator[list[str]]:
             # OSU does not report every figure.
             if (case, figure.key, options.contenders[0]) in samples:
                 cells = [_cell(samples, case, figure, name) for name in options.contenders]
-                yield [figure.title, _size(case.size), figure.unit, *cells]
+                yield [figure.title, size_text(case.size), figure.unit, *cells]
 
 
 def _cell(samples: Samples, case: Case, figure: Figure, contender: str) -> str:
     values = samples[case, figure.key, contender]
     baseline = samples.get((case, figure.key, BASELINE))
-    text = _number(figure.over_rounds(values))
+    text = number_text(figure.over_rounds(values))
     if contender == BASELINE or not baseline:
         return text
     pairs = list(zip(values, baseline))
@@ -58,7 +58,7 @@ def _cell(samples: Samples, case: Case, figure: Figure, contender: str) -> str:
     return text
 
 
-def _number(value: float) -> str:
+def number_text(value: float) -> str:
     if math.isinf(value):
         return "fails"
     whole = isinstance(value, int) or value >= 1000
@@ -66,14 +66,14 @@ def _number(value: float) -> str:
     return f"{value:,.{decimals}f}"
 
 
-def _size(size: int) -> str:
+def size_text(size: int) -> str:
     for unit, name in (1 << 20, "MiB"), (1 << 10, "KiB"):
         if size % unit == 0:
             return f"{size // unit} {name}"
     return f"{size} B"
 
 
-def _align(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+def align(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows)]
     for title, *cells in rows:
         right = (cell.rjust(width) for cell, width in zip(cells, widths[1:]))

@@ -1,0 +1,156 @@
+"""The rows of the table. A row is some trials, and each trial has a cluster of its own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from ..metrics import MIB
+from ..report import size_text
+from . import experiments
+from .experiments import BULK
+from .player import Player, Traffic
+
+
+@dataclass(frozen=True)
+class Line:
+    title: str
+    unit: str
+    with_worst: bool = False
+    with_ratio: bool = False  # to btl/tcp in the same round
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    cluster: str  # the options of scripts/cluster run
+    measure: Callable[[Player], Sequence[float]]
+    lines: Sequence[Line]
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    trials: list[Trial]
+    endless: str = "fails"  # the word for an infinite value
+
+
+_PING_PONG = Traffic("8 B ping-pong", "trace-pingpong", 8)
+_EAGER = Traffic("32 KiB stream", "trace-stream", 32 << 10)
+_TWO_RAILS = "--rails 2 --rate 1gbit"
+_FOUR_RAILS = f"--rails 4 --rate {experiments.UNEQUAL_RATES}"
+# With offloads on, the switch would see, and drop, 64 KiB at a time.
+_PACKETS = "--offloads off"
+_JUMBO = f"--mtu 9000 {_PACKETS}"
+
+
+def _striping() -> Iterator[Trial]:
+    lines = [Line("1000 Mbit/s", "MB/s"), Line("1000 + 1000", "MB/s"), Line("  against one", "x")]
+    for rates in "1000 + 250", "250 + 1000":
+        lines += [Line(rates, "MB/s"), Line("  of the sum", "%")]
+    yield Trial("all", _FOUR_RAILS, experiments.striping, lines)
+
+
+def _slow_rail() -> Iterator[Trial]:
+    lines = []
+    for test, size in experiments.SLOW_RAIL_CASES:
+        lines += [Line(f"{size_text(size)} {test}, 1000 Mbit/s alone",
+                       "us" if test == "latency" else "MB/s"),
+                  Line("  time taken on 1000 + 250", "x"), Line("  time taken on 250 + 1000", "x")]
+    yield Trial("all", _FOUR_RAILS, experiments.slow_rail, lines)
+
+
+def _stall(name: str, title: str, options: str, traffic: Traffic, fault: str,
+           seconds: float) -> Trial:
+    return Trial(name, options, partial(experiments.stall, traffic, fault, seconds),
+                 [Line(title, "ms", with_worst=True)])
+
+
+def _stalls(traffic: Traffic) -> Iterator[Trial]:
+    for name, title, fault, options in [
+        ("none", "no fault: this machine's noise", "", ""),
+        ("down", "link down", "link down h1", ""),
+        ("silent", "silent", "silence", ""),
+        ("to", "silent towards the receiver", "silence to h1", ""),
+        ("from", "silent from the receiver", "silence from h1", ""),
+        ("lossy", "20% loss", "loss 20", _PACKETS),
+        ("flap", "flapping, silent for 100 ms three times", "flap silence h1 100 3", ""),
+        ("blocked", "all but UDP blocked", "only udp", ""),
+        *([("mtu", "MTU falls from 9000 to 1500", "blackhole 1500", _JUMBO)] * (traffic is BULK)),
+    ]:
+        yield _stall(name, title, f"{_TWO_RAILS} {options}", traffic, fault, 0.5)
+
+
+def _mtu_stalls() -> Iterator[Trial]:
+    options = f"--rate 1gbit {_JUMBO}"
+    for name, traffic in [("bulk", BULK), ("eager", _EAGER),
+                          ("pingpong", Traffic("4 KiB ping-pong", "trace-pingpong", 4096))]:
+        yield _stall(name, f"in the switch, {traffic.title}", options, traffic, "blackhole 1500",
+                     1.5)
+    yield _stall("host", f"at the sender, {BULK.title}", options, BULK, "mtu h0 1500", 1.5)
+
+
+def _first_paths() -> Iterator[Trial]:
+    def trial(name: str, title: str, options: str = "", fault: str = "", size: int = 8,
+              hosts: str = "h0,h1") -> Trial:
+        return Trial(name, options, partial(experiments.first_path, fault, size, hosts),
+                     [Line(title, "ms")])
+
+    yield trial("plain", "a plain network")
+    yield trial("nowhere", "a first NIC that leads nowhere", "--rails 2 --wiring nowhere,switched")
+    yield trial("bridge", "routed, and one bridge address on all hosts",
+                "--wiring routed --bridge br0")
+    yield trial("ipv6", "IPv6 only, routed", "--ip 6 --wiring routed")
+    yield trial("no-ip", "no IP address", "--ip none")
+    yield trial("masquerade", "all sources translated", "--wiring masquerade")
+    yield trial("nat", "the sender behind NAT", "--wiring nat")
+    yield trial("nat-in", "the receiver behind NAT", "--wiring nat", hosts="h1,h0")
+    yield trial("tcp", "only TCP passes", fault="only tcp")
+    yield trial("mtu", "MTU 9000 with 1500 between; 1 MiB", _JUMBO, "blackhole 1500", MIB)
+
+
+def _repairs() -> Iterator[Trial]:
+    for name, title, measure in [
+        ("down", "link down for 1 s", partial(experiments.repair, "link down h1")),
+        ("silent", "silent for 1 s", partial(experiments.repair, "silence")),
+        ("late", "silent since before the job", partial(experiments.late_rail, "silence")),
+    ]:
+        yield Trial(name, _TWO_RAILS, measure, [Line(title, "ms", with_worst=True)])
+
+
+def _shares() -> Iterator[Trial]:
+    for name, traffic, control in [("bulk", BULK, "default"), ("eager", _EAGER, "default"),
+                                   ("cubic", _EAGER, "cubic")]:
+        yield Trial(name, f"--hosts 3 --rate 200mbit --queue 262144 {_PACKETS}",
+                    partial(experiments.share, traffic, control),
+                    [Line(f"{control} congestion control, beside a {traffic.title}", "%")])
+
+
+def _single(options: str, measure: Callable[[Player], Sequence[float]], line: Line) -> list[Trial]:
+    return [Trial("all", options, measure, [line])]
+
+
+ROWS = {
+    "bandwidth": Row("Bandwidth of 1 MiB messages", list(_striping())),
+    "slow-rail": Row("A slow rail beside a fast one", list(_slow_rail())),
+    "stall-bulk": Row(f"Longest stall of a {BULK.title}, from a fault on one of two gigabit rails",
+                      list(_stalls(BULK)), "until repair"),
+    "stall-pingpong": Row(f"Longest stall of an {_PING_PONG.title}, likewise",
+                          list(_stalls(_PING_PONG)), "until repair"),
+    "mtu": Row("Longest stall when the only rail's MTU falls from 9000 to 1500",
+               list(_mtu_stalls()), "until repair"),
+    "first-path": Row("The first message, with no interface named", list(_first_paths())),
+    "repair": Row("From a rail's repair until it carries data", list(_repairs()), "never"),
+    "loss": Row("Latency at 1% loss", _single(
+        f"--rate 1gbit {_PACKETS}", partial(experiments.lossy_latency, 1),
+        Line("mean for 8 B", "us", with_ratio=True))),
+    "all-to-all": Row("All-to-all on 6 hosts, 200 Mbit/s ports with 64 KiB queues", _single(
+        f"--hosts 6 --rate 200mbit --queue 65536 {_PACKETS}",
+        partial(experiments.all_to_all, 6, 256 << 10),
+        Line("256 KiB to each", "ms", with_ratio=True))),
+    "share": Row("What a plain TCP flow keeps of a 200 Mbit/s port with a 256 KiB queue",
+                 list(_shares())),
+}
+
+TIMELINE = Trial("timeline", _TWO_RAILS, experiments.timeline, [])
+
+TRIALS = {f"{name}/{trial.name}": trial for name, row in ROWS.items() for trial in row.trials}

@@ -89,7 +89,7 @@ def write_initramfs(kernel: Path, archive: Path) -> None:
     with tempfile.TemporaryDirectory(dir=archive.parent) as name, open(archive, "wb") as output:
         root = Path(name)
         shutil.copytree(kernel / "modules", root / "modules")
-        for source, target in ((busybox, "busybox"), (LIB / "init.sh", "init"),
+        for source, target in ((Path(busybox), "busybox"), (LIB / "init.sh", "init"),
                                (LIB / "agent.sh", "agent")):
             shutil.copy(source, root / target)
             (root / target).chmod(0o755)

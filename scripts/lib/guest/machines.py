@@ -55,8 +55,8 @@ def init(options: Namespace, command: Sequence[str]) -> int:
     if os.getpid() != 1:
         raise Refusal("_init is internal; use run or boot")
     deadline = time.monotonic() + options.timeout
-    for folder in ("/run", "/dev/shm"):
-        subprocess.run(["mount", "-n", "-t", "tmpfs", "tmpfs", folder], check=True)
+    for private in ("/run", "/dev/shm"):
+        subprocess.run(["mount", "-n", "-t", "tmpfs", "tmpfs", private], check=True)
     SHARED.mkdir(parents=True)
     (STATE / "sessions").mkdir()
     switch = Switch([f"g{n}" for n in range(options.guests)],

@@ -45,6 +45,7 @@ typedef struct {
     unsigned port_min; /* 0 for any port */
     unsigned port_range;
     bool offload;
+    bool named;             /* by the user, and not just tried by auto */
     size_t max_connections; /* of one device */
     uint64_t idle_timeout;  /* nanoseconds until an unused connection is closed; 0 is never */
     weft_device_hooks hooks;
@@ -61,6 +62,7 @@ typedef struct weft_device {
     int fd;         /* this one, or the next, is readable when there is something to receive */
     int other_fd;   /* or -1 */
     int last_error; /* the errno of the latest packet that the kernel would not send, or 0 */
+    bool same_host; /* it also connects the ranks of this host, in place of any on loopback */
 } weft_device;
 
 /* Takes one packet, which is borrowed for the call. It may send. */

@@ -25,9 +25,10 @@ typedef enum {
 static pairing pair(const weft_device *device, const weft_card_entry *entry, bool same_host)
 {
     const weft_rail *rail = &device->rail;
+    bool on_loopback = same_host && !device->same_host;
 
-    if (device->backend->id != entry->backend || rail->loopback != same_host ||
-        entry->loopback != same_host)
+    if (device->backend->id != entry->backend || rail->loopback != on_loopback ||
+        entry->loopback != on_loopback)
         return PAIR_IMPOSSIBLE;
     bool apart = rail->ipv4 && entry->ipv4 && ((rail->ipv4 ^ entry->ipv4) & rail->netmask) != 0;
     return apart ? PAIR_UNLIKELY : PAIR_LIKELY;

@@ -231,9 +231,9 @@ static uint64_t eth_take_overruns(weft_device *device)
 const weft_backend weft_backend_eth = {
     .name = "eth",
     .id = 1,
-    .quick_rank = 0,
-    .bulk_rank = 2,
-    .large_rank = 2,
+    .quick_rank = 1,
+    .bulk_rank = 3,
+    .large_rank = 3,
     .free_poll = true,
     .broadcast = true,
     .open = eth_open,

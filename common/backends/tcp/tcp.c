@@ -195,9 +195,9 @@ static void tcp_maintain(weft_device *device)
 const weft_backend weft_backend_tcp = {
     .name = "tcp",
     .id = 3,
-    .quick_rank = 2,
-    .bulk_rank = 1,
-    .large_rank = 0,
+    .quick_rank = 3,
+    .bulk_rank = 2,
+    .large_rank = 1,
     .open = tcp_open,
     .close = tcp_close,
     .send = tcp_send,

@@ -86,9 +86,9 @@ static uint64_t udp_take_overruns(weft_device *device)
 const weft_backend weft_backend_udp = {
     .name = "udp",
     .id = 2,
-    .quick_rank = 1,
-    .bulk_rank = 0,
-    .large_rank = 1,
+    .quick_rank = 2,
+    .bulk_rank = 1,
+    .large_rank = 2,
     .loopback = true,
     .open = udp_open,
     .close = udp_close,

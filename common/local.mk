@@ -18,6 +18,10 @@ library_sources = \
     common/backends/eth/socket.h \
     common/backends/inet.c \
     common/backends/inet.h \
+    common/backends/ip.c \
+    common/backends/ip.h \
+    common/backends/netlink.c \
+    common/backends/netlink.h \
     common/backends/rail.h \
     common/backends/tcp/connection.c \
     common/backends/tcp/frames.c \
@@ -117,8 +121,12 @@ library_sources = \
     common/node/option_table.c \
     common/node/options.c \
     common/node/options.h \
+    common/node/pairs.c \
+    common/node/pairs.h \
     common/node/poller.c \
     common/node/progress.c \
     common/node/rails.c \
     common/node/rails.h \
+    common/node/spares.c \
+    common/node/spares.h \
     common/node/report.c

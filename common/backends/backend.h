@@ -37,6 +37,10 @@ typedef struct {
     /* Packets to or from this address may have been lost by a backend that is otherwise lossless.
      */
     void (*broken)(void *context, struct weft_device *device, const weft_address *address);
+    /* A backend that cuts up packets by itself has found that the way to this address drops IP
+     * packets longer than `mtu`, and keeps to that. */
+    void (*narrowed)(void *context, struct weft_device *device, const weft_address *address,
+                     unsigned mtu);
 } weft_device_hooks;
 
 typedef struct {
@@ -76,6 +80,7 @@ typedef struct weft_backend {
     uint8_t bulk_rank;  /* by the time that a run of packets takes */
     uint8_t large_rank; /* by the throughput of a large transfer */
     bool free_poll;     /* finding nothing to receive costs no system call */
+    bool over_ip;       /* a device has one IP address, and reaches only others of its kind */
     bool loopback;      /* it connects the ranks of one host */
     bool broadcast;     /* each rank on a host pays for the packets of all the others */
 

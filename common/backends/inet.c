@@ -7,13 +7,18 @@
 #include "common/backends/errors.h"
 #include "common/base/units.h"
 
+unsigned weft_inet_port(const weft_address *address)
+{
+    return address->bytes[WEFT_INET_PORT_AT] * 256U + address->bytes[WEFT_INET_PORT_AT + 1];
+}
+
 void weft_inet_describe(const weft_address *address, weft_text *text)
 {
-    struct sockaddr_in socket_address = weft_inet_socket_address(address);
-    char ip[INET_ADDRSTRLEN];
+    weft_ip ip = weft_inet_ip(address);
 
-    weft_text_add(text, "%s:%u", inet_ntop(AF_INET, &socket_address.sin_addr, ip, sizeof ip),
-                  ntohs(socket_address.sin_port));
+    weft_text_add(text, "%s", weft_ip_is_v4(&ip) ? "" : "[");
+    weft_ip_describe(&ip, text);
+    weft_text_add(text, "%s:%u", weft_ip_is_v4(&ip) ? "" : "]", weft_inet_port(address));
 }
 
 bool weft_inet_set_option(int fd, int level, int name, uint64_t value)
@@ -23,30 +28,68 @@ bool weft_inet_set_option(int fd, int level, int name, uint64_t value)
 }
 
 /* SO_BINDTODEVICE would also refuse what arrives on another NIC, and with two NICs on one subnet
- * Linux answers ARP from either. But nothing else steers TCP. */
-void weft_inet_tie_to_rail(int fd, int type, const weft_rail *rail)
+ * Linux answers ARP from either. But nothing else steers TCP, and IPv6, which has no such habit,
+ * takes IPV6_UNICAST_IF only as a choice between equal routes. */
+static void tie_to_rail(int fd, int type, const weft_rail *rail)
 {
+    bool v4 = weft_ip_is_v4(weft_rail_ip(rail));
     uint32_t index = htonl(rail->index);
 
-    if (type == SOCK_STREAM)
+    if (type == SOCK_STREAM || (!v4 && rail->crowded))
         setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, rail->name, sizeof rail->name);
-    else if (!rail->loopback)
-        setsockopt(fd, IPPROTO_IP, IP_UNICAST_IF, &index, sizeof index);
+    else
+        setsockopt(fd, v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_UNICAST_IF : IPV6_UNICAST_IF, &index,
+                   sizeof index);
+}
+
+/* A datagram passes whole or not at all, whatever ICMP has said, so that probes tell the truth. */
+static void never_fragment(int fd, bool v4)
+{
+    if (v4) {
+        weft_inet_set_option(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);
+        return;
+    }
+    weft_inet_set_option(fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE);
+    weft_inet_set_option(fd, IPPROTO_IPV6, IPV6_DONTFRAG, 1);
+}
+
+int weft_inet_socket(int type, const weft_rail *rail)
+{
+    bool v4 = weft_ip_is_v4(weft_rail_ip(rail));
+    int fd = socket(v4 ? AF_INET : AF_INET6, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return -1;
+    /* An IPv6 address is tentative until its link has been up for a second. */
+    if (!v4)
+        weft_inet_set_option(fd, IPPROTO_IP, IP_FREEBIND, 1);
+    if (type == SOCK_DGRAM)
+        never_fragment(fd, v4);
+    if (!rail->loopback && !rail->floating)
+        tie_to_rail(fd, type, rail);
+    return fd;
+}
+
+bool weft_inet_bind(int fd, const weft_rail *rail, unsigned port)
+{
+    weft_address address = {.bytes = {[WEFT_INET_PORT_AT] = (uint8_t)(port >> 8), (uint8_t)port}};
+    weft_inet_name name;
+
+    memcpy(&address, weft_rail_ip(rail), sizeof(weft_ip));
+    return bind(fd, &name.any, weft_inet_name_of(&address, rail, &name)) == 0;
 }
 
 static bool claim_port(int fd, int type, const weft_rail *rail, unsigned port,
                        weft_address *address)
 {
-    struct sockaddr_in local = {
-        .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr.s_addr = rail->ipv4};
+    weft_inet_name local = {0};
     socklen_t length = sizeof local;
 
     /* The connections of the job before may still be in TIME_WAIT on this port. */
     if (type == SOCK_STREAM)
         weft_inet_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-    if (bind(fd, (struct sockaddr *)&local, length) != 0 ||
-        (type == SOCK_STREAM && listen(fd, SOMAXCONN) != 0) ||
-        getsockname(fd, (struct sockaddr *)&local, &length) != 0)
+    if (!weft_inet_bind(fd, rail, port) || (type == SOCK_STREAM && listen(fd, SOMAXCONN) != 0) ||
+        getsockname(fd, &local.any, &length) != 0)
         return false;
     *address = weft_inet_address(&local);
     return true;
@@ -69,13 +112,11 @@ weft_status weft_inet_open(int type, const weft_rail *rail, const weft_device_co
     /* Two ranks may both bind a TCP port, and the one that then fails to listen needs a new socket.
      */
     for (unsigned port = first; port <= last && is_taken(error); port++) {
-        *fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        *fd = weft_inet_socket(type, rail);
         if (*fd < 0)
             return weft_backend_no_socket(protocol, why);
-        if (claim_port(*fd, type, rail, port, address)) {
-            weft_inet_tie_to_rail(*fd, type, rail);
+        if (claim_port(*fd, type, rail, port, address))
             return WEFT_OK;
-        }
         error = errno;
         close(*fd);
         *fd = -1;

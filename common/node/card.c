@@ -1,4 +1,30 @@
+/* Every rank may keep every card, so an entry is short: its address goes without the zeros that end
+ * it, and its IP address only if the address does not begin with that. */
 #include "common/node/card.h"
+
+enum {
+    LOOPBACK = 1,
+    CROWDED = 2,
+    IP_FOLLOWS = 4,
+};
+
+static uint8_t *put_entry(uint8_t *out, const weft_card_entry *entry)
+{
+    bool ip_follows = memcmp(&entry->address, &entry->ip, sizeof entry->ip) != 0;
+    size_t length = sizeof entry->address;
+
+    while (length > 0 && entry->address.bytes[length - 1] == 0)
+        length--;
+    out = weft_put(out, entry->backend, 1);
+    out = weft_put(out, entry->rail, 1);
+    out = weft_put(out,
+                   (entry->loopback ? LOOPBACK : 0) | (entry->crowded ? CROWDED : 0) |
+                       (ip_follows ? IP_FOLLOWS : 0),
+                   1);
+    out = weft_put(out, length, 1);
+    out = weft_put_bytes(out, &entry->address, length);
+    return weft_put_bytes(out, &entry->ip, ip_follows ? sizeof entry->ip : 0);
+}
 
 size_t weft_card_encode(const weft_card *card, uint8_t *out)
 {
@@ -8,14 +34,29 @@ size_t weft_card_encode(const weft_card *card, uint8_t *out)
     out = weft_put(out, card->secret, 8);
     out = weft_put_string(out, card->host);
     out = weft_put(out, card->count, 1);
-    for (const weft_card_entry *entry = card->entries; entry < card->entries + card->count;
-         entry++) {
-        out = weft_put(out, entry->backend, 1);
-        out = weft_put(out, entry->loopback, 1);
-        out = weft_put_bytes(out, &entry->ipv4, sizeof entry->ipv4);
-        out = weft_put_bytes(out, &entry->address, sizeof entry->address);
-    }
+    for (size_t i = 0; i < card->count; i++)
+        out = put_entry(out, &card->entries[i]);
     return (size_t)(out - start);
+}
+
+static bool take_entry(weft_reader *in, weft_card_entry *entry)
+{
+    *entry = (weft_card_entry){.backend = (uint8_t)weft_take(in, 1)};
+    entry->rail = (uint8_t)weft_take(in, 1);
+
+    uint64_t flags = weft_take(in, 1);
+    size_t length = weft_take(in, 1);
+    const uint8_t *address = weft_take_bytes(in, length);
+    const uint8_t *ip =
+        flags & IP_FOLLOWS ? weft_take_bytes(in, sizeof entry->ip) : entry->address.bytes;
+    if (in->failed || !address || !ip || length > sizeof entry->address ||
+        entry->rail >= WEFT_CARRIERS_MAX)
+        return false;
+    memcpy(&entry->address, address, length);
+    memcpy(&entry->ip, ip, sizeof entry->ip);
+    entry->loopback = flags & LOOPBACK;
+    entry->crowded = flags & CROWDED;
+    return true;
 }
 
 bool weft_card_decode(const void *bytes, size_t length, weft_card *card)
@@ -29,14 +70,8 @@ bool weft_card_decode(const void *bytes, size_t length, weft_card *card)
     card->count = weft_take(&in, 1);
     if (card->count > WEFT_CARRIERS_MAX)
         return false;
-    for (weft_card_entry *entry = card->entries; entry < card->entries + card->count; entry++) {
-        entry->backend = (uint8_t)weft_take(&in, 1);
-        entry->loopback = weft_take(&in, 1);
-        const uint8_t *rest = weft_take_bytes(&in, sizeof entry->ipv4 + sizeof entry->address);
-        if (!rest)
+    for (size_t i = 0; i < card->count; i++)
+        if (!take_entry(&in, &card->entries[i]))
             return false;
-        memcpy(&entry->ipv4, rest, sizeof entry->ipv4);
-        memcpy(&entry->address, rest + sizeof entry->ipv4, sizeof entry->address);
-    }
     return !in.failed && in.left == 0;
 }

@@ -1,5 +1,6 @@
 /* connect.c: from this node's devices to its card, and from a peer's card to candidate paths. */
 #include "common/node/internal.h"
+#include "common/node/pairs.h"
 
 size_t weft_node_card(const weft_node *node, uint8_t *out)
 {
@@ -9,71 +10,37 @@ size_t weft_node_card(const weft_node *node, uint8_t *out)
     for (size_t i = 0; i < card.count; i++) {
         const weft_device *device = node->devices.items[i];
         card.entries[i] = (weft_card_entry){.address = device->address,
-                                            .ipv4 = device->rail.ipv4,
+                                            .ip = *weft_rail_ip(&device->rail),
                                             .backend = device->backend->id,
-                                            .loopback = device->rail.loopback};
+                                            .rail = device->carrier.rail,
+                                            .loopback = device->rail.loopback,
+                                            .crowded = device->rail.crowded};
     }
     return weft_card_encode(&card, out);
 }
 
-typedef enum {
-    PAIR_IMPOSSIBLE,
-    PAIR_UNLIKELY, /* on different IP networks: only a router, or a shared segment, joins them */
-    PAIR_LIKELY,
-} pairing;
-
-static pairing pair(const weft_device *device, const weft_card_entry *entry, bool same_host)
+/* A connection costs a descriptor, so where another backend serves as well for all else, it waits
+ * for a large transfer. */
+static weft_probe_time probe_time(const weft_node *node, const weft_pairs *pairs, weft_pair pair)
 {
-    const weft_rail *rail = &device->rail;
-    bool on_loopback = same_host && !device->same_host;
+    const weft_backend *backend = node->devices.items[pair.ours]->backend;
 
-    if (device->backend->id != entry->backend || rail->loopback != on_loopback ||
-        entry->loopback != on_loopback)
-        return PAIR_IMPOSSIBLE;
-    bool apart = rail->ipv4 && entry->ipv4 && ((rail->ipv4 ^ entry->ipv4) & rail->netmask) != 0;
-    return apart ? PAIR_UNLIKELY : PAIR_LIKELY;
+    if (pair.reserve)
+        return WEFT_PROBE_LAST;
+    for (size_t i = 0; backend->reach && i < pairs->count && !pairs->items[i].reserve; i++)
+        if (node->devices.items[pairs->items[i].ours]->backend->bulk_rank < backend->bulk_rank)
+            return WEFT_PROBE_ON_DEMAND;
+    return WEFT_PROBE_AT_ONCE;
 }
 
-/* What the pairs of one kind amount to. */
-typedef struct {
-    size_t count;
-    unsigned best_bulk_rank;
-} survey;
-
-static survey survey_pairs(const weft_node *node, const weft_card *card, bool same_host,
-                           pairing kind)
+static void offer(weft_node *node, weft_peer *peer, const weft_card *card, const weft_pairs *pairs,
+                  bool reserve)
 {
-    survey found = {.best_bulk_rank = UINT8_MAX};
-
-    for (unsigned ours = 0; ours < node->devices.count; ours++) {
-        const weft_device *device = node->devices.items[ours];
-        for (unsigned theirs = 0; theirs < card->count; theirs++) {
-            if (pair(device, &card->entries[theirs], same_host) != kind)
-                continue;
-            found.count++;
-            found.best_bulk_rank =
-                (unsigned)weft_min(found.best_bulk_rank, device->backend->bulk_rank);
-        }
-    }
-    return found;
-}
-
-/* Offers the engine the pairs of one kind. A connection costs a descriptor, so where another
- * backend serves as well for all else, it waits for a large transfer. */
-static void offer(weft_node *node, weft_peer *peer, const weft_card *card, bool same_host,
-                  pairing kind, bool last)
-{
-    survey found = survey_pairs(node, card, same_host, kind);
-
-    for (unsigned ours = 0; ours < node->devices.count; ours++) {
-        const weft_device *device = node->devices.items[ours];
-        bool spare = device->backend->reach && device->backend->bulk_rank > found.best_bulk_rank;
-        weft_probe_time when = spare ? WEFT_PROBE_ON_DEMAND : WEFT_PROBE_AT_ONCE;
-        for (unsigned theirs = 0; theirs < card->count; theirs++)
-            if (pair(device, &card->entries[theirs], same_host) == kind)
-                weft_engine_add_path(&node->engine, peer, ours, theirs,
-                                     &card->entries[theirs].address, last ? WEFT_PROBE_LAST : when);
-    }
+    for (const weft_pair *pair = pairs->items; pair < pairs->items + pairs->count; pair++)
+        if (pair->reserve == reserve)
+            weft_engine_add_path(&node->engine, peer, pair->ours, pair->theirs,
+                                 &card->entries[pair->theirs].address,
+                                 probe_time(node, pairs, *pair));
 }
 
 weft_status weft_node_connect(weft_node *node, uint64_t name, const void *bytes, size_t length,
@@ -81,6 +48,7 @@ weft_status weft_node_connect(weft_node *node, uint64_t name, const void *bytes,
 {
     const weft_engine_config *config = &node->engine.config;
     weft_card card;
+    weft_pairs pairs;
 
     if (!weft_card_decode(bytes, length, &card)) {
         weft_text text = {0};
@@ -89,15 +57,15 @@ weft_status weft_node_connect(weft_node *node, uint64_t name, const void *bytes,
         weft_tell_user(config->host, config->name, text.string);
         return WEFT_ERR_PROTOCOL;
     }
-    size_t likely = survey_pairs(node, &card, same_host, PAIR_LIKELY).count;
-    if (likely + survey_pairs(node, &card, same_host, PAIR_UNLIKELY).count == 0)
+    weft_pairs_find(&pairs, &node->devices, &card, same_host);
+    if (pairs.count == 0)
         return WEFT_ERR_UNREACHABLE;
 
     pthread_mutex_lock(&node->lock);
     *peer = weft_engine_add_peer(&node->engine, name, card.secret, card.host);
     if (*peer) {
-        offer(node, *peer, &card, same_host, PAIR_LIKELY, false);
-        offer(node, *peer, &card, same_host, PAIR_UNLIKELY, likely > 0);
+        offer(node, *peer, &card, &pairs, false);
+        offer(node, *peer, &card, &pairs, true);
     }
     pthread_mutex_unlock(&node->lock);
     if (!*peer)

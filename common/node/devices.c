@@ -3,10 +3,11 @@
 #include <strings.h>
 #include <sys/resource.h>
 
-#define BACKENDS_MAX     4
+#include "common/node/spares.h"
+
 #define CONNECTIONS_MOST 1024
 
-_Static_assert(BACKENDS_MAX *(WEFT_RAILS_MAX + 1) <= WEFT_CARRIERS_MAX,
+_Static_assert(WEFT_BACKENDS_MAX *(WEFT_RAILS_MAX + 1) <= WEFT_CARRIERS_MAX,
                "a carrier for each device");
 
 /* Sets a bit for each row of the backend table that is named. None means auto. */
@@ -62,9 +63,9 @@ static weft_status open_backend(weft_devices *devices, const weft_backend *backe
             weft_text_add(why, "backend %s on %s: %s", backend->name, rail->name, cause.string);
             return status;
         }
-        device->carrier.quick_cost = (uint32_t)i * BACKENDS_MAX + backend->quick_rank;
-        device->carrier.bulk_cost = (uint32_t)i * BACKENDS_MAX + backend->bulk_rank;
-        device->carrier.large_cost = (uint32_t)i * BACKENDS_MAX + backend->large_rank;
+        device->carrier.quick_cost = (uint32_t)i * WEFT_BACKENDS_MAX + backend->quick_rank;
+        device->carrier.bulk_cost = (uint32_t)i * WEFT_BACKENDS_MAX + backend->bulk_rank;
+        device->carrier.large_cost = (uint32_t)i * WEFT_BACKENDS_MAX + backend->large_rank;
         device->carrier.rail = (uint8_t)i;
         devices->items[devices->count++] = device;
         /* Loopback is enough only for a host that has nothing else. */
@@ -110,6 +111,7 @@ weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
                                  .cache = cache,
                                  .counters = cache->counters};
     unsigned named;
+    unsigned wanted = 0;
     weft_status status = parse_backends(options->backends, &named, why);
 
     devices->count = 0;
@@ -119,7 +121,10 @@ weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
         bool wins = !backend->broadcast || host_ranks <= options->eth_max_ranks;
         status =
             open_backend(devices, backend, rails, &config, named ? required : wins, required, why);
+        wanted |= (unsigned)(named ? required : wins) << row;
     }
+    if (status == WEFT_OK)
+        weft_spares_open(devices, rails, wanted, &config, why);
     for (size_t i = 0; options->pin_threshold.value != WEFT_AUTO && i < devices->count; i++)
         devices->items[i]->carrier.pin_threshold = options->pin_threshold.value;
     if (status != WEFT_OK)

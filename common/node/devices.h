@@ -6,6 +6,8 @@
 #include "common/engine/peer.h"
 #include "common/node/rails.h"
 
+#define WEFT_BACKENDS_MAX 4
+
 /* A device's position is its number as one of the engine's carriers. */
 typedef struct {
     size_t count;
@@ -13,8 +15,8 @@ typedef struct {
 } weft_devices;
 
 /* `host_ranks` is how many ranks share this host. Succeeds with no device at all if the user named
- * no backend. On failure nothing is left open. The devices count in the cache's counters, and it is
- * given a budget if any of them pins. */
+ * no backend. After success `why` may hold a warning. On failure nothing is left open. The devices
+ * count in the cache's counters, and it is given a budget if any of them pins. */
 weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
                               const weft_options *options, size_t host_ranks, weft_rcache *cache,
                               weft_device_hooks hooks, weft_text *why);

@@ -1,19 +1,135 @@
 #include "common/node/interfaces.h"
 
+#include <errno.h>
 #include <hwloc.h>
 #include <hwloc/linux.h>
-#include <ifaddrs.h>
 #include <linux/ethtool.h>
-#include <linux/if_packet.h>
 #include <linux/sockios.h>
 #include <net/if_arp.h>
-#include <netinet/in.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#include "common/backends/netlink.h"
+#include "common/base/units.h"
+
+/* An interface, or one of its addresses. */
+typedef struct {
+    weft_interface interface;
+    unsigned master; /* the index of its bridge or bond */
+    bool bridge;
+    bool dummy;
+    unsigned rank;  /* of the address: the lowest is best */
+    unsigned order; /* in which the kernel listed it */
+} record;
+
+/* The links come first, and their addresses after them. */
+typedef struct {
+    record *items;
+    size_t links;
+    size_t count;
+    size_t room;
+    bool exhausted;
+} survey;
+
+static void append(survey *all, record item)
+{
+    if (all->count == all->room) {
+        record *items = reallocarray(all->items, 2 * all->room + 8, sizeof *items);
+        all->exhausted |= !items;
+        if (!items)
+            return;
+        all->items = items;
+        all->room = 2 * all->room + 8;
+    }
+    item.order = (unsigned)all->count;
+    all->items[all->count++] = item;
+}
+
+static record *link_of(const survey *all, unsigned index)
+{
+    for (size_t i = 0; i < all->links; i++)
+        if (all->items[i].interface.rail.index == index)
+            return &all->items[i];
+    return NULL;
+}
+
+static bool is_word(weft_slice value, const char *word)
+{
+    return value.data && strncmp(value.data, word, value.length) == 0;
+}
+
+static void copy_name(char *name, weft_slice value)
+{
+    if (value.data)
+        snprintf(name, IF_NAMESIZE, "%.*s", (int)value.length, (const char *)value.data);
+}
+
+static void visit_link(void *context, const void *header, weft_slice attributes)
+{
+    const struct ifinfomsg *link = header;
+    weft_slice info = weft_netlink_find(attributes, IFLA_LINKINFO);
+    weft_slice kind = weft_netlink_find(info, IFLA_INFO_KIND);
+    weft_slice mac = weft_netlink_find(attributes, IFLA_ADDRESS);
+    record item = {.master = weft_netlink_number(attributes, IFLA_MASTER),
+                   .bridge = is_word(kind, "bridge"),
+                   .dummy = is_word(kind, "dummy")};
+    unsigned state = link->ifi_flags & (IFF_UP | IFF_RUNNING);
+    bool veth = is_word(kind, "veth");
+
+    item.interface = (weft_interface){
+        .rail = {.index = (unsigned)link->ifi_index,
+                 .mtu = weft_netlink_number(attributes, IFLA_MTU),
+                 .ethernet = link->ifi_type == ARPHRD_ETHER,
+                 .loopback = link->ifi_flags & IFF_LOOPBACK},
+        .up = state == (IFF_UP | IFF_RUNNING),
+        .waiting = state == IFF_UP,
+        /* The master of a routing domain takes nothing from its members. */
+        .member = item.master && !is_word(weft_netlink_find(info, IFLA_INFO_SLAVE_KIND), "vrf"),
+        .dead_end = item.bridge || item.dummy ||
+                    (veth && !weft_netlink_find(attributes, IFLA_LINK_NETNSID).data),
+        .hardware = !item.bridge && !item.dummy && !veth && !is_word(kind, "tun")};
+    copy_name(item.interface.rail.name, weft_netlink_find(attributes, IFLA_IFNAME));
+    memcpy(item.interface.label, item.interface.rail.name, IF_NAMESIZE);
+    if (item.interface.rail.ethernet && mac.length == sizeof item.interface.rail.mac)
+        memcpy(item.interface.rail.mac, mac.data, mac.length);
+    append(context, item);
+}
+
+/* A bridge leads where its ports do. */
+static void follow_ports(const survey *all)
+{
+    for (size_t i = 0; i < all->links; i++) {
+        const record *port = &all->items[i];
+        record *master = port->master ? link_of(all, port->master) : NULL;
+        if (master && master->bridge) {
+            master->interface.dead_end &= port->interface.dead_end;
+            master->interface.hardware |= port->interface.hardware;
+        }
+    }
+}
+
+static void visit_route(void *context, const void *header, weft_slice attributes)
+{
+    record *link = link_of(context, weft_netlink_number(attributes, RTA_OIF));
+
+    (void)header;
+    if (link && (weft_netlink_find(attributes, RTA_GATEWAY).data ||
+                 weft_netlink_find(attributes, RTA_VIA).data))
+        link->interface.rail.routed = true;
+}
+
+static void visit_neighbour(void *context, const void *header, weft_slice attributes)
+{
+    const struct ndmsg *neighbour = header;
+    record *link = link_of(context, (unsigned)neighbour->ndm_ifindex);
+
+    (void)attributes;
+    if (link && neighbour->ndm_state & (NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE))
+        link->interface.has_neighbours = true;
+}
 
 /* Loading a whole topology would add tens of milliseconds to MPI_Init; one mask is enough. */
 static bool is_near(const char *name)
@@ -29,84 +145,127 @@ static bool is_near(const char *name)
     return result;
 }
 
-static void ask_driver(int fd, weft_rail *rail)
+static bool ask_drivers(const survey *all)
 {
-    struct ethtool_cmd link = {.cmd = ETHTOOL_GSET};
-    struct ifreq request = {0};
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
-    memcpy(request.ifr_name, rail->name, sizeof request.ifr_name);
-    if (ioctl(fd, SIOCGIFMTU, &request) == 0)
-        rail->mtu = (uint32_t)request.ifr_mtu;
-    request.ifr_data = (void *)&link;
-    if (ioctl(fd, SIOCETHTOOL, &request) == 0 &&
-        ethtool_cmd_speed(&link) != (uint32_t)SPEED_UNKNOWN)
-        rail->speed = ethtool_cmd_speed(&link);
-}
-
-static weft_interface describe_link(int fd, const struct ifaddrs *link)
-{
-    const struct sockaddr_ll *address = (const struct sockaddr_ll *)link->ifa_addr;
-    weft_interface interface = {
-        .rail = {.index = if_nametoindex(link->ifa_name),
-                 .ethernet = address && address->sll_hatype == ARPHRD_ETHER,
-                 .loopback = link->ifa_flags & IFF_LOOPBACK,
-                 .near = is_near(link->ifa_name)},
-        /* A member of a bond passes its packets to the bond. */
-        .up = (link->ifa_flags & (IFF_UP | IFF_RUNNING | IFF_SLAVE)) == (IFF_UP | IFF_RUNNING),
-    };
-
-    snprintf(interface.rail.name, sizeof interface.rail.name, "%s", link->ifa_name);
-    memcpy(interface.label, interface.rail.name, sizeof interface.label);
-    if (address && interface.rail.ethernet)
-        memcpy(interface.rail.mac, address->sll_addr, sizeof interface.rail.mac);
-    ask_driver(fd, &interface.rail);
-    return interface;
-}
-
-static bool is_address_of(const struct ifaddrs *entry, const char *name)
-{
-    size_t length = strcspn(entry->ifa_name, ":");
-
-    return entry->ifa_addr && entry->ifa_addr->sa_family == AF_INET && strlen(name) == length &&
-           strncmp(entry->ifa_name, name, length) == 0;
-}
-
-static size_t add_link(weft_interface *out, weft_interface interface, const struct ifaddrs *all)
-{
-    size_t count = 0;
-
-    for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next) {
-        if (!is_address_of(entry, interface.rail.name))
-            continue;
-        interface.rail.ipv4 = ((const struct sockaddr_in *)entry->ifa_addr)->sin_addr.s_addr;
-        interface.rail.netmask = ((const struct sockaddr_in *)entry->ifa_netmask)->sin_addr.s_addr;
-        snprintf(interface.label, sizeof interface.label, "%s", entry->ifa_name);
-        out[count++] = interface;
+    if (fd < 0)
+        return false;
+    for (size_t i = 0; i < all->links; i++) {
+        weft_rail *rail = &all->items[i].interface.rail;
+        struct ethtool_cmd link = {.cmd = ETHTOOL_GSET};
+        struct ifreq request = {.ifr_data = (void *)&link};
+        memcpy(request.ifr_name, rail->name, sizeof request.ifr_name);
+        if (ioctl(fd, SIOCETHTOOL, &request) == 0 &&
+            ethtool_cmd_speed(&link) != (uint32_t)SPEED_UNKNOWN)
+            rail->speed = ethtool_cmd_speed(&link);
+        rail->near = is_near(rail->name);
     }
-    if (count == 0)
-        out[count++] = interface;
-    return count;
+    close(fd);
+    return true;
+}
+
+/* A deprecated or temporary address may go away in mid-job. A tentative one works once the kernel
+ * has found no other host with it, which takes a second from the link's coming up. */
+static unsigned rank_of(const weft_ip *ip, unsigned flags)
+{
+    if (weft_ip_is_v4(ip))
+        return 1;
+    return (weft_ip_is_link_local(ip) ? 8 : 2) +
+           (flags & (IFA_F_DEPRECATED | IFA_F_TEMPORARY) ? 2 : 0) +
+           (flags & IFA_F_TENTATIVE ? 1 : 0);
+}
+
+static void visit_address(void *context, const void *header, weft_slice attributes)
+{
+    const struct ifaddrmsg *address = header;
+    const record *link = link_of(context, address->ifa_index);
+    weft_slice bytes = weft_netlink_find(attributes, IFA_LOCAL);
+    weft_subnet subnet = {.prefix = address->ifa_prefixlen};
+
+    /* On a point-to-point link this one is the far end's. */
+    if (!bytes.data)
+        bytes = weft_netlink_find(attributes, IFA_ADDRESS);
+    if (!link || address->ifa_flags & IFA_F_DADFAILED)
+        return;
+    if (address->ifa_family == AF_INET && bytes.length == sizeof(struct in_addr))
+        subnet = (weft_subnet){weft_ip_from_v4(bytes.data), subnet.prefix + WEFT_IPV4_AFTER};
+    else if (address->ifa_family == AF_INET6 && bytes.length == sizeof subnet.ip)
+        memcpy(&subnet.ip, bytes.data, bytes.length);
+    else
+        return;
+
+    record item = *link;
+    item.interface.rail.addresses[0] = subnet;
+    item.interface.rail.address_count = 1;
+    item.interface.rail.floating = link->dummy && subnet.prefix == WEFT_IP_BITS;
+    item.rank = rank_of(&subnet.ip, address->ifa_flags);
+    copy_name(item.interface.label, weft_netlink_find(attributes, IFA_LABEL));
+    append(context, item);
+}
+
+static bool share_network(const weft_interface *a, const weft_interface *b)
+{
+    return a->rail.index != b->rail.index && (b->up || b->waiting) && !b->member &&
+           weft_ip_is_routable(weft_rail_ip(&a->rail)) &&
+           weft_subnet_holds(&a->rail.addresses[0], weft_rail_ip(&b->rail));
+}
+
+static void mark_crowded(const survey *all)
+{
+    for (size_t i = all->links; i < all->count; i++)
+        for (size_t j = all->links; j < all->count; j++)
+            if (share_network(&all->items[i].interface, &all->items[j].interface))
+                all->items[i].interface.rail.crowded = true;
+}
+
+static int compare(const void *left, const void *right)
+{
+    const record *a = left;
+    const record *b = right;
+
+    if (a->interface.rail.index != b->interface.rail.index)
+        return a->interface.rail.index < b->interface.rail.index ? -1 : 1;
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+    return a->order < b->order ? -1 : 1;
+}
+
+/* A link sorts just before its addresses, and is left out if it has any. */
+static weft_interface *list_of(const survey *all, size_t *count)
+{
+    weft_interface *list = calloc(all->count + 1, sizeof *list);
+
+    if (all->count > 0)
+        qsort(all->items, all->count, sizeof *all->items, compare);
+    for (size_t i = 0; list && i < all->count; i++)
+        if (all->items[i].rank > 0 || i + 1 == all->count || all->items[i + 1].rank == 0)
+            list[(*count)++] = all->items[i].interface;
+    return list;
 }
 
 weft_interface *weft_interfaces_list(size_t *count)
 {
-    struct ifaddrs *all;
-    size_t entries = 1;
-
-    if (getifaddrs(&all) != 0)
-        return NULL;
-    for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next)
-        entries++;
-    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    weft_interface *list = fd >= 0 ? calloc(entries, sizeof *list) : NULL;
+    survey all = {0};
+    weft_interface *list = NULL;
+    bool good = weft_netlink_dump(RTM_GETLINK, sizeof(struct ifinfomsg), visit_link, &all);
 
     *count = 0;
-    /* A link is the entry with a hardware address, or with no address at all. */
-    for (const struct ifaddrs *entry = all; list && entry; entry = entry->ifa_next)
-        if (!entry->ifa_addr || entry->ifa_addr->sa_family == AF_PACKET)
-            *count += add_link(list + *count, describe_link(fd, entry), all);
-    if (fd >= 0)
-        close(fd);
-    freeifaddrs(all);
+    all.links = all.count;
+    if (good) {
+        /* These are only evidence, which can be done without. */
+        follow_ports(&all);
+        weft_netlink_dump(RTM_GETROUTE, sizeof(struct rtmsg), visit_route, &all);
+        weft_netlink_dump(RTM_GETNEIGH, sizeof(struct ndmsg), visit_neighbour, &all);
+    }
+    if (good && ask_drivers(&all) &&
+        weft_netlink_dump(RTM_GETADDR, sizeof(struct ifaddrmsg), visit_address, &all) &&
+        !all.exhausted) {
+        mark_crowded(&all);
+        list = list_of(&all, count);
+    }
+    int error = all.exhausted ? ENOMEM : errno;
+    free(all.items);
+    errno = error;
     return list;
 }

@@ -6,11 +6,19 @@
 
 #include "common/backends/rail.h"
 
-/* One for each IPv4 address, and one for each interface that has none. */
+/* One for each address, and one for each interface that has none. An interface's entries stand
+ * together, with its best address first. */
 typedef struct {
-    weft_rail rail;
+    weft_rail rail;          /* with that one address */
     char label[IF_NAMESIZE]; /* the address's, such as eth0:1 */
     bool up;                 /* and with a carrier */
+    bool waiting;            /* it would be up if it had a carrier */
+    bool member;             /* of a bridge or a bond, which takes all its packets */
+
+    /* Evidence of where it leads. */
+    bool dead_end;       /* nowhere: a dummy, an empty bridge, a veth with both ends here */
+    bool hardware;       /* to a NIC, rather than only to containers or guests */
+    bool has_neighbours; /* somebody on it has answered this host */
 } weft_interface;
 
 /* Returns an array for free(), or NULL with errno. */

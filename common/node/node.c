@@ -39,8 +39,13 @@ static weft_status open_devices(weft_node *node, const weft_options *options, we
         weft_tell_user(node->config.host, node->config.name, why->string);
     *why = (weft_text){0};
     weft_rcache_init(&node->cache, &node->engine.counters);
-    return weft_devices_open(&node->devices, &rails, options, node->config.host_ranks, &node->cache,
-                             weft_poller_hooks(node), why);
+    status = weft_devices_open(&node->devices, &rails, options, node->config.host_ranks,
+                               &node->cache, weft_poller_hooks(node), why);
+    if (status == WEFT_OK && why->length > 0) {
+        weft_tell_user(node->config.host, node->config.name, why->string);
+        *why = (weft_text){0};
+    }
+    return status;
 }
 
 static bool is_useful(const weft_node *node)

@@ -180,6 +180,14 @@ static size_t send_batch(eth_device *eth, const weft_address *to, const weft_pac
     return refused ? weft_device_refused(&eth->device, taken, count) : taken;
 }
 
+/* A link that went down leaves ENETDOWN on the socket, for the next call to trip over however long
+ * ago it came back. */
+static bool send_frame(const eth_device *eth, size_t length)
+{
+    return send(eth->device.fd, eth->frame, length, 0) >= 0 ||
+           (errno == ENETDOWN && send(eth->device.fd, eth->frame, length, 0) >= 0);
+}
+
 static size_t eth_send(weft_device *device, const weft_address *to, const weft_packet *packets,
                        size_t count)
 {
@@ -188,9 +196,11 @@ static size_t eth_send(weft_device *device, const weft_address *to, const weft_p
     if (count > 1 && have_transmit_ring(eth))
         return send_batch(eth, to, packets, count);
     for (size_t i = 0; i < count; i++) {
-        size_t length = weft_eth_frame_write(eth->frame, &device->address, to, &packets[i]);
-        if (send(device->fd, eth->frame, length, 0) < 0)
+        if (send_frame(eth, weft_eth_frame_write(eth->frame, &device->address, to, &packets[i])))
+            continue;
+        if (errno != EMSGSIZE)
             return weft_device_refused(device, i, count);
+        device->last_error = errno;
     }
     return count;
 }

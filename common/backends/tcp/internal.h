@@ -12,7 +12,7 @@
 #include "common/base/clock.h"
 #include "common/base/list.h"
 
-#define WEFT_TCP_KEY_SIZE 8
+#define WEFT_TCP_KEY_SIZE (sizeof(weft_address) - WEFT_INET_ADDRESS_SIZE)
 #define WEFT_TCP_GREETING                                                                          \
     (2 * sizeof(weft_address) + 4) /* both addresses, and a CRC32C of the sender's */
 

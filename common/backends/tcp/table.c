@@ -93,14 +93,13 @@ static bool lacks_descriptors(weft_tcp_device *tcp, bool outgoing, weft_time pat
 
 static bool start_connecting(int fd, const weft_rail *rail, const weft_address *peer)
 {
-    struct sockaddr_in local = {.sin_family = AF_INET, .sin_addr.s_addr = rail->ipv4};
-    struct sockaddr_in remote = weft_inet_socket_address(peer);
+    weft_inet_name remote;
+    socklen_t length = weft_inet_name_of(peer, rail, &remote);
 
-    weft_inet_tie_to_rail(fd, SOCK_STREAM, rail);
     /* Leaving the port to connect lets one port serve many peers. */
     weft_inet_set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
-    return bind(fd, (struct sockaddr *)&local, sizeof local) == 0 &&
-           (connect(fd, (struct sockaddr *)&remote, sizeof remote) == 0 || errno == EINPROGRESS);
+    return weft_inet_bind(fd, rail, 0) &&
+           (connect(fd, &remote.any, length) == 0 || errno == EINPROGRESS);
 }
 
 weft_tcp_connection *weft_tcp_connect(weft_tcp_device *tcp, const weft_address *peer,
@@ -110,7 +109,7 @@ weft_tcp_connection *weft_tcp_connect(weft_tcp_device *tcp, const weft_address *
         errno = EAGAIN;
         return NULL;
     }
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = weft_inet_socket(SOCK_STREAM, &tcp->device.rail);
     if (fd < 0) {
         errno = lacks_descriptors(tcp, true, patience) ? EAGAIN : errno;
         return NULL;

@@ -72,8 +72,8 @@ static weft_status start_listening(weft_tcp_device *tcp, weft_text *why)
 static weft_status tcp_open(const weft_rail *rail, const weft_device_config *config,
                             weft_device **device, weft_text *why)
 {
-    if (!rail->ipv4) {
-        weft_text_add(why, "it needs an IPv4 address.");
+    if (rail->address_count == 0) {
+        weft_text_add(why, "it needs an IP address.");
         return WEFT_ERR_UNAVAILABLE;
     }
     if (rail->loopback) {
@@ -198,6 +198,7 @@ const weft_backend weft_backend_tcp = {
     .quick_rank = 3,
     .bulk_rank = 2,
     .large_rank = 1,
+    .over_ip = true,
     .open = tcp_open,
     .close = tcp_close,
     .send = tcp_send,

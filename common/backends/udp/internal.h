@@ -10,8 +10,8 @@
 #include "common/base/units.h"
 #include "common/memory/envelopes.h"
 
-#define WEFT_UDP_IP_HEADERS   28
-#define WEFT_UDP_DATAGRAM_MAX (UINT16_MAX - WEFT_UDP_IP_HEADERS)
+#define WEFT_UDP_HEADER       8
+#define WEFT_UDP_DATAGRAM_MAX (UINT16_MAX - 20 - WEFT_UDP_HEADER) /* IPv4's, which is the lower */
 #define WEFT_UDP_SEGMENTS_MAX 64 /* in one datagram, on every kernel that has UDP_SEGMENT */
 #define WEFT_UDP_RECEIVE_MAX  16 /* datagrams in one call */
 
@@ -36,12 +36,18 @@ typedef struct {
     weft_address latest; /* that was sent to */
     unsigned streak;     /* of sends to it */
 
+    /* See send.c. */
+    int relief_fd;        /* or -1 */
+    weft_time full_since; /* of the latest spell in which a socket took nothing */
+    weft_time full_at;    /* the latest time that one did not */
+    bool taken_since;     /* one has taken something since then */
+
     weft_udp_source from_any;
     weft_udp_source from_favourite;
     weft_envelopes buffers;
     struct mmsghdr incoming[WEFT_UDP_RECEIVE_MAX];
     struct iovec vectors[WEFT_UDP_RECEIVE_MAX];
-    struct sockaddr_in senders[WEFT_UDP_RECEIVE_MAX];
+    weft_inet_name senders[WEFT_UDP_RECEIVE_MAX];
 
     uint8_t staging[2 * WEFT_UDP_DATAGRAM_MAX];
 } weft_udp_device;
@@ -50,6 +56,8 @@ typedef struct {
 
 size_t weft_udp_send(weft_device *device, const weft_address *address, const weft_packet *packets,
                      size_t count);
+
+void weft_udp_maintain(weft_device *device);
 
 /* --- receive.c --- */
 

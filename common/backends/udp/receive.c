@@ -47,9 +47,8 @@ static int read_datagrams(weft_udp_device *udp, int fd, unsigned expected)
     if (expected > 1)
         return recvmmsg(fd, udp->incoming, expected, 0, NULL);
 
-    ssize_t length =
-        recvfrom(fd, udp->vectors[0].iov_base, udp->vectors[0].iov_len, 0,
-                 (struct sockaddr *)&udp->senders[0], &(socklen_t){sizeof udp->senders[0]});
+    ssize_t length = recvfrom(fd, udp->vectors[0].iov_base, udp->vectors[0].iov_len, 0,
+                              &udp->senders[0].any, &(socklen_t){sizeof udp->senders[0]});
     udp->incoming[0].msg_len = (unsigned)length;
     return length >= 0;
 }

@@ -1,13 +1,20 @@
 /* send.c: packets into datagrams. */
 #include <errno.h>
 #include <netinet/udp.h>
+#include <unistd.h>
 
 #include "common/backends/errors.h"
+#include "common/backends/netlink.h"
 #include "common/backends/udp/internal.h"
+#include "common/backends/udp/socket.h"
+#include "common/base/clock.h"
 
 /* Sends in a row that make a peer the favourite. A change costs a system call, and may let a few
  * packets overtake. */
 #define FAVOURITE_AFTER 32
+
+#define CLOGGED_AFTER (5 * WEFT_MS)
+#define RELIEF_LASTS  (100 * WEFT_MS)
 
 typedef struct {
     _Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int))];
@@ -25,7 +32,7 @@ typedef struct {
 /* The socket to send by, and the address to name: none on a connected socket. */
 typedef struct {
     int fd;
-    struct sockaddr_in *name;
+    struct sockaddr *name;
     socklen_t name_length;
 } outlet;
 
@@ -34,8 +41,13 @@ static bool same(const weft_address *a, const weft_address *b)
     return memcmp(a, b, WEFT_INET_ADDRESS_SIZE) == 0;
 }
 
-static outlet outlet_for(weft_udp_device *udp, const weft_address *address,
-                         struct sockaddr_in *name)
+static outlet named_outlet(const weft_udp_device *udp, int fd, const weft_address *address,
+                           weft_inet_name *name)
+{
+    return (outlet){fd, &name->any, weft_inet_name_of(address, &udp->device.rail, name)};
+}
+
+static outlet outlet_for(weft_udp_device *udp, const weft_address *address, weft_inet_name *name)
 {
     int favourite_fd = udp->device.other_fd;
 
@@ -44,15 +56,15 @@ static outlet outlet_for(weft_udp_device *udp, const weft_address *address,
     if (udp->has_favourite && same(address, &udp->favourite))
         return (outlet){.fd = favourite_fd};
 
-    *name = weft_inet_socket_address(address);
+    outlet to = named_outlet(udp, udp->device.fd, address, name);
     if (udp->streak == FAVOURITE_AFTER && favourite_fd >= 0 &&
-        connect(favourite_fd, (struct sockaddr *)name, sizeof *name) == 0) {
+        connect(favourite_fd, to.name, to.name_length) == 0) {
         udp->favourite = *address;
         udp->has_favourite = true;
         /* Its next packets come by the other socket. */
         udp->from_favourite.silence = 0;
     }
-    return (outlet){udp->device.fd, name, sizeof *name};
+    return to;
 }
 
 static size_t segment_length(const weft_packet *packet)
@@ -119,23 +131,120 @@ static void stage(weft_udp_device *udp, outlet to, const weft_packet *packets, s
     }
 }
 
-static size_t send_batch(weft_udp_device *udp, outlet to, const weft_packet *packets, size_t count)
+static bool send_one(weft_udp_device *udp, outlet to, const weft_packet *packet)
+{
+    size_t length = (size_t)(put_segment(udp->staging, packet) - udp->staging);
+
+    return sendto(to.fd, udp->staging, length, 0, to.name, to.name_length) >= 0;
+}
+
+/* Sends until the kernel refuses a datagram, and returns how many packets went. `refused` is then
+ * the number in that datagram, and errno says why. */
+static size_t send_some(weft_udp_device *udp, outlet to, const weft_packet *packets, size_t count,
+                        size_t *refused)
 {
     datagrams out;
     size_t taken = 0;
 
-    while (taken < count) {
+    *refused = 1;
+    if (count == 1)
+        return send_one(udp, to, packets);
+    for (int sent = 1; sent > 0 && taken < count;) {
         stage(udp, to, packets + taken, count - taken, &out);
-        int sent = sendmmsg(to.fd, out.messages, out.count, 0);
+        *refused = out.packets[0];
+        sent = sendmmsg(to.fd, out.messages, out.count, 0);
         for (int i = 0; i < sent; i++)
             taken += out.packets[i];
-        if (sent > 0)
-            continue;
-        /* The device cannot checksum segments, or the route's MTU is below the rail's. */
-        if (out.packets[0] > 1 && (errno == EIO || errno == EINVAL || errno == EMSGSIZE))
-            udp->segments = false;
-        else
+    }
+    return taken;
+}
+
+static void close_relief(weft_udp_device *udp)
+{
+    if (udp->relief_fd >= 0)
+        close(udp->relief_fd);
+    udp->relief_fd = -1;
+}
+
+/* A socket has just been found full. A NIC that is behind soon makes room. But packets for a host
+ * that does not answer ARP are charged to the socket for seconds, and would stop those for everyone
+ * else. They then go by a new socket, the relief. Returns whether there is one to try. */
+static bool find_relief(weft_udp_device *udp, int full_fd)
+{
+    weft_device *device = &udp->device;
+    weft_time now = weft_clock_now();
+
+    if (udp->taken_since)
+        udp->full_since = now;
+    udp->taken_since = false;
+    udp->full_at = now;
+    if (udp->relief_fd >= 0 && full_fd != udp->relief_fd)
+        return true;
+    if (now < udp->full_since + CLOGGED_AFTER)
+        return false;
+    udp->full_since = now;
+    close_relief(udp);
+    if (weft_netlink_seeks_neighbour(device->rail.index))
+        udp->relief_fd = weft_udp_socket_twin(device->fd, &device->address, &device->rail);
+    return udp->relief_fd >= 0;
+}
+
+void weft_udp_maintain(weft_device *device)
+{
+    weft_udp_device *udp = (weft_udp_device *)device;
+
+    if (udp->relief_fd >= 0 && weft_clock_now() > udp->full_at + RELIEF_LASTS)
+        close_relief(udp);
+}
+
+/* The kernel has refused a run with `error`. Its packets are too long for the interface, though the
+ * last may not be, or the device cannot make segments. Kernels differ in the errors for those. */
+static void send_apart(weft_udp_device *udp, outlet to, const weft_packet *packets, size_t count,
+                       int error)
+{
+    if (error != EMSGSIZE && send_one(udp, to, packets)) {
+        udp->segments = false;
+        for (size_t i = 1; i < count; i++)
+            send_one(udp, to, &packets[i]);
+        return;
+    }
+    udp->device.last_error = errno;
+    if (segment_length(&packets[count - 1]) < segment_length(packets))
+        send_one(udp, to, &packets[count - 1]);
+}
+
+/* Deals with the refusal of the first `refused` packets, and with the rest. Returns how many were
+ * taken. */
+__attribute__((cold, noinline)) static size_t send_after_refusal(weft_udp_device *udp, outlet to,
+                                                                 const weft_address *address,
+                                                                 const weft_packet *packets,
+                                                                 size_t count, size_t refused)
+{
+    weft_inet_name name;
+    size_t taken = 0;
+
+    while (taken < count) {
+        int error = errno;
+        if (error == EAGAIN) {
+            if (!find_relief(udp, to.fd))
+                break;
+            to = named_outlet(udp, udp->relief_fd, address, &name);
+        } else if (!to.name) {
+            /* A connected socket reports what ICMP said of some earlier packet. */
+            udp->device.last_error = error;
+            to = named_outlet(udp, udp->device.fd, address, &name);
+        } else if (refused > 1 && (error == EMSGSIZE || error == EINVAL || error == EIO)) {
+            send_apart(udp, to, packets + taken, refused, error);
+            taken += refused;
+        } else if (error == EMSGSIZE) {
+            udp->device.last_error = error;
+            taken++;
+        } else {
             return weft_device_refused(&udp->device, taken, count);
+        }
+        size_t sent = send_some(udp, to, packets + taken, count - taken, &refused);
+        udp->taken_since |= sent > 0;
+        taken += sent;
     }
     return taken;
 }
@@ -144,14 +253,14 @@ size_t weft_udp_send(weft_device *device, const weft_address *address, const wef
                      size_t count)
 {
     weft_udp_device *udp = (weft_udp_device *)device;
-    struct sockaddr_in name;
+    weft_inet_name name;
     outlet to = outlet_for(udp, address, &name);
+    size_t refused = 1;
+    size_t taken =
+        count > 1 ? send_some(udp, to, packets, count, &refused) : send_one(udp, to, packets);
 
-    if (count > 1)
-        return send_batch(udp, to, packets, count);
-
-    size_t length = (size_t)(put_segment(udp->staging, packets) - udp->staging);
-    if (sendto(to.fd, udp->staging, length, 0, (struct sockaddr *)to.name, to.name_length) < 0)
-        return weft_device_refused(device, 0, 1);
-    return 1;
+    udp->taken_since |= taken > 0;
+    if (taken == count)
+        return count;
+    return taken + send_after_refusal(udp, to, address, packets + taken, count - taken, refused);
 }

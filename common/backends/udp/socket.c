@@ -25,25 +25,32 @@ static uint32_t size_buffers(int fd, size_t max_packet, size_t count)
 }
 
 /* The port can be shared only for the moment of this bind, so no other process can take part. The
- * twin starts out connected to itself, which keeps everybody's packets from it. */
-static int open_twin(const weft_udp_socket *udp, const weft_rail *rail)
+ * socket starts out connected to itself, which keeps everybody's packets from it. */
+int weft_udp_socket_twin(int first_fd, const weft_address *address, const weft_rail *rail)
 {
-    struct sockaddr_in address = weft_inet_socket_address(&udp->address);
-    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    weft_inet_name name;
+    socklen_t length = weft_inet_name_of(address, rail, &name);
+    int fd = weft_inet_socket(SOCK_DGRAM, rail);
 
     if (fd < 0)
         return -1;
-    weft_inet_set_option(udp->fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    weft_inet_set_option(first_fd, SOL_SOCKET, SO_REUSEADDR, 1);
     weft_inet_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-    bool bound = bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
-    weft_inet_set_option(udp->fd, SOL_SOCKET, SO_REUSEADDR, 0);
+    bool bound = bind(fd, &name.any, length) == 0;
+    weft_inet_set_option(first_fd, SOL_SOCKET, SO_REUSEADDR, 0);
     weft_inet_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 0);
-    if (!bound || connect(fd, (struct sockaddr *)&address, sizeof address) != 0) {
+    if (!bound || connect(fd, &name.any, length) != 0) {
         close(fd);
         return -1;
     }
-    weft_inet_tie_to_rail(fd, SOCK_DGRAM, rail);
     return fd;
+}
+
+/* Before Linux 6.0 a connected socket ignores IP_UNICAST_IF, and takes the first NIC on its subnet.
+ */
+static bool needs_twin(const weft_rail *rail)
+{
+    return !rail->loopback && !rail->spare && !rail->crowded;
 }
 
 weft_status weft_udp_socket_open(weft_udp_socket *udp, const weft_rail *rail,
@@ -57,7 +64,7 @@ weft_status weft_udp_socket_open(weft_udp_socket *udp, const weft_rail *rail,
     udp->capacity = size_buffers(udp->fd, max_packet, config->envelope_count);
     udp->segments = config->offload && weft_inet_set_option(udp->fd, SOL_UDP, UDP_SEGMENT, 0);
     udp->merges = config->offload && weft_inet_set_option(udp->fd, SOL_UDP, UDP_GRO, 1);
-    udp->twin_fd = rail->loopback ? -1 : open_twin(udp, rail);
+    udp->twin_fd = needs_twin(rail) ? weft_udp_socket_twin(udp->fd, &udp->address, rail) : -1;
     if (udp->twin_fd >= 0) {
         size_buffers(udp->twin_fd, max_packet, config->envelope_count);
         weft_inet_set_option(udp->twin_fd, SOL_UDP, UDP_GRO, udp->merges);

@@ -18,4 +18,7 @@ weft_status weft_udp_socket_open(weft_udp_socket *udp, const weft_rail *rail,
                                  const weft_device_config *config, size_t max_packet,
                                  weft_text *why);
 
+/* Opens another socket on the address of `first_fd`, or returns -1. */
+int weft_udp_socket_twin(int first_fd, const weft_address *address, const weft_rail *rail);
+
 #endif

@@ -8,8 +8,6 @@
 #include "common/backends/udp/internal.h"
 #include "common/backends/udp/socket.h"
 
-#define OVERHEAD (WEFT_UDP_IP_HEADERS + WEFT_UDP_PREFIX)
-
 static void udp_close(weft_device *device)
 {
     weft_udp_device *udp = (weft_udp_device *)device;
@@ -17,6 +15,8 @@ static void udp_close(weft_device *device)
     weft_envelopes_unmap(&udp->buffers);
     if (device->other_fd >= 0)
         close(device->other_fd);
+    if (udp->relief_fd >= 0)
+        close(udp->relief_fd);
     close(device->fd);
     free(udp);
 }
@@ -24,9 +24,11 @@ static void udp_close(weft_device *device)
 static weft_status udp_open(const weft_rail *rail, const weft_device_config *config,
                             weft_device **device, weft_text *why)
 {
-    if (!rail->ipv4 || rail->mtu < OVERHEAD + WEFT_PACKET_MIN) {
-        weft_text_add(why, "it needs an IPv4 address and an MTU of at least %d.",
-                      OVERHEAD + WEFT_PACKET_MIN);
+    uint32_t overhead = weft_inet_header_size(rail) + WEFT_UDP_HEADER + WEFT_UDP_PREFIX;
+
+    if (rail->address_count == 0 || rail->mtu < overhead + WEFT_PACKET_MIN) {
+        weft_text_add(why, "it needs an IP address and an MTU of at least %u.",
+                      overhead + WEFT_PACKET_MIN);
         return WEFT_ERR_UNAVAILABLE;
     }
     weft_udp_device *udp = calloc(1, sizeof *udp);
@@ -34,7 +36,7 @@ static weft_status udp_open(const weft_rail *rail, const weft_device_config *con
         return weft_backend_no_memory(why);
 
     uint32_t max_packet =
-        (uint32_t)weft_min(weft_min(rail->mtu, UINT16_MAX) - OVERHEAD, config->envelope_size);
+        (uint32_t)weft_min(weft_min(rail->mtu, UINT16_MAX) - overhead, config->envelope_size);
     uint32_t segment = WEFT_UDP_PREFIX + max_packet;
     uint32_t run = (uint32_t)weft_min(WEFT_UDP_DATAGRAM_MAX / segment, WEFT_UDP_SEGMENTS_MAX);
     weft_udp_socket socket;
@@ -53,6 +55,7 @@ static weft_status udp_open(const weft_rail *rail, const weft_device_config *con
                                 .fd = socket.fd,
                                 .other_fd = socket.twin_fd};
     udp->counters = config->counters;
+    udp->relief_fd = -1;
     udp->segments = socket.segments;
     weft_envelopes_plan(&udp->buffers, socket.merges ? UINT16_MAX : segment, WEFT_UDP_RECEIVE_MAX);
     if (!weft_envelopes_map(&udp->buffers, -1)) {
@@ -89,11 +92,13 @@ const weft_backend weft_backend_udp = {
     .quick_rank = 2,
     .bulk_rank = 1,
     .large_rank = 2,
+    .over_ip = true,
     .loopback = true,
     .open = udp_open,
     .close = udp_close,
     .send = weft_udp_send,
     .receive = weft_udp_receive,
     .take_overruns = udp_take_overruns,
+    .maintain = weft_udp_maintain,
     .describe = weft_inet_describe,
 };

@@ -1,4 +1,4 @@
-/* udp.h: packets as UDP datagrams over IPv4. Two sockets a rail, however many peers, and no
+/* udp.h: packets as UDP datagrams over IPv4 or IPv6. Two sockets a rail, however many peers, and no
  * privileges. */
 #ifndef WEFT_UDP_H
 #define WEFT_UDP_H

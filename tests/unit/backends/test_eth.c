@@ -97,7 +97,7 @@ TEST(no_ip_address_is_needed)
     for (int host = 0; host < HOSTS; host++)
         network_run(host, "ip address flush dev r0");
     bench_open_pair();
-    assert_int_equal(bench.tx->rail.ipv4, 0);
+    assert_int_equal(bench.tx->rail.address_count, 0);
     bench_pass_equal(1, 100);
     bench_pass_equal(5, 100);
 }

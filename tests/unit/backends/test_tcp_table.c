@@ -246,11 +246,12 @@ TEST(shutdown_that_is_never_answered_is_given_up)
 /* Connects to rx as a program that is no peer. */
 static int call_as_stranger(const void *bytes, size_t length)
 {
-    struct sockaddr_in to = weft_inet_socket_address(&bench.rx->address);
+    weft_inet_name to;
+    socklen_t size = weft_inet_name_of(&bench.rx->address, &bench.rx->rail, &to);
 
     network_enter(HERE);
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    require(fd >= 0 && connect(fd, (struct sockaddr *)&to, sizeof to) == 0);
+    require(fd >= 0 && connect(fd, &to.any, size) == 0);
     require(send(fd, bytes, length, 0) == (ssize_t)length);
     return fd;
 }
@@ -310,7 +311,7 @@ TEST(client_that_does_not_begin_with_a_greeting_is_dropped_at_once)
     firsts[2].is_long = firsts[3].is_long = true;
     for (size_t i = 0; i < WEFT_COUNT_OF(firsts); i++) {
         uint8_t *end = weft_tcp_put_prefix(bytes, &firsts[i]);
-        firsts[i].body_length = (uint32_t)weft_min(firsts[i].body_length, 50);
+        firsts[i].body_length = (uint32_t)weft_min(firsts[i].body_length, WEFT_TCP_GREETING);
         end = weft_packet_copy(end, &firsts[i]);
         expect_dropped_unanswered(call_as_stranger(bytes, (size_t)(end - bytes)));
     }

@@ -40,17 +40,118 @@ TEST(nic_without_offloads_still_carries_runs)
 
 TEST(segments_refused_in_mid_run_are_sent_one_by_one)
 {
-    weft_packet packets[12];
-
     bench_open_pair();
     assert_int_equal(pass_run(1400), 10);
-    /* The kernel takes the short run, and refuses the long one that follows it in the batch. */
-    network_run(HERE, "ip route add 10.0.0.2 dev r0 mtu 1000");
-    bench_fill(packets, 6, 500);
-    bench_fill(packets + 6, 6, 1400);
-    bench_pass(packets, 12);
+    /* The kernel makes no segments for a socket that sends no checksums. */
+    assert_true(weft_inet_set_option(bench.tx->fd, SOL_SOCKET, SO_NO_CHECK, 1));
+    assert_int_equal(pass_run(1400), 1);
     assert_int_equal(pass_run(1400), 1);
     assert_int_equal(bench.tx->last_error, 0);
+}
+
+/* Passes a batch in which those that are longer than 1000 bytes must be lost. */
+static void pass_the_short_ones(const size_t *lengths, size_t count)
+{
+    weft_packet packets[WEFT_BATCH_MAX];
+
+    for (size_t i = 0; i < count; i++) {
+        bench_fill(&packets[i], 1, lengths[i]);
+        if (lengths[i] <= 1000)
+            bench_expect(bench.tx, bench.rx, &packets[i]);
+    }
+    assert_int_equal(bench.backend->send(bench.tx, &bench.rx->address, packets, count), count);
+    bench_collect();
+}
+
+static void lose_what_exceeds_a_lowered_mtu(void)
+{
+    static const size_t lengths[] = {1400, 500, 500, 1400, 1400, 1400, 700, 1300, 1400, 900, 900};
+
+    bench_open_pair();
+    network_run(HERE, "ip link set r0 mtu 1280");
+    /* The later rounds go by the favourite's socket. */
+    for (size_t round = 0; round < 5; round++)
+        for (size_t count = 1; count <= WEFT_COUNT_OF(lengths); count++)
+            pass_the_short_ones(lengths, count);
+    assert_int_equal(bench.tx->last_error, EMSGSIZE);
+    network_run(HERE, "ip link set r0 mtu 1500");
+    assert_int_equal(pass_run(1400), 10);
+}
+
+TEST(packet_above_a_lowered_mtu_is_lost_alone_and_segments_stay_on)
+{
+    lose_what_exceeds_a_lowered_mtu();
+}
+
+TEST(ipv6_is_not_fragmented_either)
+{
+    network_add_ipv6(0, false);
+    for (int host = 0; host < HOSTS; host++)
+        network_run(host, "ip -4 address flush dev r0");
+    lose_what_exceeds_a_lowered_mtu();
+    assert_int_equal(bench.tx->carrier.max_packet, 1450);
+    bench_pass_equal(bench_batch_max(1450), 1450);
+}
+
+/* This is what an ICMP message leaves behind, be it true or not. */
+TEST(mtu_of_the_route_is_not_believed)
+{
+    bench_open_pair();
+    network_run(HERE, "ip route add 10.0.0.2 dev r0 mtu 1000");
+    assert_int_equal(pass_run(1400), 10);
+    bench_pass_equal(1, 1400);
+    network_run(HERE, "nstat -asz IpFragCreates | grep -q 'IpFragCreates  *0 '");
+}
+
+static void make_favourite(const weft_address *address)
+{
+    weft_packet packet = bench_packet(10, 0);
+
+    for (int i = 0; i < 100; i++)
+        assert_int_equal(bench.backend->send(bench.tx, address, &packet, 1), 1);
+}
+
+TEST(error_that_icmp_left_on_the_socket_costs_no_packet)
+{
+    bench.config.port_min = 5000;
+    for (size_t count = 1; count <= 2; count++) {
+        bench_open_pair();
+        weft_address address = bench.rx->address;
+        bench_close(bench.rx);
+        make_favourite(&address);
+        struct pollfd failed = {.fd = bench.tx->other_fd};
+        for (weft_time deadline = unit_deadline(); poll(&failed, 1, 1) == 0;) {
+            patience(deadline);
+            send(failed.fd, "", 0, 0);
+        }
+        bench.rx = bench_open(THERE);
+        bench_pass_equal(count, 100);
+        assert_int_equal(bench.tx->last_error, ECONNREFUSED);
+        bench_close_all();
+    }
+}
+
+TEST(hosts_that_do_not_answer_arp_do_not_stop_traffic_to_others)
+{
+    weft_packet packets[40];
+
+    bench.config.envelope_count = 16;
+    bench.tx = bench_open(HERE);
+    bench.config.envelope_count = 1024;
+    bench.rx = bench_open(THERE);
+    bench_pass_equal(1, 100);
+    process_holdings before = process_holds();
+    /* The kernel now holds their packets for longer than the test may take. */
+    network_run(HERE, "echo 10000 >/proc/sys/net/ipv4/neigh/r0/mcast_solicit");
+    bench_fill(packets, WEFT_COUNT_OF(packets), 1400);
+    weft_address absent = bench.rx->address;
+    for (int round = 0; round < 3; round++) {
+        do
+            require(++absent.bytes[sizeof(weft_ip) - 1] < 250);
+        while (bench.backend->send(bench.tx, &absent, packets, WEFT_COUNT_OF(packets)) > 0);
+        bench_pass(packets, WEFT_COUNT_OF(packets));
+    }
+    bench_poll_until(process_holds().descriptors == before.descriptors);
 }
 
 TEST(loopback_is_not_held_to_the_range)
@@ -133,7 +234,7 @@ TEST(port_that_nobody_holds_does_not_disturb_the_sender)
     bench.config.port_min = 5000;
     bench_open_pair();
     weft_address nobody = bench.rx->address;
-    nobody.bytes[5]++;
+    nobody.bytes[WEFT_INET_PORT_AT + 1]++;
     assert_int_equal(bench.backend->send(bench.tx, &nobody, &packet, 1), 1);
     bench_pass_equal(1, 100);
     assert_int_equal(bench.tx->last_error, 0);
@@ -182,11 +283,12 @@ TEST(nobody_else_can_share_the_port)
     bench.config.port_min = 5000;
     bench.tx = bench_open(HERE);
 
-    struct sockaddr_in address = weft_inet_socket_address(&bench.tx->address);
+    weft_inet_name name;
+    socklen_t size = weft_inet_name_of(&bench.tx->address, &bench.tx->rail, &name);
     network_enter(HERE);
     int fd = socket(AF_INET, SOCK_DGRAM, 0);
     assert_true(weft_inet_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1));
-    assert_int_equal(bind(fd, (struct sockaddr *)&address, sizeof address), -1);
+    assert_int_equal(bind(fd, &name.any, size), -1);
     assert_int_equal(errno, EADDRINUSE);
     close(fd);
 }
@@ -204,6 +306,12 @@ int test_udp(void)
         BENCH_TEST(offload_may_be_on_or_off_at_either_end, &weft_backend_udp),
         BENCH_TEST(nic_without_offloads_still_carries_runs, &weft_backend_udp),
         BENCH_TEST(segments_refused_in_mid_run_are_sent_one_by_one, &weft_backend_udp),
+        BENCH_TEST(packet_above_a_lowered_mtu_is_lost_alone_and_segments_stay_on,
+                   &weft_backend_udp),
+        BENCH_TEST(ipv6_is_not_fragmented_either, &weft_backend_udp),
+        BENCH_TEST(mtu_of_the_route_is_not_believed, &weft_backend_udp),
+        BENCH_TEST(error_that_icmp_left_on_the_socket_costs_no_packet, &weft_backend_udp),
+        BENCH_TEST(hosts_that_do_not_answer_arp_do_not_stop_traffic_to_others, &weft_backend_udp),
         BENCH_TEST(loopback_is_not_held_to_the_range, &weft_backend_udp),
         BENCH_TEST(capacity_fits_the_buffer_that_was_granted, &weft_backend_udp),
         BENCH_TEST(empty_and_oversized_datagrams_are_rejected, &weft_backend_udp),

@@ -11,8 +11,9 @@ static size_t encode(size_t count, size_t host_length)
     for (size_t i = 0; i < count; i++) {
         weft_card_entry *entry = &card.entries[i];
         *entry = (weft_card_entry){
-            .ipv4 = 0x0100000a + (uint32_t)i, .backend = (uint8_t)(i + 1), .loopback = i % 2};
-        memcpy(&entry->address, unit_noise() + i, sizeof entry->address);
+            .backend = (uint8_t)(i + 1), .rail = (uint8_t)i, .loopback = i % 2, .crowded = i % 3};
+        memset(&entry->address, (int)i + 1, sizeof entry->address);
+        memcpy(&entry->ip, unit_noise() + i, sizeof entry->ip);
     }
     return weft_card_encode(&card, bytes);
 }
@@ -39,7 +40,7 @@ TEST(card_of_any_size_comes_back_the_same)
         assert_int_equal(copy.count, count);
         for (size_t i = 0; i < count; i++)
             assert_memory_equal(&copy.entries[i], &card.entries[i],
-                                offsetof(weft_card_entry, loopback) + sizeof(bool));
+                                offsetof(weft_card_entry, crowded) + sizeof(bool));
     }
 }
 
@@ -80,6 +81,33 @@ TEST(card_with_too_many_devices_or_too_long_a_name_is_refused)
     assert_false(decode(length + 1, &card));
 }
 
+TEST(entry_goes_without_its_last_zeros_and_a_repeated_ip_address)
+{
+    size_t whole = encode(1, 0);
+    weft_card_entry *entry = card.entries;
+    weft_card copy;
+
+    entry->address = (weft_address){0};
+    memcpy(&entry->address, &entry->ip, sizeof entry->ip);
+    entry->address.bytes[17] = 1;
+    size_t length = weft_card_encode(&card, bytes);
+    assert_int_equal(length, whole - sizeof entry->ip - 6);
+    require(decode(length, &copy));
+    assert_memory_equal(copy.entries, entry, sizeof *entry);
+}
+
+TEST(entry_with_an_impossible_rail_or_address_is_refused)
+{
+    size_t empty = encode(0, 0);
+    size_t length = encode(1, 0);
+
+    bytes[empty + 1] = WEFT_CARRIERS_MAX;
+    assert_false(decode(length, &card));
+    encode(1, 0);
+    bytes[empty + 3]++;
+    assert_false(decode(length + 1, &card));
+}
+
 int test_card(void)
 {
     const struct CMUnitTest tests[] = {
@@ -88,6 +116,8 @@ int test_card(void)
         cmocka_unit_test(card_of_any_other_length_is_refused),
         cmocka_unit_test(card_of_another_version_is_refused),
         cmocka_unit_test(card_with_too_many_devices_or_too_long_a_name_is_refused),
+        cmocka_unit_test(entry_goes_without_its_last_zeros_and_a_repeated_ip_address),
+        cmocka_unit_test(entry_with_an_impossible_rail_or_address_is_refused),
     };
     return cmocka_run_group_tests_name("card", tests, NULL, NULL);
 }

@@ -89,7 +89,7 @@ TEST(named_backend_needs_one_rail_but_not_all)
     network_run(HERE, "ip address flush dev r0");
     expect("udp", 1, "udp/r1 udp/lo");
     network_run(HERE, "ip address flush dev r1");
-    expect_error("eth,udp", WEFT_ERR_UNAVAILABLE, "r1: it needs an IPv4 address");
+    expect_error("eth,udp", WEFT_ERR_UNAVAILABLE, "r1: it needs an IP address");
 }
 
 TEST(host_with_only_loopback_can_have_udp_but_not_eth)

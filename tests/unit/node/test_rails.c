@@ -1,25 +1,27 @@
-#include <arpa/inet.h>
 #include <stdio.h>
 
 #include "common/node/rails.h"
 #include "tests/unit/groups.h"
+#include "tests/unit/support/network.h"
 
 static weft_interface interfaces[200];
 static size_t count;
 static weft_rails rails;
 static weft_text why;
 
-/* An alias follows its interface. Networks are /24. */
+/* A further address follows its interface. Networks are /24 or /64. */
 static weft_interface *add(const char *label, const char *ip, uint32_t speed)
 {
     weft_interface *added = &interfaces[count++];
+    bool further = strchr(label, ':') || (count > 1 && strcmp(added[-1].rail.name, label) == 0);
 
-    *added = (weft_interface){.rail = {.index = strchr(label, ':') ? added[-1].rail.index : count,
+    *added = (weft_interface){.rail = {.index = further ? added[-1].rail.index : count,
                                        .speed = speed,
-                                       .ipv4 = ip ? inet_addr(ip) : 0,
-                                       .netmask = ip ? htonl(0xffffff00) : 0,
+                                       .address_count = ip != NULL,
                                        .loopback = strcmp(label, "lo") == 0},
                               .up = true};
+    if (ip)
+        added->rail.addresses[0] = (weft_subnet){network_ip(ip), strchr(ip, ':') ? 64 : 120};
     snprintf(added->label, sizeof added->label, "%s", label);
     memcpy(added->rail.name, label, strcspn(label, ":"));
     return added;
@@ -61,11 +63,30 @@ static void expect_error(const char *include, const char *exclude, const char *m
     assert_contains(why.string, message);
 }
 
+/* The spares, each as its name, its cable and its address. */
+static void expect_spares(const char *spares)
+{
+    weft_text text = {0};
+
+    for (size_t i = 0; i < rails.spare_count; i++) {
+        const weft_spare *spare = &rails.spares[i];
+        weft_text_add(&text, "%s%s/%u/", i ? " " : "", spare->rail.name, spare->cable);
+        weft_ip_describe(weft_rail_ip(&spare->rail), &text);
+    }
+    assert_string_equal(text.string, spares);
+}
+
+static void expect_first_address(const char *address)
+{
+    weft_ip ip = network_ip(address);
+    assert_memory_equal(weft_rail_ip(rails.items), &ip, sizeof ip);
+}
+
 TEST(every_interface_that_is_up_is_one_rail)
 {
     expect(NULL, NULL, "eth0 eth1 eth10 lo");
     expect("", " , ", "eth0 eth1 eth10 lo");
-    assert_int_equal(rails.items[0].ipv4, inet_addr("10.0.0.1"));
+    expect_first_address("10.0.0.1");
     assert_int_equal(why.length, 0);
 }
 
@@ -88,9 +109,9 @@ TEST(networks_match_by_prefix)
 TEST(including_an_alias_uses_its_address)
 {
     expect("eth0:1", NULL, "eth0 lo");
-    assert_int_equal(rails.items[0].ipv4, inet_addr("192.168.7.1"));
+    expect_first_address("192.168.7.1");
     expect("192.168.0.0/16", NULL, "eth0 lo");
-    assert_int_equal(rails.items[0].ipv4, inet_addr("192.168.7.1"));
+    expect_first_address("192.168.7.1");
 }
 
 TEST(excluding_an_alias_excludes_its_interface)
@@ -130,7 +151,8 @@ TEST(malformed_network_is_an_error_in_either_list)
 {
     static const char *const words[] = {
         "10.0.0.1", "10.0.0.0/",    "10.0.0.0/33", "10.0.0.0/-8", "10.0.0.0/8x",
-        "10.0.0/8", "10.0.0.256/8", "/8",          "eth0/24",     "10.0.0.0/4294967304"};
+        "10.0.0/8", "10.0.0.256/8", "/8",          "eth0/24",     "10.0.0.0/4294967304",
+        "fd00::1",  "fd00::/129",   "fd00:/8"};
 
     for (size_t i = 0; i < WEFT_COUNT_OF(words); i++) {
         expect_error(words[i], NULL, "btl_weft_if_include holds");
@@ -170,6 +192,77 @@ TEST(only_the_best_rails_are_kept)
         add(name, "10.1.0.1", 2000 + (uint32_t)name[0]);
     add("slow", "10.2.0.1", 10);
     expect(NULL, NULL, "i h g f e d c lo");
+    expect_spares("b/8/10.1.0.1 a/9/10.1.0.1 eth0/10/10.0.0.1 eth1/11/10.0.1.1 slow/12/10.2.0.1 "
+                  "eth10/13/::");
+}
+
+TEST(evidence_outweighs_speed_when_there_are_too_many)
+{
+    count = 0;
+    for (char name[] = "a"; name[0] <= 'z'; name[0]++)
+        add(name, "10.1.0.1", 10000)->dead_end = name[0] < 'h';
+    for (char name[] = "A"; name[0] <= 'Z'; name[0]++)
+        add(name, "10.1.0.1", 10000);
+    add("heard", "10.2.0.1", 30)->has_neighbours = true;
+    add("routed", "10.3.0.1", 20)->rail.routed = true;
+    add("nic", "10.4.0.1", 10)->hardware = true;
+    expect(NULL, NULL, "h i j k heard routed nic");
+    assert_int_equal(rails.spare_count, WEFT_SPARES_MAX);
+    assert_int_equal(rails.missed, 19 + 26 - 4 - WEFT_SPARES_MAX);
+}
+
+TEST(member_of_a_bridge_or_bond_is_no_rail)
+{
+    add("port", "10.0.5.1", 1000)->member = true;
+    expect(NULL, NULL, "eth0 eth1 eth10 lo");
+    expect_error("port", NULL, "port 10.0.5.1/24 (in a bridge or bond)");
+}
+
+TEST(interface_that_awaits_a_carrier_comes_last_if_it_is_set_up_or_named)
+{
+    interfaces[4].waiting = true;
+    weft_interface *bare = add("bare", NULL, 0);
+    weft_interface *empty = add("empty", "172.17.0.1", 0);
+    bare->up = empty->up = false;
+    bare->waiting = empty->waiting = empty->dead_end = true;
+    expect(NULL, NULL, "eth0 eth1 eth10 eth2 lo");
+    expect("bare", NULL, "bare lo");
+}
+
+static void add_dual_stack(void)
+{
+    add("dual", "10.0.6.1", 10000);
+    add("dual", "fd00:6::1", 10000);
+    add("dual", "fe80::6", 10000);
+}
+
+TEST(further_addresses_are_spares_on_the_same_cable)
+{
+    add_dual_stack();
+    expect(NULL, NULL, "dual eth0 eth1 eth10 lo");
+    assert_int_equal(rails.items[0].address_count, 3);
+    expect_spares("dual/0/fd00:6::1 eth0/1/192.168.7.1 dual/0/fe80::6");
+}
+
+TEST(lists_take_ipv6_networks)
+{
+    add_dual_stack();
+    expect("fd00::/8", NULL, "dual lo");
+    expect_first_address("fd00:6::1");
+    expect_spares("");
+    expect("::/0", NULL, "dual lo");
+    expect_spares("dual/0/fe80::6");
+    expect_error("fd00:4::/31", NULL, "dual fd00:6::1/64");
+    expect(NULL, "fd00:7::/31", "eth0 eth1 eth10 lo");
+}
+
+TEST(excluding_link_local_addresses_leaves_their_interfaces)
+{
+    add_dual_stack();
+    expect(NULL, "fe80::/10,eth0", "dual eth1 eth10 lo");
+    expect_spares("dual/0/fd00:6::1");
+    add("local", "fe80::7", 0);
+    expect(NULL, "local", "dual eth0 eth1 eth10 lo");
 }
 
 int test_rails(void)
@@ -190,6 +283,13 @@ int test_rails(void)
         cmocka_unit_test_setup(setting_both_lists_is_an_error, set_up),
         cmocka_unit_test_setup(order_is_by_address_then_speed_then_nearness, set_up),
         cmocka_unit_test_setup(only_the_best_rails_are_kept, set_up),
+        cmocka_unit_test_setup(evidence_outweighs_speed_when_there_are_too_many, set_up),
+        cmocka_unit_test_setup(member_of_a_bridge_or_bond_is_no_rail, set_up),
+        cmocka_unit_test_setup(interface_that_awaits_a_carrier_comes_last_if_it_is_set_up_or_named,
+                               set_up),
+        cmocka_unit_test_setup(further_addresses_are_spares_on_the_same_cable, set_up),
+        cmocka_unit_test_setup(lists_take_ipv6_networks, set_up),
+        cmocka_unit_test_setup(excluding_link_local_addresses_leaves_their_interfaces, set_up),
     };
     return cmocka_run_group_tests_name("rails", tests, NULL, NULL);
 }

@@ -53,8 +53,9 @@ const char *network_isolate(void)
         setenv("PATH", path, 1);
         free(path);
     }
-    if (system("{ command -v ip && command -v tc && command -v ethtool; } >/dev/null") != 0)
-        return "ip, tc or ethtool is missing. On Debian: apt-get install iproute2 ethtool";
+    if (system("for tool in ip tc ethtool nft; do command -v $tool || exit; done >/dev/null") != 0)
+        return "ip, tc, ethtool or nft is missing. On Debian: apt-get install iproute2 ethtool "
+               "nftables";
     return NULL;
 }
 
@@ -98,7 +99,7 @@ weft_rail network_rail(int host, const char *name)
     for (weft_time deadline = unit_deadline();; unit_sleep(WEFT_MS)) {
         size_t count = 0;
         weft_interface *interfaces = weft_interfaces_list(&count);
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count && !rail.index; i++)
             if (interfaces[i].up && strcmp(interfaces[i].label, name) == 0)
                 rail = interfaces[i].rail;
         free(interfaces);
@@ -129,6 +130,43 @@ void network_add_rail(unsigned number)
                     "ip address add 10.%u.0.%d/24 dev r%u",
                     number, number, host + 1, number, host + 1, number);
     await_rail(number);
+}
+
+void network_add_ipv6(unsigned number, bool link_local_only)
+{
+    for (int host = 0; host < HOSTS; host++) {
+        network_run(host,
+                    "cd /proc/sys/net/ipv6/conf/r%u && echo 0 >accept_dad && "
+                    "echo 0 >router_solicitations && echo 1 >addr_gen_mode && echo 0 >disable_ipv6 "
+                    "&& ip address add fe80::%d/64 dev r%u nodad",
+                    number, host + 1, number);
+        if (!link_local_only)
+            network_run(host, "ip address add fd00:%u::%d/64 dev r%u nodad", number, host + 1,
+                        number);
+    }
+}
+
+void network_drop(int host, const char *rule)
+{
+    network_run(host,
+                "nft 'add table inet faults; "
+                "add chain inet faults in { type filter hook input priority 0; }; "
+                "add rule inet faults in %s counter drop'",
+                rule);
+}
+
+void network_repair(int host)
+{
+    network_run(host, "nft list table inet faults | grep -q 'packets [1-9]' && "
+                      "nft delete table inet faults");
+}
+
+weft_ip network_ip(const char *word)
+{
+    weft_ip ip;
+
+    require(weft_ip_parse(word, &ip));
+    return ip;
 }
 
 void network_set_mtu(unsigned mtu)

@@ -25,6 +25,16 @@ void network_destroy(void);
 void network_add_rail(unsigned number);
 void network_set_mtu(unsigned mtu);
 
+/* Gives host H fe80::(H+1)/64 on rail N, and fd00:N::(H+1)/64. Until then it has no IPv6. */
+void network_add_ipv6(unsigned number, bool link_local_only);
+
+/* Has the host silently drop the IP packets that arrive and match an nftables rule. Repairing ends
+ * all its rules, and fails the test unless they dropped something. */
+void network_drop(int host, const char *rule);
+void network_repair(int host);
+
+weft_ip network_ip(const char *word);
+
 /* Sockets that this thread opens from now on belong to `host`. */
 void network_enter(int host);
 

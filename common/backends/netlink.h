@@ -1,0 +1,27 @@
+/* netlink.h: reading the kernel's tables of links, addresses, routes and neighbours. */
+#ifndef WEFT_NETLINK_H
+#define WEFT_NETLINK_H
+
+#include <linux/rtnetlink.h>
+
+#include "common/base/bytes.h"
+
+/* Takes one row: the table's own header, and the attributes that follow it. */
+typedef void weft_netlink_visitor(void *context, const void *header, weft_slice attributes);
+
+/* Visits each row of a table such as RTM_GETLINK, in every family. False, with errno, on failure.
+ */
+bool weft_netlink_dump(uint16_t table, size_t header_size, weft_netlink_visitor *visit,
+                       void *context);
+
+/* The value of an attribute. Its `data` is NULL if there is none. */
+weft_slice weft_netlink_find(weft_slice attributes, unsigned type);
+
+/* That of an attribute of 32 bits, or 0. */
+uint32_t weft_netlink_number(weft_slice attributes, unsigned type);
+
+/* Whether the kernel holds packets on this interface for a host whose link address it still seeks.
+ */
+bool weft_netlink_seeks_neighbour(unsigned interface);
+
+#endif

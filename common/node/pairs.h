@@ -1,0 +1,27 @@
+/* pairs.h: which of our devices may reach which of a peer's, and how likely that is. Nothing here
+ * rules out a pair that could work: it only decides which are worth trying first. */
+#ifndef WEFT_PAIRS_H
+#define WEFT_PAIRS_H
+
+#include "common/node/card.h"
+#include "common/node/devices.h"
+
+/* The rest of a peer's paths are left for the pairs that its own probes come by. */
+#define WEFT_PAIRS_MAX (WEFT_WIRE_PATHS_MAX - 16)
+
+typedef struct {
+    uint8_t ours; /* carriers */
+    uint8_t theirs;
+    bool reserve; /* to be tried only if the others stay silent */
+} weft_pair;
+
+typedef struct {
+    size_t count;
+    weft_pair items[WEFT_PAIRS_MAX]; /* the likeliest first */
+} weft_pairs;
+
+/* Unless there is no pair at all, some are not in reserve. */
+void weft_pairs_find(weft_pairs *pairs, const weft_devices *devices, const weft_card *card,
+                     bool same_host);
+
+#endif

@@ -70,11 +70,15 @@ library_sources = \
     common/engine/flight.c \
     common/engine/flight.h \
     common/engine/gets.c \
+    common/engine/health.c \
     common/engine/hello.c \
     common/engine/inbox.c \
     common/engine/inbox.h \
     common/engine/internal.h \
+    common/engine/lanes.c \
     common/engine/messages.c \
+    common/engine/mtu.c \
+    common/engine/mtu.h \
     common/engine/outbox.c \
     common/engine/outbox.h \
     common/engine/path.c \
@@ -83,6 +87,8 @@ library_sources = \
     common/engine/puts.c \
     common/engine/ranges.c \
     common/engine/ranges.h \
+    common/engine/rate.c \
+    common/engine/rate.h \
     common/engine/receive.c \
     common/engine/records.c \
     common/engine/records.h \
@@ -118,6 +124,7 @@ library_sources = \
     common/node/nap.c \
     common/node/node.c \
     common/node/node.h \
+    common/node/notices.c \
     common/node/option_table.c \
     common/node/options.c \
     common/node/options.h \

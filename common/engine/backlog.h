@@ -32,6 +32,13 @@ static inline void weft_backlog_advance(weft_backlog *backlog, uint64_t end)
         backlog->sent = end;
 }
 
+/* About how many bytes there are: of those lost, it counts only the first range. */
+static inline uint64_t weft_backlog_bytes(const weft_backlog *backlog)
+{
+    weft_range lost = backlog->lost.count ? backlog->lost.items[0] : (weft_range){0, 0};
+    return lost.end - lost.start + backlog->end - backlog->sent;
+}
+
 /* Whether one packet with `room` for payload would empty the backlog. */
 static inline bool weft_backlog_fits(const weft_backlog *backlog, uint64_t room)
 {

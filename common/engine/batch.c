@@ -7,61 +7,88 @@
 /* From here on a ping repeats the number of the last, so that an outage costs no memory. */
 #define FRESH_PINGS 16
 
-void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *activity, bool bare,
-                      weft_time now)
-{
-    size_t header_length = WEFT_WIRE_HEADER + (activity->peer->checked ? WEFT_WIRE_CHECKSUM : 0);
-    uint8_t *riders = batch->heads + header_length;
-    uint8_t *out = riders;
+/* A striped piece this long is acknowledged at once even by a lossless path, which is timed by it.
+ */
+#define WORTH_TIMING (16 * WEFT_KIB)
 
+static void start(weft_batch *batch, weft_engine *engine, weft_activity *activity, weft_time now)
+{
     batch->engine = engine;
     batch->activity = activity;
     batch->now = now;
-    batch->header_length = header_length;
-    batch->count = batch->numbered = batch->ack_count = 0;
+    batch->header_length = WEFT_WIRE_HEADER + (activity->peer->checked ? WEFT_WIRE_CHECKSUM : 0);
+    batch->count = batch->numbered = batch->ack_count = batch->riders_length = 0;
     batch->free = batch->heads;
-    WEFT_EACH_PATH (path, activity->peer) {
-        size_t room = WEFT_BATCH_RIDERS_MAX - WEFT_WIRE_CREDIT - (size_t)(out - riders);
-        if (!path->traffic || !weft_acks_pending(&path->traffic->acks) ||
-            !(bare || weft_acks_worth_riding(&path->traffic->acks, now)))
-            continue;
-        if (batch->ack_count == WEFT_WIRE_ACKS_MAX || room < WEFT_WIRE_ACK_MIN)
-            break;
-        out = weft_acks_write(&path->traffic->acks, out, room, (uint8_t)path->route, now);
-        batch->acks[batch->ack_count++] = &path->traffic->acks;
-    }
     batch->has_credit = activity->credit_due;
-    batch->riders_length = (size_t)(out - riders);
+}
+
+static void add_ack(weft_batch *batch, const weft_path *path)
+{
+    uint8_t *riders = batch->heads + batch->header_length;
+    size_t room = WEFT_BATCH_RIDERS_MAX - WEFT_WIRE_CREDIT - batch->riders_length;
+    weft_acks *acks = &path->traffic->acks;
+
+    if (batch->ack_count == WEFT_WIRE_ACKS_MAX || room < WEFT_WIRE_ACK_MIN)
+        return;
+    uint8_t *end = weft_acks_write(acks, riders + batch->riders_length, room, (uint8_t)path->route,
+                                   batch->now);
+    batch->riders_length = (size_t)(end - riders);
+    batch->acks[batch->ack_count++] = acks;
+}
+
+static bool owes_ack(const weft_path *path)
+{
+    return path->traffic && weft_acks_pending(&path->traffic->acks);
+}
+
+void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *activity,
+                      weft_time now)
+{
+    start(batch, engine, activity, now);
+    WEFT_EACH_PATH (path, activity->peer)
+        if (owes_ack(path) && weft_acks_worth_riding(&path->traffic->acks, now))
+            add_ack(batch, path);
+}
+
+void weft_batch_begin_bare(weft_batch *batch, weft_engine *engine, weft_activity *activity,
+                           weft_path *own, bool all, weft_time now)
+{
+    start(batch, engine, activity, now);
+    batch->has_credit &= all;
+    if (own && (owes_ack(own) || (own->traffic->echo_due && own->traffic->acks.numbers.count > 0)))
+        add_ack(batch, own);
+    WEFT_EACH_PATH (path, activity->peer)
+        if (all && path != own && owes_ack(path))
+            add_ack(batch, path);
 }
 
 size_t weft_batch_room(const weft_batch *batch, const weft_path *path, weft_content content)
 {
     size_t head = batch->header_length + weft_wire_content_size(content);
-    size_t max_long = batch->engine->config.carriers[path->carrier].max_long;
 
-    /* A long packet is stored before it can be checked. */
-    if (content == WEFT_CONTENT_DATA && max_long > 0 && !batch->activity->peer->checked)
-        return max_long;
     if (batch->count == 0)
         head += batch->riders_length + (batch->has_credit ? WEFT_WIRE_CREDIT : 0);
-    return path->max_packet - head;
+    return path->mtu.current - head;
 }
 
-void weft_batch_aim(weft_batch *batch, weft_path *path)
+void weft_batch_aim(weft_batch *batch, weft_path *path, uint64_t piece)
 {
     const weft_carrier *carrier = &batch->engine->config.carriers[path->carrier];
-    size_t run = weft_clamp(carrier->run_bytes / path->max_packet, 1, carrier->run_count);
+    size_t run = weft_clamp(carrier->run_bytes / path->mtu.current, 1, carrier->run_count);
 
     batch->path = path;
     /* Two runs, so that a message a little longer than one still takes a single call. */
     batch->limit = weft_min(2 * run, WEFT_BATCH_MAX);
+    batch->left = piece;
+    batch->is_striped = piece != UINT64_MAX;
+    batch->max_long = 0;
 }
 
 bool weft_batch_open(const weft_batch *batch)
 {
     weft_traffic *traffic = batch->path->traffic;
 
-    return batch->count < batch->limit && traffic->flight.count < traffic->congestion.window &&
+    return batch->count < batch->limit && batch->left > 0 && weft_traffic_has_room(traffic) &&
            weft_flight_reserve(&traffic->flight, &batch->engine->pool, 1);
 }
 
@@ -96,7 +123,7 @@ static void finish_packet(weft_batch *batch, uint8_t *end, weft_slice payload, u
                       .head_length = (uint32_t)head_length,
                       .body = payload.data,
                       .body_length = (uint32_t)payload.length,
-                      .is_long = head_length + payload.length > batch->path->max_packet};
+                      .is_long = head_length + payload.length > batch->path->mtu.allowed};
     batch->free = end;
 }
 
@@ -108,6 +135,7 @@ static void finish_numbered(weft_batch *batch, uint8_t *end, weft_slice payload,
     sent->sent_at = batch->now;
     sent->has_credit = batch->count == 0 && batch->has_credit;
     finish_packet(batch, end, payload, WEFT_WIRE_NUMBERED | flags, flight->next);
+    sent->size = (uint16_t)weft_packet_length(&batch->packets[batch->count - 1]);
     weft_flight_push(flight, sent);
     batch->numbered++;
 }
@@ -129,16 +157,23 @@ static bool wants_ack(weft_traffic *traffic)
 static size_t add_packet(weft_batch *batch, weft_content content, weft_source *source,
                          uint64_t offset, weft_slice payload)
 {
-    payload.length = weft_min(payload.length, weft_batch_room(batch, batch->path, content));
+    weft_traffic *traffic = batch->path->traffic;
+
+    payload.length =
+        weft_min(payload.length, batch->max_long ? weft_min(batch->max_long, batch->left)
+                                                 : weft_batch_room(batch, batch->path, content));
     uint8_t *end =
         weft_wire_put_content(after_riders(batch), content, source ? source->id : 0, offset);
     weft_sent sent = {.content = (uint8_t)content,
                       .source = source,
                       .offset = offset,
-                      .length = (uint32_t)payload.length};
+                      .length = (uint32_t)payload.length,
+                      .is_striped = batch->is_striped};
+    bool urgent = wants_ack(traffic) ||
+                  (batch->is_striped && traffic->lossless && payload.length >= WORTH_TIMING);
 
-    finish_numbered(batch, end, payload, wants_ack(batch->path->traffic) ? WEFT_WIRE_URGENT : 0,
-                    &sent);
+    finish_numbered(batch, end, payload, urgent ? WEFT_WIRE_URGENT : 0, &sent);
+    batch->left -= weft_min(batch->left, payload.length);
     /* Nothing tells the user that this memory is free until the receiver has all of the get.
      * Whatever the kernel still reads of it after that is a duplicate, which the receiver drops. */
     weft_packet *packet = &batch->packets[batch->count - 1];
@@ -157,8 +192,9 @@ static size_t repeat_packet(weft_batch *batch, size_t left)
     weft_packet packet = batch->packets[batch->count - 1];
     weft_sent sent = *weft_flight_at(flight, flight->next - 1);
     uint32_t window = traffic->congestion.window;
-    size_t count = weft_min(weft_min(left / sent.length, batch->limit - batch->count),
-                            window - weft_min(window, flight->count));
+    size_t count =
+        weft_min(weft_min(weft_min(left, batch->left) / sent.length, batch->limit - batch->count),
+                 window - weft_min(window, flight->count));
     uint8_t model[WEFT_WIRE_HEADER + WEFT_WIRE_CONTENT_MAX];
 
     if (count == 0 || !weft_flight_reserve(flight, &batch->engine->pool, count))
@@ -177,6 +213,7 @@ static size_t repeat_packet(weft_batch *batch, size_t left)
     batch->free += count * packet.head_length;
     batch->count += count;
     batch->numbered += count;
+    batch->left -= count * sent.length;
     return count * sent.length;
 }
 
@@ -194,6 +231,8 @@ size_t weft_batch_add(weft_batch *batch, weft_content content, weft_source *sour
         if (batch->count > 1 && done < payload.length && !batch->activity->peer->checked)
             done += repeat_packet(batch, payload.length - done);
     } while (done < payload.length && weft_batch_open(batch));
+    if (batch->is_striped)
+        batch->path->traffic->striped += done;
     if (source)
         source->in_flight += (uint32_t)(batch->count - before);
     return done;
@@ -206,7 +245,8 @@ static weft_sent *repeatable_ping(weft_traffic *traffic)
         return NULL;
 
     weft_sent *last = weft_flight_at(&traffic->flight, traffic->flight.next - 1);
-    bool mere = last->content == WEFT_CONTENT_NONE && !last->has_credit && !last->has_close;
+    bool mere = last->content == WEFT_CONTENT_NONE && !last->has_credit && !last->has_close &&
+                !last->is_probe;
     return mere && !last->settled ? last : NULL;
 }
 
@@ -217,7 +257,7 @@ void weft_batch_add_bare(weft_batch *batch, bool ping, bool close)
     weft_slice nothing = {0};
 
     if (repeated) {
-        repeated->sent_at = traffic->last_sent = batch->now;
+        repeated->sent_at = batch->now;
         finish_packet(batch, after_riders(batch), nothing, WEFT_WIRE_NUMBERED | WEFT_WIRE_URGENT,
                       traffic->flight.next - 1);
     } else if (!ping && !close && !batch->has_credit) {
@@ -228,6 +268,18 @@ void weft_batch_add_bare(weft_batch *batch, bool ping, bool close)
         finish_numbered(batch, end, nothing, ping || close ? WEFT_WIRE_URGENT : 0,
                         &(weft_sent){.content = WEFT_CONTENT_NONE, .has_close = close});
     }
+}
+
+void weft_batch_add_padded(weft_batch *batch, uint16_t size, bool is_probe)
+{
+    /* Not const, so that it takes no room in the file. */
+    static uint8_t zeros[UINT16_MAX];
+    uint8_t *end = weft_wire_put_padding(after_riders(batch));
+    weft_slice padding = {zeros, size - weft_min(size, (size_t)(end - batch->free))};
+
+    if (weft_flight_reserve(&batch->path->traffic->flight, &batch->engine->pool, 1))
+        finish_numbered(batch, end, padding, WEFT_WIRE_URGENT,
+                        &(weft_sent){.content = WEFT_CONTENT_NONE, .is_probe = is_probe});
 }
 
 size_t weft_emit(weft_engine *engine, weft_path *path, const weft_packet *packets, size_t count)
@@ -242,6 +294,21 @@ size_t weft_emit(weft_engine *engine, weft_path *path, const weft_packet *packet
     return taken;
 }
 
+static void plan_retry(const weft_batch *batch)
+{
+    weft_activity *activity = batch->activity;
+    weft_traffic *traffic = batch->path->traffic;
+
+    if (!traffic->full_since)
+        traffic->full_since = batch->now;
+    weft_time at =
+        batch->now + weft_clamp((batch->now - traffic->full_since) / 2, RETRY_LEAST, RETRY_MOST);
+    activity->retry_at = activity->retry_at ? weft_min(activity->retry_at, at) : at;
+    activity->refusals++;
+    traffic->refusing = true;
+    weft_schedule(batch->engine, activity, at);
+}
+
 bool weft_batch_send(weft_batch *batch)
 {
     if (batch->count == 0)
@@ -249,27 +316,24 @@ bool weft_batch_send(weft_batch *batch)
 
     weft_engine *engine = batch->engine;
     weft_activity *activity = batch->activity;
-    weft_traffic *traffic = batch->path->traffic;
-    size_t taken = weft_emit(engine, batch->path, batch->packets, batch->count);
+    weft_path *path = batch->path;
+    weft_traffic *traffic = path->traffic;
+    size_t taken = weft_emit(engine, path, batch->packets, batch->count);
 
     for (size_t i = taken; i < batch->numbered; i++)
-        weft_recovery_requeue(engine, activity, weft_flight_unpush(&traffic->flight));
+        weft_recovery_requeue(engine, activity, traffic, weft_flight_unpush(&traffic->flight));
     for (unsigned i = 0; taken > 0 && i < batch->ack_count; i++)
         weft_acks_sent(batch->acks[i], batch->now);
-    if (batch->numbered > 0 && !activity->stalled_since)
-        activity->stalled_since = batch->now;
-    if (batch->numbered > 0 && taken > 0) {
-        traffic->last_sent = batch->now;
-        weft_schedule(engine, activity, weft_recovery_deadline(batch->path));
-    }
     if (taken > 0)
-        activity->full_since = 0;
-    if (taken == batch->count)
+        traffic->full_since = 0;
+    /* What is sent on a path that is down is sent again in its time, and nobody waits for it. */
+    if (path->down)
         return true;
-    if (!activity->full_since)
-        activity->full_since = batch->now;
-    activity->retry_at =
-        batch->now + weft_clamp((batch->now - activity->full_since) / 2, RETRY_LEAST, RETRY_MOST);
-    weft_schedule(engine, activity, activity->retry_at);
-    return false;
+    if (taken < batch->count)
+        plan_retry(batch);
+    if (batch->numbered > 0) {
+        activity->stalled_since = activity->stalled_since ? activity->stalled_since : batch->now;
+        weft_schedule(engine, activity, weft_health_deadline(activity, path));
+    }
+    return taken == batch->count;
 }

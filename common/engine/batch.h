@@ -15,6 +15,9 @@ typedef struct {
     weft_time now;
     size_t count;
     size_t limit;
+    uint64_t left;   /* bytes of payload that it may still take */
+    size_t max_long; /* in one packet; 0 for no long packets */
+    bool is_striped;
     size_t numbered; /* packets that entered the flight: all of them, or none */
     uint8_t *free;   /* in `heads` */
 
@@ -29,16 +32,28 @@ typedef struct {
                   WEFT_BATCH_MAX * (WEFT_WIRE_HEADER + WEFT_WIRE_CHECKSUM + WEFT_WIRE_CONTENT_MAX)];
 } weft_batch;
 
-/* Starts a batch and gathers its riders: all of them if it is to be `bare`. Nothing is committed
- * until a packet is added. */
-void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *activity, bool bare,
+/* Starts a batch and gathers the riders that are worth taking. Nothing is committed until a packet
+ * is added. */
+void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *activity,
                       weft_time now);
 
-/* Bytes of `content` that the next packet could hold on `path`. */
+/* The same for a packet with no payload. It takes what is owed for `own`, which may be NULL, and
+ * with `all` everything else that is owed. */
+void weft_batch_begin_bare(weft_batch *batch, weft_engine *engine, weft_activity *activity,
+                           weft_path *own, bool all, weft_time now);
+
+/* Bytes of `content` that the next packet could hold on `path`, if it is not long. */
 size_t weft_batch_room(const weft_batch *batch, const weft_path *path, weft_content content);
 
-/* Chooses the path, which has traffic. */
-void weft_batch_aim(weft_batch *batch, weft_path *path);
+/* Chooses the path, which has traffic. `piece` is as weft_lanes_pick gives it. */
+void weft_batch_aim(weft_batch *batch, weft_path *path, uint64_t piece);
+
+/* Lets data go in long packets of up to `length` bytes, and keeps the batch to `count` packets. */
+static inline void weft_batch_allow_long(weft_batch *batch, size_t length, size_t count)
+{
+    batch->max_long = length;
+    batch->limit = weft_min(batch->limit, count);
+}
 
 /* Whether the batch and the congestion window have room for another packet. */
 bool weft_batch_open(const weft_batch *batch);
@@ -51,6 +66,9 @@ size_t weft_batch_add(weft_batch *batch, weft_content content, weft_source *sour
 /* Adds the only packet, which has no payload and ignores the congestion window. A ping and a close
  * ask for an answer at once. */
 void weft_batch_add_bare(weft_batch *batch, bool ping, bool close);
+
+/* Likewise: a ping, padded to `size` bytes if it is shorter. */
+void weft_batch_add_padded(weft_batch *batch, uint16_t size, bool is_probe);
 
 /* Hands the packets over. Those that the backend has no room for are taken back, as if never
  * framed, and a retry is planned. Returns whether there were packets and it took them all. */

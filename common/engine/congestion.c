@@ -1,9 +1,8 @@
 #include "common/engine/congestion.h"
 
-#include "common/base/units.h"
-
 #define INITIAL_WINDOW 32
 #define LEAST_WINDOW   2
+#define QUEUE_MOST     WEFT_MS
 
 static void set_window(weft_congestion *congestion, uint64_t window)
 {
@@ -12,7 +11,8 @@ static void set_window(weft_congestion *congestion, uint64_t window)
 
 void weft_congestion_init(weft_congestion *congestion, uint32_t ceiling, uint32_t seed)
 {
-    *congestion = (weft_congestion){.ceiling = ceiling, .threshold = UINT32_MAX};
+    *congestion = (weft_congestion){
+        .ceiling = ceiling, .threshold = UINT32_MAX, .round_least = WEFT_NEVER, .base = WEFT_NEVER};
     set_window(congestion, seed ? seed : INITIAL_WINDOW);
 }
 
@@ -30,6 +30,33 @@ void weft_congestion_on_ack(weft_congestion *congestion, uint64_t newest, uint32
         congestion->earned -= congestion->window;
         set_window(congestion, (uint64_t)congestion->window + 1);
     }
+}
+
+/* A queue spreads acknowledgements over the round trip. A process that was off its core makes as
+ * long a one, but sends them all at once. */
+static bool queue_stands(const weft_congestion *congestion)
+{
+    return congestion->round_least - congestion->base >
+           weft_max(QUEUE_MOST, 2 * congestion->round_gap);
+}
+
+void weft_congestion_on_rtt(weft_congestion *congestion, uint64_t number, uint64_t next,
+                            weft_time rtt, weft_time now)
+{
+    congestion->base = weft_min(congestion->base, rtt);
+    congestion->round_least = weft_min(congestion->round_least, rtt);
+    congestion->round_gap = weft_max(congestion->round_gap, now - congestion->sampled_at);
+    congestion->sampled_at = now;
+    if (number < congestion->round_end)
+        return;
+    if (queue_stands(congestion) && congestion->window > INITIAL_WINDOW) {
+        set_window(congestion,
+                   weft_max(congestion->window - congestion->window / 4, INITIAL_WINDOW));
+        congestion->threshold = congestion->window;
+    }
+    congestion->round_end = next;
+    congestion->round_least = WEFT_NEVER;
+    congestion->round_gap = 0;
 }
 
 void weft_congestion_on_loss(weft_congestion *congestion, uint64_t number, uint64_t next)

@@ -57,7 +57,7 @@ void weft_engine_add_path(weft_engine *engine, weft_peer *peer, unsigned carrier
     weft_path *path = weft_path_open(engine, peer, carrier, remote_carrier, address);
 
     if (path && path->route == WEFT_WIRE_UNROUTED)
-        path->probe_time = (uint8_t)when;
+        path->probe_time = when;
 }
 
 /* Returns the activity that is to carry out the request, or NULL having completed it. */

@@ -10,6 +10,17 @@
 #include "common/base/counters.h"
 #include "common/engine/directory.h"
 
+/* What the engine's owner may want to act on, or tell the user. */
+typedef enum {
+    WEFT_NOTICE_DOWN,       /* the path has failed, and others carry its traffic */
+    WEFT_NOTICE_BACK,       /* it works again */
+    WEFT_NOTICE_MTU,        /* it drops packets longer than its `mtu.current` */
+    WEFT_NOTICE_UNANSWERED, /* no path: the peer has been silent for a moment */
+    WEFT_NOTICE_STALLED,    /* no path: the peer has taken nothing for WEFT_WARN_AFTER */
+} weft_notice;
+
+#define WEFT_WARN_AFTER (5 * WEFT_S)
+
 typedef struct {
     uint64_t name;   /* unique among all who may meet */
     uint64_t secret; /* random; peers learn it from the launcher */
@@ -30,9 +41,13 @@ typedef struct {
     /* Sends packets, and returns how many were taken. The rest are offered again later. */
     size_t (*emit)(void *context, unsigned carrier, const weft_address *to,
                    const weft_packet *packets, size_t count);
-    /* Whether a packet would leave at once, on a carrier that has a cheaper `large_cost` than
-     * another. */
+    /* These three do what a backend's calls of the same names do. The first two are for lossless
+     * carriers. */
     bool (*reach)(void *context, unsigned carrier, const weft_address *to);
+    void (*disconnect)(void *context, unsigned carrier, const weft_address *address);
+    bool (*pin)(void *context, unsigned carrier, const weft_address *to, weft_slice whole,
+                weft_slice piece);
+    void (*notice)(void *context, const weft_peer *peer, const weft_path *path, weft_notice notice);
     /* A peer is lost for good. With no peer, the engine has run out of memory. */
     void (*fail)(void *context, const weft_peer *peer, weft_status status);
 } weft_engine_config;
@@ -75,7 +90,7 @@ void weft_engine_add_path(weft_engine *engine, weft_peer *peer, unsigned carrier
                           unsigned remote_carrier, const weft_address *address,
                           weft_probe_time when);
 
-/* Probes the peer's paths now, those for large transfers too, as traffic would. */
+/* Probes the peer's paths now, those for large transfers too, and pings those that are proven. */
 void weft_engine_greet(weft_engine *engine, weft_peer *peer, weft_time now);
 
 /* Whether greeting the peer has achieved all that it is likely to. */
@@ -119,6 +134,13 @@ uint8_t *weft_engine_locate(weft_engine *engine, unsigned carrier, weft_slice he
 /* Takes a long packet, each piece of whose body went where weft_engine_locate then said. */
 void weft_engine_receive_placed(weft_engine *engine, unsigned carrier, weft_slice head,
                                 size_t body_length, weft_time now);
+
+/* In place of those two, where an adapter stores the body. False if it belongs nowhere: the packet
+ * then goes to weft_engine_receive_placed. No get completes while any of its memory is on loan. */
+bool weft_engine_borrow(weft_engine *engine, unsigned carrier, weft_slice head, size_t body_length,
+                        weft_loan *loan);
+void weft_engine_repay(weft_engine *engine, unsigned carrier, weft_loan *loan, weft_slice head,
+                       size_t body_length, bool arrived, weft_time now);
 
 /* A lossless carrier may have lost packets to this address, so find out now. */
 void weft_engine_suspect(weft_engine *engine, unsigned carrier, const weft_address *address);

@@ -10,10 +10,13 @@ typedef struct {
     struct weft_source *source; /* for WEFT_CONTENT_DATA */
     uint64_t offset;            /* of the payload, in its stream or chunk */
     uint32_t length;            /* of the payload */
+    uint16_t size;              /* of the packet, unless it is long */
     uint8_t content;            /* a weft_content */
-    bool has_credit;
-    bool has_close;
-    bool settled;
+    bool has_credit : 1;
+    bool has_close : 1;
+    bool is_probe : 1;   /* of the MTU */
+    bool is_striped : 1; /* its path was picked among lanes, and is timed by it */
+    bool settled : 1;
 } weft_sent;
 
 /* A ring of the packets [first, next). The first is never settled. */

@@ -10,6 +10,9 @@ typedef struct {
     weft_request *request;
     uint64_t position; /* in the request */
     weft_ranges arrived;
+    weft_link loans;
+    weft_status outcome; /* once it is `over` */
+    bool over;           /* and waits only for its loans */
     uint32_t length;
     uint32_t missing;
     uint32_t id;
@@ -52,6 +55,7 @@ static bool ask(weft_engine *engine, weft_activity *activity, weft_request *requ
                      .length = length,
                      .missing = length,
                      .id = activity->peer->next_id++};
+    weft_list_init(&asked->loans);
     weft_list_append(&activity->chunks, &asked->link);
     activity->chunk_count++;
     activity->asked += length;
@@ -99,11 +103,23 @@ static void cut_short(weft_request *request, weft_status status)
     weft_list_remove(&request->link);
 }
 
+/* An adapter may yet write a late copy of the data, unless its connection ends. */
+static void recall_loans(const weft_engine *engine, const chunk *lender)
+{
+    WEFT_LIST_EACH (at, &lender->loans) {
+        const weft_path *path = WEFT_CONTAINER(at, weft_loan, link)->path;
+        engine->config.disconnect(engine->config.context, path->carrier, &path->address);
+    }
+}
+
 static void drop_chunk(weft_engine *engine, weft_activity *activity, chunk *dropped,
                        weft_status status)
 {
     weft_request *request = dropped->request;
 
+    recall_loans(engine, dropped);
+    while (weft_list_pop(&dropped->loans))
+        continue;
     activity->chunk_count--;
     activity->asked -= dropped->length;
     engine->asked -= dropped->length;
@@ -119,6 +135,12 @@ static void drop_chunk(weft_engine *engine, weft_activity *activity, chunk *drop
 static void finish_chunk(weft_engine *engine, weft_activity *activity, chunk *finished,
                          weft_status status)
 {
+    if (!weft_list_empty(&finished->loans)) {
+        finished->over = true;
+        finished->outcome = status;
+        recall_loans(engine, finished);
+        return;
+    }
     drop_chunk(engine, activity, finished, status);
     queue_for_budget(engine, activity);
     spend_budget(engine);
@@ -148,7 +170,7 @@ void weft_gets_start(weft_engine *engine, weft_activity *activity, weft_request 
 static chunk *chunk_holding(weft_activity *activity, uint32_t id, uint64_t offset, size_t length)
 {
     chunk *found = chunk_with_id(activity, id);
-    return found && offset + length <= found->length ? found : NULL;
+    return found && !found->over && offset + length <= found->length ? found : NULL;
 }
 
 /* NULL if the chunk is of a peer's put, into a region that has since been removed. */
@@ -168,6 +190,33 @@ uint8_t *weft_gets_locate(const weft_engine *engine, weft_activity *activity, ui
     uint8_t *memory = target ? memory_of(engine, target) : NULL;
 
     return memory ? memory + offset : NULL;
+}
+
+bool weft_gets_lend(const weft_engine *engine, weft_activity *activity, weft_path *path,
+                    const weft_frames *frames, weft_loan *loan)
+{
+    chunk *target = chunk_holding(activity, frames->chunk, frames->offset, frames->payload.length);
+    uint8_t *memory = target ? memory_of(engine, target) : NULL;
+
+    if (!memory)
+        return false;
+    const weft_request *request = target->request;
+    *loan = (weft_loan){.memory = memory + frames->offset,
+                        .whole = request->on_behalf
+                                     ? weft_regions_extent(&engine->regions, request->local_key)
+                                     : (weft_slice){request->span.local, request->span.length},
+                        .is_put = request->on_behalf,
+                        .path = path};
+    weft_list_append(&target->loans, &loan->link);
+    return true;
+}
+
+void weft_gets_on_repaid(weft_engine *engine, weft_activity *activity, uint32_t id)
+{
+    chunk *lender = chunk_with_id(activity, id);
+
+    if (lender && lender->over && weft_list_empty(&lender->loans))
+        finish_chunk(engine, activity, lender, lender->outcome);
 }
 
 bool weft_gets_on_data(weft_engine *engine, weft_activity *activity, uint32_t id, uint64_t offset,
@@ -198,7 +247,7 @@ void weft_gets_on_refusal(weft_engine *engine, weft_activity *activity, uint32_t
 {
     chunk *refused = chunk_with_id(activity, id);
 
-    if (refused)
+    if (refused && !refused->over)
         finish_chunk(engine, activity, refused, WEFT_ERR_ACCESS);
 }
 

@@ -9,6 +9,9 @@
 #define PATIENT_ROUNDS 7  /* a quarter of a second, for one who greets a peer and waits */
 #define SPARE_ROUNDS   10 /* about a second, for paths that nothing is waiting for */
 
+/* While there is bulk data, so that a rail that was dead at first is found when it is repaired. */
+#define WIDEN_EVERY (500 * WEFT_MS)
+
 static void send_hello(weft_engine *engine, weft_activity *activity, weft_path *path)
 {
     const weft_engine_config *config = &engine->config;
@@ -23,6 +26,7 @@ static void send_hello(weft_engine *engine, weft_activity *activity, weft_path *
         .secret = config->secret,
         .route = weft_path_route(peer, path),
         .carrier = path->carrier,
+        .rail = config->carriers[path->carrier].rail,
         .max_packet = config->carriers[path->carrier].max_packet,
         .capacity = config->carriers[path->carrier].capacity,
         /* Later grants must not depend on a hello, which nobody acknowledges. */
@@ -45,27 +49,44 @@ static void plan_round(weft_engine *engine, weft_activity *activity, weft_time n
     weft_schedule(engine, activity, activity->probe_at);
 }
 
+static void probe_from(weft_engine *engine, weft_activity *activity, unsigned round, weft_time now)
+{
+    activity->probe_round = round;
+    activity->widened_at = now;
+    weft_hello_probe(engine, activity, now);
+}
+
 void weft_hello_start(weft_engine *engine, weft_activity *activity, weft_time now)
 {
     if (activity->stalled_since)
         return;
     activity->stalled_since = now;
-    activity->probe_round = 0;
-    weft_hello_probe(engine, activity, now);
+    probe_from(engine, activity, 0, now);
 }
 
-void weft_hello_demand(weft_engine *engine, weft_activity *activity, weft_time now)
+static bool has_unproven_spare(const weft_peer *peer)
 {
-    if (activity->wants_large)
-        return;
-    activity->wants_large = true;
-    WEFT_EACH_PATH (path, activity->peer) {
-        if (path->probe_time == WEFT_PROBE_ON_DEMAND && !path->proven) {
-            activity->probe_round = 0;
-            weft_hello_probe(engine, activity, now);
-            return;
-        }
-    }
+    WEFT_EACH_PATH (path, peer)
+        if (path->probe_time == WEFT_PROBE_ON_DEMAND && !path->proven)
+            return true;
+    return false;
+}
+
+void weft_hello_widen(weft_engine *engine, weft_activity *activity, bool large, weft_time now)
+{
+    bool first = large && !activity->wants_large;
+
+    activity->wants_large |= large;
+    if (first && has_unproven_spare(activity->peer))
+        probe_from(engine, activity, 0, now);
+    else if (now >= activity->widened_at + WIDEN_EVERY && !activity->probe_at)
+        probe_from(engine, activity, SPARE_ROUNDS - 1, now);
+}
+
+void weft_hello_search(weft_engine *engine, weft_activity *activity, weft_time now)
+{
+    if (activity->peer->contacted)
+        probe_from(engine, activity, 0, now);
 }
 
 void weft_engine_greet(weft_engine *engine, weft_peer *peer, weft_time now)
@@ -74,7 +95,8 @@ void weft_engine_greet(weft_engine *engine, weft_peer *peer, weft_time now)
         peer->state == WEFT_PEER_OPEN ? weft_peer_wake(engine, peer, now) : NULL;
 
     if (activity && peer->contacted) {
-        weft_hello_demand(engine, activity, now);
+        weft_hello_widen(engine, activity, true, now);
+        weft_health_ping_all(engine, activity);
     } else if (activity) {
         activity->wants_large = true;
         weft_hello_start(engine, activity, now);
@@ -88,7 +110,7 @@ bool weft_engine_greeted(const weft_peer *peer)
     if (!peer->contacted || !activity)
         return peer->contacted || peer->state != WEFT_PEER_OPEN;
     /* With no memory for its paths' traffic, the engine is about to fail. */
-    if (!activity->large || activity->large->probe_time == WEFT_PROBE_ON_DEMAND ||
+    if (!activity->quick || activity->lanes[0].large->probe_time == WEFT_PROBE_ON_DEMAND ||
         activity->probe_round > PATIENT_ROUNDS)
         return true;
     WEFT_EACH_PATH (path, peer)
@@ -97,9 +119,9 @@ bool weft_engine_greeted(const weft_peer *peer)
     return true;
 }
 
-static bool is_due(const weft_activity *activity, const weft_path *path)
+static bool is_due(const weft_activity *activity, const weft_path *path, bool needed)
 {
-    if (!activity->peer->contacted && activity->probe_round >= LIKELY_ROUNDS)
+    if (activity->peer->contacted ? needed : activity->probe_round >= LIKELY_ROUNDS)
         return true;
     return path->probe_time == WEFT_PROBE_AT_ONCE || path->route != WEFT_WIRE_UNROUTED ||
            (path->probe_time == WEFT_PROBE_ON_DEMAND && activity->wants_large);
@@ -107,20 +129,21 @@ static bool is_due(const weft_activity *activity, const weft_path *path)
 
 void weft_hello_probe(weft_engine *engine, weft_activity *activity, weft_time now)
 {
-    bool needed = !activity->peer->contacted && activity->stalled_since;
+    bool needed =
+        activity->peer->contacted ? weft_is_alarmed(activity) : activity->stalled_since != 0;
     bool probed = false;
 
     activity->probe_at = 0;
     if (!needed && activity->probe_round >= SPARE_ROUNDS)
         return;
     WEFT_EACH_PATH (path, activity->peer) {
-        if (path->proven || !is_due(activity, path))
+        if (path->proven || !is_due(activity, path, needed))
             continue;
         send_hello(engine, activity, path);
-        path->probes += path->probes < UINT16_MAX;
+        path->probes += path->probes < UINT8_MAX;
         probed = true;
     }
-    if (probed || needed)
+    if (probed || (needed && !activity->peer->contacted))
         plan_round(engine, activity, now);
 }
 
@@ -139,7 +162,7 @@ void weft_hello_prove(weft_engine *engine, weft_activity *activity, weft_path *p
             plan_round(engine, activity, activity->active_at);
         }
     }
-    weft_path_choose(engine, activity);
+    weft_lanes_choose(engine, activity);
     weft_make_ready(engine, activity);
 }
 
@@ -149,7 +172,8 @@ static void learn(const weft_engine *engine, weft_path *path, const weft_address
     /* Where the hello came from is better than what the launcher said: it works. */
     path->address = *from;
     path->route = hello->route;
-    path->max_packet =
+    path->remote_rail = hello->rail;
+    path->mtu.current = path->mtu.allowed =
         (uint16_t)weft_min(engine->config.carriers[path->carrier].max_packet, hello->max_packet);
     path->capacity = (uint16_t)weft_min(hello->capacity, UINT16_MAX);
 }

@@ -35,6 +35,13 @@ static inline void weft_schedule(weft_engine *engine, weft_activity *activity, w
         weft_timers_hasten(&engine->timers, &engine->pool, &activity->timer, at);
 }
 
+static inline void weft_notify(const weft_engine *engine, const weft_peer *peer,
+                               const weft_path *path, weft_notice notice)
+{
+    if (peer->state == WEFT_PEER_OPEN)
+        engine->config.notice(engine->config.context, peer, path, notice);
+}
+
 /* --- path.c --- */
 
 /* Finds or adds the path between two carriers. NULL when out of memory or of paths. */
@@ -50,8 +57,10 @@ void weft_path_sleep(weft_engine *engine, weft_peer *peer, weft_path *path);
 /* Leaves the congestion window of a path with traffic for other peers on its host to start from. */
 void weft_path_share_window(const weft_peer *peer, const weft_path *path);
 
-/* Sets the activity's `quick`, `bulk` and `large` from the proven paths. */
-void weft_path_choose(weft_engine *engine, weft_activity *activity);
+static inline bool weft_path_reaches(const weft_engine *engine, const weft_path *path)
+{
+    return engine->config.reach(engine->config.context, path->carrier, &path->address);
+}
 
 /* Our name for a path, which the peer puts in each packet. */
 static inline uint32_t weft_path_route(const weft_peer *peer, const weft_path *path)
@@ -59,13 +68,45 @@ static inline uint32_t weft_path_route(const weft_peer *peer, const weft_path *p
     return peer->index << 8 | path->id;
 }
 
+/* --- lanes.c --- */
+
+/* Sets the activity's lanes, and `quick`, from the usable paths. */
+void weft_lanes_choose(weft_engine *engine, weft_activity *activity);
+
+/* The path for the front of a backlog, which may have no room; or NULL if it is better to wait.
+ * `piece` is how many bytes to give it, or UINT64_MAX if there is no other lane. */
+weft_path *weft_lanes_pick(weft_engine *engine, weft_activity *activity, bool large,
+                           uint64_t backlog, uint64_t *piece, weft_time now);
+
+/* Now and then, times the lanes that tiny messages do not take, and moves those to a quicker one.
+ */
+void weft_lanes_survey(weft_engine *engine, weft_activity *activity, weft_time now);
+
+/* --- health.c --- */
+
+/* When the path is next to be pinged or judged, and doing so. */
+weft_time weft_health_deadline(const weft_activity *activity, const weft_path *path);
+void weft_health_on_timer(weft_engine *engine, weft_activity *activity, weft_path *path,
+                          weft_time now);
+
+/* A path that is down has itself brought the acknowledgement of its packet `number`. */
+void weft_health_on_echo(weft_engine *engine, weft_activity *activity, weft_path *path,
+                         uint64_t number, weft_time now);
+
+/* Pings every proven path that is idle, those that rest or need a connection too. */
+void weft_health_ping_all(weft_engine *engine, weft_activity *activity);
+
 /* --- hello.c --- */
 
 /* Begins to probe the peer's paths, unless that is under way. */
 void weft_hello_start(weft_engine *engine, weft_activity *activity, weft_time now);
 
-/* Begins to probe the paths that are for large transfers, once in an activity's life. */
-void weft_hello_demand(weft_engine *engine, weft_activity *activity, weft_time now);
+/* There is use for more paths. The first `large` transfer has those for its kind probed, and now
+ * and then the candidates that never answered are tried again. */
+void weft_hello_widen(weft_engine *engine, weft_activity *activity, bool large, weft_time now);
+
+/* No path is known to work, so probes every candidate, until the peer takes data again. */
+void weft_hello_search(weft_engine *engine, weft_activity *activity, weft_time now);
 
 /* Sends the round of probes that is due, and plans the next. */
 void weft_hello_probe(weft_engine *engine, weft_activity *activity, weft_time now);
@@ -108,6 +149,13 @@ void weft_gets_start(weft_engine *engine, weft_activity *activity, weft_request 
 /* Where bytes of a chunk belong, or NULL if nowhere. */
 uint8_t *weft_gets_locate(const weft_engine *engine, weft_activity *activity, uint32_t id,
                           uint64_t offset, size_t length);
+
+/* Lends that place to the backend of `path`. */
+bool weft_gets_lend(const weft_engine *engine, weft_activity *activity, weft_path *path,
+                    const weft_frames *frames, weft_loan *loan);
+
+/* A loan of the chunk's memory has ended. */
+void weft_gets_on_repaid(weft_engine *engine, weft_activity *activity, uint32_t id);
 
 /* Places bytes of a chunk; with no pointer they are in place already. False if none was new. */
 bool weft_gets_on_data(weft_engine *engine, weft_activity *activity, uint32_t id, uint64_t offset,
@@ -158,6 +206,10 @@ void weft_sources_abandon(weft_engine *engine, weft_activity *activity);
 /* Sends what the peer's windows allow. After a fair share it leaves the activity ready instead. */
 void weft_transmit(weft_engine *engine, weft_activity *activity, weft_time now);
 
+/* Sends a ping of this size. False if the backend has no room. */
+bool weft_transmit_padded(weft_engine *engine, weft_activity *activity, weft_path *path,
+                          uint16_t size, bool is_probe, weft_time now);
+
 /* --- batch.c --- */
 
 /* Hands packets to the owner, and counts those that it took. */
@@ -165,24 +217,35 @@ size_t weft_emit(weft_engine *engine, weft_path *path, const weft_packet *packet
 
 /* --- recovery.c --- */
 
-void weft_recovery_on_ack(weft_engine *engine, weft_activity *activity, const weft_ack *ack,
-                          weft_time now);
+/* `via` is the path that brought it. */
+void weft_recovery_on_ack(weft_engine *engine, weft_activity *activity, const weft_path *via,
+                          const weft_ack *ack, weft_time now);
 
-/* Acts on a path's loss and ping deadlines. */
+/* Acts on a path's deadlines for overtaken packets and for probes of its MTU. */
 void weft_recovery_on_timer(weft_engine *engine, weft_activity *activity, weft_path *path,
                             weft_time now);
 weft_time weft_recovery_deadline(const weft_path *path);
 
-/* Takes all that is in flight on the path for lost, in place of the ping that is due. */
-void weft_recovery_write_off(weft_engine *engine, weft_activity *activity, weft_path *path);
+/* Takes all that is in flight on the path for lost, and forgets its pings. */
+void weft_recovery_write_off(weft_engine *engine, weft_activity *activity, weft_path *path,
+                             weft_time now);
 
 /* Whether the peer has acknowledged all that was, or is to be, framed for it. */
 bool weft_recovery_all_taken(const weft_activity *activity);
 
 /* Queues again what a packet carried. */
-void weft_recovery_requeue(weft_engine *engine, weft_activity *activity, const weft_sent *sent);
+void weft_recovery_requeue(weft_engine *engine, weft_activity *activity, weft_traffic *traffic,
+                           const weft_sent *sent);
 
 /* --- deadlines.c --- */
+
+/* A peer that has taken nothing for this long is sought by every means. */
+#define WEFT_SEEK_AFTER (250 * WEFT_MS)
+
+static inline bool weft_is_alarmed(const weft_activity *activity)
+{
+    return activity->stalled_since && activity->alarmed_at > activity->stalled_since;
+}
 
 /* Acts on every deadline of the activity that has passed, and schedules the next. May drop it. */
 void weft_deadlines_run(weft_engine *engine, weft_activity *activity, weft_time now);

@@ -25,7 +25,7 @@ static uint64_t stream_bytes(const weft_outgoing *message)
 static bool is_tiny(const weft_activity *activity, const weft_outgoing *message)
 {
     size_t overhead = WEFT_WIRE_TINY_OVERHEAD + (activity->peer->checked ? WEFT_WIRE_CHECKSUM : 0);
-    return overhead + weft_outgoing_length(message) <= activity->quick->max_packet;
+    return overhead + weft_outgoing_length(message) <= activity->quick->mtu.current;
 }
 
 static bool append(weft_engine *engine, weft_activity *activity, const weft_outgoing *message)
@@ -87,7 +87,7 @@ static bool should_hold(weft_engine *engine, weft_activity *activity, const weft
     if (!engine->config.coalesce || !weft_burst_continues(&activity->burst, &engine->burst, now))
         return false;
 
-    const weft_carrier *carrier = &engine->config.carriers[activity->bulk->carrier];
+    const weft_carrier *carrier = &engine->config.carriers[activity->lanes[0].bulk->carrier];
     uint64_t run = weft_min(carrier->run_bytes, (uint64_t)carrier->run_count * carrier->max_packet);
     return activity->waiting_bytes + 2 * stream_bytes(message) <= run - run / 16;
 }
@@ -103,7 +103,8 @@ weft_send_result weft_engine_send(weft_engine *engine, weft_peer *peer, weft_req
         weft_request_complete(engine, request, WEFT_ERR_NO_MEMORY);
         return WEFT_SEND_QUEUED;
     }
-    bool held = may_hold && activity->bulk && should_hold(engine, activity, &request->message, now);
+    bool held =
+        may_hold && activity->quick && should_hold(engine, activity, &request->message, now);
     if (may_hold)
         weft_burst_note(&activity->burst, &engine->burst, held, now);
     request->complete = false;

@@ -1,4 +1,4 @@
-/* path.c: a peer's paths, and which of them carry its traffic. */
+/* path.c: a peer's paths, and the state that each has while the peer is active. */
 #include <stdlib.h>
 
 #include "common/engine/internal.h"
@@ -19,7 +19,7 @@ weft_path *weft_path_open(weft_engine *engine, weft_peer *peer, unsigned carrier
         engine->pool.exhausted = true;
         return NULL;
     }
-    **end = (weft_path){.next_number = engine->config.origin,
+    **end = (weft_path){.next_number = (uint32_t)engine->config.origin,
                         .address = *address,
                         .route = WEFT_WIRE_UNROUTED,
                         .id = (uint8_t)count,
@@ -44,7 +44,10 @@ bool weft_path_wake(weft_engine *engine, weft_peer *peer, weft_path *path)
     weft_traffic *traffic = weft_pool_get(&engine->pool, sizeof *traffic);
     if (!traffic)
         return false;
-    *traffic = (weft_traffic){0};
+    weft_time now = peer->activity->active_at;
+    *traffic = (weft_traffic){.up_since = now, .fresh_from = path->next_number};
+    weft_rate_init(&traffic->rate, path->megabits);
+    weft_mtu_init(&traffic->search, &path->mtu, now);
     weft_flight_init(&traffic->flight, path->next_number);
     weft_acks_init(&traffic->acks);
     traffic->lossless = engine->config.carriers[path->carrier].lossless;
@@ -56,12 +59,14 @@ bool weft_path_wake(weft_engine *engine, weft_peer *peer, weft_path *path)
                          traffic->lossless ? ceiling
                                            : *weft_host_window(peer->host, path->carrier));
     path->traffic = traffic;
+    if (path->down)
+        weft_schedule(engine, peer->activity, now);
     return true;
 }
 
 void weft_path_share_window(const weft_peer *peer, const weft_path *path)
 {
-    if (!path->traffic->lossless)
+    if (!path->traffic->lossless && !path->down)
         *weft_host_window(peer->host, path->carrier) =
             (uint16_t)weft_min(path->traffic->congestion.window, UINT16_MAX);
 }
@@ -74,40 +79,10 @@ void weft_path_sleep(weft_engine *engine, weft_peer *peer, weft_path *path)
         return;
     if (traffic->acked_end > 0)
         weft_path_share_window(peer, path);
-    path->next_number = traffic->flight.next;
+    path->next_number = (uint32_t)traffic->flight.next;
+    path->megabits = (uint16_t)weft_min(weft_rate_megabits(&traffic->rate), UINT16_MAX);
     weft_flight_destroy(&traffic->flight, &engine->pool);
     weft_acks_destroy(&traffic->acks, &engine->pool);
     weft_pool_put(&engine->pool, traffic, sizeof *traffic);
     path->traffic = NULL;
-}
-
-void weft_path_choose(weft_engine *engine, weft_activity *activity)
-{
-    const weft_carrier *carriers = engine->config.carriers;
-    weft_path *quick = NULL;
-    weft_path *bulk = NULL;
-
-    WEFT_EACH_PATH (path, activity->peer) {
-        if (!path->proven)
-            continue;
-        if (!quick || carriers[path->carrier].quick_cost < carriers[quick->carrier].quick_cost)
-            quick = path;
-        if (!bulk || carriers[path->carrier].bulk_cost < carriers[bulk->carrier].bulk_cost)
-            bulk = path;
-    }
-    if (!quick)
-        return;
-
-    weft_path *large = bulk;
-    WEFT_EACH_PATH (path, activity->peer)
-        if (path->proven &&
-            carriers[path->carrier].large_cost < carriers[large->carrier].large_cost)
-            large = path;
-    if (weft_path_wake(engine, activity->peer, quick) &&
-        weft_path_wake(engine, activity->peer, bulk) &&
-        weft_path_wake(engine, activity->peer, large)) {
-        activity->large = large;
-        activity->quick = quick;
-        activity->bulk = bulk;
-    }
 }

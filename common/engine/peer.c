@@ -24,7 +24,7 @@ weft_activity *weft_peer_wake(weft_engine *engine, weft_peer *peer, weft_time no
     for (size_t i = 0; i < WEFT_COUNT_OF(links); i++)
         weft_list_init(links[i]);
     peer->activity = activity;
-    weft_path_choose(engine, activity);
+    weft_lanes_choose(engine, activity);
     weft_schedule(engine, activity, now + WEFT_IDLE_AFTER);
     return activity;
 }
@@ -32,8 +32,8 @@ weft_activity *weft_peer_wake(weft_engine *engine, weft_peer *peer, weft_time no
 bool weft_peer_settled(const weft_activity *activity)
 {
     WEFT_EACH_PATH (path, activity->peer)
-        if (path->traffic &&
-            (!weft_flight_empty(&path->traffic->flight) || weft_acks_pending(&path->traffic->acks)))
+        if (path->traffic && ((!weft_flight_empty(&path->traffic->flight) && !path->down) ||
+                              weft_acks_pending(&path->traffic->acks)))
             return false;
     for (int stream = 0; stream < WEFT_STREAMS; stream++)
         if (!weft_outbox_empty(&activity->outboxes[stream]) ||
@@ -63,7 +63,7 @@ static void abandon(weft_engine *engine, weft_activity *activity, weft_status st
     WEFT_EACH_PATH (path, activity->peer) {
         if (path->traffic) {
             weft_flight_destroy(&path->traffic->flight, &engine->pool);
-            path->traffic->loss_at = 0;
+            path->traffic->loss_at = path->traffic->full_since = path->traffic->search.round_at = 0;
             path->traffic->ping_due = false;
         }
     }

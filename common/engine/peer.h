@@ -11,11 +11,14 @@
 #include "common/engine/congestion.h"
 #include "common/engine/flight.h"
 #include "common/engine/inbox.h"
+#include "common/engine/mtu.h"
+#include "common/engine/rate.h"
 #include "common/engine/request.h"
 #include "common/engine/rtt.h"
 #include "common/engine/timers.h"
 
 #define WEFT_CARRIERS_MAX 32
+#define WEFT_LANES_MAX    8
 
 typedef struct weft_engine weft_engine;
 
@@ -40,16 +43,41 @@ typedef struct {
     weft_acks acks;
     uint64_t acked_end;     /* one past the largest number acknowledged */
     uint64_t last_lost_end; /* one past the latest number taken for lost, or 0 */
-    weft_time last_sent;    /* of a numbered packet */
     weft_time last_rtt;
-    weft_time loss_at;  /* when an overtaken packet will count as lost; 0 for none */
-    uint32_t unasked;   /* packets sent since an acknowledgement was last asked for */
-    uint8_t reordering; /* doublings of the patience for an overtaken packet */
-    uint8_t unanswered; /* pings */
+    weft_time loss_at;    /* when an overtaken packet will count as lost; 0 for none */
+    weft_time full_since; /* its backend has taken nothing since; or 0 */
+    uint32_t unasked;     /* packets sent since an acknowledgement was last asked for */
+    uint8_t reordering;   /* doublings of the patience for an overtaken packet */
+    bool refusing;        /* its backend had no room, in this turn */
     bool ping_due;
+    bool echo_due;  /* the peer's ping is to be answered on this very path */
     bool suspected; /* of having broken, and nothing acknowledged since */
     bool lossless;  /* as its carrier is */
+
+    /* health.c */
+    uint8_t unanswered; /* pings */
+    uint8_t misses;     /* those of them that had a witness */
+    uint8_t lapses;     /* recent times that it went down */
+    weft_time answered_at;
+    weft_time pinged_at;
+    uint64_t received_at_ping; /* the path's `bytes_received` then */
+    weft_time up_since;
+    weft_time rest_until;
+    uint64_t fresh_from; /* the first number used since it went down */
+
+    /* lanes.c */
+    weft_rate rate;
+    uint64_t striped;         /* bytes in flight */
+    weft_time passed_over_at; /* and not picked since; or 0 */
+    uint8_t forgotten;        /* times that its rate was, for that reason */
+
+    weft_mtu_search search;
 } weft_traffic;
+
+static inline bool weft_traffic_has_room(const weft_traffic *traffic)
+{
+    return traffic->flight.count < traffic->congestion.window && !traffic->refusing;
+}
 
 /* When a candidate path is probed. */
 typedef enum {
@@ -62,41 +90,73 @@ typedef enum {
 typedef struct weft_path {
     struct weft_path *next;
     weft_traffic *traffic;
-    uint64_t next_number; /* while there is no traffic to hold it */
     uint64_t bytes_sent;
     uint64_t bytes_received;
     weft_rtt rtt;
     weft_address address;
-    uint32_t route; /* the peer's name for this path, or WEFT_WIRE_UNROUTED until its hello */
-    uint16_t max_packet;
+    uint32_t route;       /* the peer's name for this path, or WEFT_WIRE_UNROUTED until its hello */
+    uint32_t next_number; /* the low bits, while there is no traffic to hold it */
+    uint16_t megabits;    /* likewise: its rate */
+    weft_mtu mtu;
     uint16_t capacity;
-    uint16_t probes; /* sent, for the message that says why there is no path */
+    uint8_t probes; /* hellos sent, for the message that says why there is no path */
     uint8_t id;
     uint8_t carrier;
     uint8_t remote_carrier;
-    bool proven;        /* packets have passed both ways */
-    uint8_t probe_time; /* a weft_probe_time */
+    uint8_t remote_rail;
+    unsigned probe_time : 2; /* a weft_probe_time */
+    bool proven : 1;         /* packets have passed both ways */
+    bool down : 1;           /* but do so no longer */
+    bool told : 1;           /* the engine's owner knows that */
 } weft_path;
+
+static inline bool weft_path_usable(const weft_path *path)
+{
+    return path->proven && !path->down;
+}
+
+/* The best usable paths between two rails. */
+typedef struct {
+    weft_path *quick; /* for what fits one packet */
+    weft_path *bulk;  /* for the rest */
+    weft_path *large; /* for large transfers, while its backend can reach the peer */
+} weft_lane;
+
+#define WEFT_EACH_LANE(lane, activity)                                                             \
+    for (const weft_lane *(lane) = (activity)->lanes;                                              \
+         (lane) < (activity)->lanes + (activity)->lane_count; (lane)++)
 
 #define WEFT_EACH_PATH(path, peer)                                                                 \
     for (weft_path * (path) = (peer)->paths; (path); (path) = (path)->next)
 
 typedef struct weft_activity {
     struct weft_peer *peer;
-    weft_path *quick; /* for what fits one packet; NULL until a path is proven */
-    weft_path *bulk;  /* for the rest; likewise */
-    weft_path *large; /* for large transfers, while its backend can reach the peer; likewise */
+    weft_path *quick; /* the quickest lane's; NULL until a path is proven */
     weft_link ready;  /* on the engine's list of those with something to send */
     weft_timer timer;
     weft_time active_at;     /* the latest packet or request */
     weft_time stalled_since; /* the peer has taken nothing since; 0 if it owes nothing */
+    weft_time alarmed_at;    /* when that last gave cause to act */
+    weft_time answered_at;   /* the latest acknowledgement for a usable path */
     weft_time retry_at;      /* after a backend had no room; or 0 */
-    weft_time full_since;    /* it has taken nothing since; or 0 */
-    weft_time probe_at;      /* or 0 */
-    unsigned probe_round;
-    bool wants_large; /* so paths are probed on demand */
+    unsigned refusals;       /* by backends, in this turn */
+    bool wants_witness;      /* a ping is out, so the next acknowledgement moves deadlines */
     bool close_sent;
     uint8_t first_kind; /* of content, in transmit.c's order */
+
+    /* hello.c */
+    weft_time probe_at; /* or 0 */
+    weft_time widened_at;
+    unsigned probe_round;
+    bool wants_large; /* so paths are probed on demand */
+
+    /* lanes.c */
+    unsigned lane_count;
+    weft_lane lanes[WEFT_LANES_MAX]; /* in the carriers' order of cost */
+    weft_path *quickest_seen;        /* if measuring has overruled that order */
+    weft_time surveyed_at;
+    uint64_t surveyed_number;
+    uint16_t tiny_size; /* of the latest packet of a stream, if it went alone */
 
     weft_outbox outboxes[WEFT_STREAMS];
     weft_inbox inboxes[WEFT_STREAMS];

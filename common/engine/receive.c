@@ -81,8 +81,16 @@ static void note_number(weft_engine *engine, weft_activity *activity, weft_path 
         weft_schedule(engine, activity, acks->due);
 }
 
-static bool take_routed(weft_engine *engine, unsigned carrier, const weft_frames *frames,
-                        size_t length, weft_time now)
+/* A ping is answered the way that it came. Address translation may have changed that way. */
+static void note_ping(weft_path *path, const weft_address *from)
+{
+    path->traffic->echo_due = true;
+    if (from)
+        path->address = *from;
+}
+
+static bool take_routed(weft_engine *engine, unsigned carrier, const weft_address *from,
+                        const weft_frames *frames, size_t length, weft_time now)
 {
     weft_peer *peer = NULL;
     weft_path *path = route(engine, carrier, &frames->header, &peer);
@@ -94,7 +102,7 @@ static bool take_routed(weft_engine *engine, unsigned carrier, const weft_frames
         weft_hello_prove(engine, activity, path);
     path->bytes_received += length;
     for (unsigned i = 0; i < frames->ack_count; i++)
-        weft_recovery_on_ack(engine, activity, &frames->acks[i], now);
+        weft_recovery_on_ack(engine, activity, path, &frames->acks[i], now);
     if (frames->has_credit)
         weft_messages_on_credit(
             engine, activity, weft_wire_expand(frames->credit, WEFT_WIRE_OFFSET_BITS, peer->limit));
@@ -102,8 +110,11 @@ static bool take_routed(weft_engine *engine, unsigned carrier, const weft_frames
         return false;
     if (frames->has_close)
         weft_peer_close(engine, peer, WEFT_OK);
-    if (frames->header.flags & WEFT_WIRE_NUMBERED)
-        note_number(engine, activity, path, &frames->header, now);
+    if (!(frames->header.flags & WEFT_WIRE_NUMBERED))
+        return true;
+    if (frames->header.flags & WEFT_WIRE_URGENT && frames->content == WEFT_CONTENT_NONE)
+        note_ping(path, from);
+    note_number(engine, activity, path, &frames->header, now);
     return true;
 }
 
@@ -132,20 +143,55 @@ WEFT_FAST_PATH void weft_engine_receive(weft_engine *engine, unsigned carrier,
     }
     bool accepted = weft_wire_decode(packet, length, &frames) && is_ours(engine, &frames) &&
                     (frames.has_hello ? weft_hello_receive(engine, carrier, from, &frames, now)
-                                      : take_routed(engine, carrier, &frames, length, now));
+                                      : take_routed(engine, carrier, from, &frames, length, now));
     count_packet(engine, accepted);
+}
+
+/* The path of a long packet, if its peer is active. */
+static weft_path *route_long(const weft_engine *engine, unsigned carrier, weft_slice head,
+                             size_t body_length, weft_frames *frames, weft_activity **activity)
+{
+    weft_peer *peer = NULL;
+    weft_path *path = weft_wire_decode_head(head, body_length, frames) && is_ours(engine, frames)
+                          ? route(engine, carrier, &frames->header, &peer)
+                          : NULL;
+
+    *activity = path ? peer->activity : NULL;
+    return *activity ? path : NULL;
 }
 
 uint8_t *weft_engine_locate(weft_engine *engine, unsigned carrier, weft_slice head,
                             size_t body_length)
 {
     weft_frames frames;
-    weft_peer *peer = NULL;
+    weft_activity *activity;
 
-    if (!weft_wire_decode_head(head, body_length, &frames) || !is_ours(engine, &frames) ||
-        !route(engine, carrier, &frames.header, &peer) || !peer->activity)
+    if (!route_long(engine, carrier, head, body_length, &frames, &activity))
         return NULL;
-    return weft_gets_locate(engine, peer->activity, frames.chunk, frames.offset, body_length);
+    return weft_gets_locate(engine, activity, frames.chunk, frames.offset, body_length);
+}
+
+bool weft_engine_borrow(weft_engine *engine, unsigned carrier, weft_slice head, size_t body_length,
+                        weft_loan *loan)
+{
+    weft_frames frames;
+    weft_activity *activity;
+    weft_path *path = route_long(engine, carrier, head, body_length, &frames, &activity);
+
+    return path && weft_gets_lend(engine, activity, path, &frames, loan);
+}
+
+void weft_engine_repay(weft_engine *engine, unsigned carrier, weft_loan *loan, weft_slice head,
+                       size_t body_length, bool arrived, weft_time now)
+{
+    weft_frames frames;
+    weft_activity *activity;
+
+    weft_list_remove(&loan->link);
+    if (arrived)
+        weft_engine_receive_placed(engine, carrier, head, body_length, now);
+    if (route_long(engine, carrier, head, body_length, &frames, &activity))
+        weft_gets_on_repaid(engine, activity, frames.chunk);
 }
 
 void weft_engine_receive_placed(weft_engine *engine, unsigned carrier, weft_slice head,
@@ -153,7 +199,7 @@ void weft_engine_receive_placed(weft_engine *engine, unsigned carrier, weft_slic
 {
     weft_frames frames;
 
-    count_packet(engine, weft_wire_decode_head(head, body_length, &frames) &&
-                             is_ours(engine, &frames) &&
-                             take_routed(engine, carrier, &frames, head.length + body_length, now));
+    count_packet(engine,
+                 weft_wire_decode_head(head, body_length, &frames) && is_ours(engine, &frames) &&
+                     take_routed(engine, carrier, NULL, &frames, head.length + body_length, now));
 }

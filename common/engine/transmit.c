@@ -1,22 +1,35 @@
-/* transmit.c: what to send to a peer next, and on which path. */
+/* transmit.c: what to send to a peer next. */
 #include "common/engine/batch.h"
 
 /* Batches in one turn. Then other peers, and arriving packets, have theirs. */
 #define TURN 2
 
-#define SILENT_AFTER WEFT_S
+/* What there is of one kind of content. */
+typedef struct {
+    weft_content content;
+    const weft_backlog *backlog;
+    uint64_t behind; /* bytes that will follow the backlog */
+    bool large;
+} load;
 
-/* What fits one packet takes the path with the least delay, and the rest takes `bulk`. False if the
- * chosen one has no room. */
-static bool aim(weft_batch *batch, const weft_backlog *backlog, weft_content content, bool more,
-                weft_path *bulk)
+/* Begins a batch: on the path with the least delay if one packet will do, and otherwise on the lane
+ * that will deliver it first. False if there is no room. */
+static bool aim(weft_batch *batch, weft_engine *engine, weft_activity *activity, const load *what,
+                weft_time now)
 {
-    const weft_activity *activity = batch->activity;
-    bool fits =
-        !more && weft_backlog_fits(backlog, weft_batch_room(batch, activity->quick, content));
-
-    weft_batch_aim(batch, fits ? activity->quick : bulk);
-    return weft_batch_open(batch);
+    weft_batch_begin(batch, engine, activity, now);
+    if (!what->behind &&
+        weft_backlog_fits(what->backlog, weft_batch_room(batch, activity->quick, what->content))) {
+        weft_batch_aim(batch, activity->quick, UINT64_MAX);
+        return weft_batch_open(batch);
+    }
+    uint64_t piece;
+    weft_path *path =
+        weft_lanes_pick(engine, activity, what->large,
+                        weft_backlog_bytes(what->backlog) + what->behind, &piece, now);
+    if (path)
+        weft_batch_aim(batch, path, piece);
+    return path && weft_batch_open(batch);
 }
 
 static bool send_stream(weft_engine *engine, weft_activity *activity, weft_content content,
@@ -25,8 +38,8 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
     weft_outbox *outbox = &activity->outboxes[content];
     weft_batch batch;
 
-    weft_batch_begin(&batch, engine, activity, false, now);
-    if (!aim(&batch, &outbox->backlog, content, false, activity->bulk))
+    if (!aim(&batch, engine, activity, &(load){.content = content, .backlog = &outbox->backlog},
+             now))
         return false;
     do {
         weft_range range = weft_backlog_next(&outbox->backlog);
@@ -34,28 +47,29 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
         size_t framed = weft_batch_add(&batch, content, NULL, range.start, payload);
         weft_backlog_advance(&outbox->backlog, range.start + framed);
     } while (!weft_backlog_empty(&outbox->backlog) && weft_batch_open(&batch));
+    activity->tiny_size = batch.count == 1 ? (uint16_t)weft_packet_length(batch.packets) : 0;
     return weft_batch_send(&batch);
 }
 
-static bool reaches(const weft_engine *engine, const weft_path *path)
+/* Long packets are stored before they can be checked, so a peer with checksums gets none. */
+static void allow_long(weft_batch *batch, const weft_source *source, const uint8_t *memory)
 {
-    return engine->config.reach(engine->config.context, path->carrier, &path->address);
-}
+    const weft_engine_config *config = &batch->engine->config;
+    const weft_path *path = batch->path;
+    const weft_carrier *carrier = &config->carriers[path->carrier];
+    weft_range range = weft_backlog_next(&source->backlog);
+    weft_slice piece = {
+        memory + range.start,
+        weft_min(weft_min(range.end - range.start, carrier->max_long), batch->left)};
 
-/* A path that is better for large transfers is opened by the first of them. Until it is there, and
- * whenever its backend has no connection to spare, they go with the rest. */
-static weft_path *path_for(weft_engine *engine, weft_activity *activity, const weft_source *source,
-                           weft_time now)
-{
-    weft_path *large = activity->large;
-
-    if (source->whole < engine->config.large_threshold)
-        return activity->bulk;
-    if (large == activity->bulk) {
-        weft_hello_demand(engine, activity, now);
-        return large;
-    }
-    return reaches(engine, large) ? large : activity->bulk;
+    if (batch->activity->peer->checked)
+        return;
+    if (!carrier->must_pin)
+        weft_batch_allow_long(batch, carrier->max_long, SIZE_MAX);
+    else if (source->whole >= carrier->pin_threshold && piece.length > path->mtu.current &&
+             config->pin(config->context, path->carrier, &path->address,
+                         weft_regions_extent(&batch->engine->regions, source->key), piece))
+        weft_batch_allow_long(batch, piece.length, 1);
 }
 
 static bool send_data(weft_engine *engine, weft_activity *activity, weft_time now)
@@ -66,18 +80,24 @@ static bool send_data(weft_engine *engine, weft_activity *activity, weft_time no
 
     if (!source)
         return false;
-    weft_path *bulk = path_for(engine, activity, source, now);
-    weft_batch_begin(&batch, engine, activity, false, now);
-    if (!aim(&batch, &source->backlog, WEFT_CONTENT_DATA, source->link.next != &activity->serving,
-             bulk))
+    load what = {.content = WEFT_CONTENT_DATA,
+                 .backlog = &source->backlog,
+                 .behind = source->link.next != &activity->serving,
+                 .large = source->whole >= engine->config.large_threshold};
+    if (!aim(&batch, engine, activity, &what, now))
         return false;
+    allow_long(&batch, source, memory);
+    /* Whether to pin is decided for each chunk. */
+    bool one_chunk = engine->config.carriers[batch.path->carrier].must_pin;
     do {
         weft_range range = weft_backlog_next(&source->backlog);
         size_t framed = weft_batch_add(&batch, WEFT_CONTENT_DATA, source, range.start,
                                        (weft_slice){memory + range.start, range.end - range.start});
         weft_backlog_advance(&source->backlog, range.start + framed);
-        if (weft_backlog_empty(&source->backlog))
+        if (weft_backlog_empty(&source->backlog)) {
             source = weft_sources_next(engine, activity, &memory);
+            source = one_chunk ? NULL : source;
+        }
     } while (source && weft_batch_open(&batch));
     return weft_batch_send(&batch);
 }
@@ -86,6 +106,22 @@ static bool has_backlog(const weft_activity *activity, weft_content content)
 {
     return content == WEFT_CONTENT_DATA ? !weft_list_empty(&activity->serving)
                                         : !weft_backlog_empty(&activity->outboxes[content].backlog);
+}
+
+/* When one lane's backend turns out to be full, another may not be. */
+static bool send_kind(weft_engine *engine, weft_activity *activity, weft_content content,
+                      weft_time now)
+{
+    unsigned refusals;
+
+    do {
+        refusals = activity->refusals;
+        if (content == WEFT_CONTENT_DATA ? send_data(engine, activity, now)
+                                         : send_stream(engine, activity, content, now))
+            return true;
+    } while (activity->refusals > refusals && activity->lane_count > 1 &&
+             has_backlog(activity, content));
+    return false;
 }
 
 /* Sends one batch of each kind that has some. Returns whether any left. A kind that finds the
@@ -101,11 +137,9 @@ static bool send_content(weft_engine *engine, weft_activity *activity, weft_time
     weft_messages_admit(engine, activity);
     for (unsigned i = 0; i < kinds; i++) {
         unsigned place = (activity->first_kind + i) % kinds;
-        weft_content content = order[place];
-        if (!has_backlog(activity, content))
+        if (!has_backlog(activity, order[place]))
             continue;
-        if (content == WEFT_CONTENT_DATA ? send_data(engine, activity, now)
-                                         : send_stream(engine, activity, content, now))
+        if (send_kind(engine, activity, order[place], now))
             sent = true;
         else if (sent && passed_over == kinds)
             passed_over = place;
@@ -130,33 +164,16 @@ static bool close_is_due(const weft_activity *activity)
            weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_CONTROL]);
 }
 
-/* Whether a ping would wait for a connection that the path's data can do without. */
+/* Whether a ping would wait for a connection that the peer's traffic can do without. */
 static bool is_stranded(const weft_engine *engine, const weft_activity *activity,
                         const weft_path *path)
 {
-    return path->traffic->ping_due && path->traffic->lossless && path != activity->quick &&
-           path != activity->bulk && !reaches(engine, path);
-}
-
-/* Whether the path for large transfers has long taken nothing, while the peer is heard on others: a
- * firewall may have forgotten the connection. */
-static bool is_silent(const weft_activity *activity, weft_time now)
-{
-    const weft_path *path = activity->large;
-    const weft_flight *flight = &path->traffic->flight;
-
-    if (path == activity->bulk || path == activity->quick || weft_flight_empty(flight))
+    if (!path->traffic->lossless)
         return false;
-    weft_time sent_at = weft_flight_at(flight, flight->first)->sent_at;
-    return now > sent_at + SILENT_AFTER && activity->active_at > sent_at + SILENT_AFTER / 2;
-}
-
-/* The path has to be proven again before it is trusted. */
-static void demote_large(weft_engine *engine, weft_activity *activity)
-{
-    weft_recovery_write_off(engine, activity, activity->large);
-    activity->large->proven = false;
-    weft_path_choose(engine, activity);
+    WEFT_EACH_LANE (lane, activity)
+        if (path == lane->quick || path == lane->bulk)
+            return false;
+    return !weft_path_reaches(engine, path);
 }
 
 /* Sends what cannot wait for payload to ride on. */
@@ -164,38 +181,62 @@ static void send_bare(weft_engine *engine, weft_activity *activity, weft_path *p
 {
     weft_traffic *traffic = path->traffic;
     bool quick = path == activity->quick;
-    bool ping = traffic->ping_due;
     bool close = quick && close_is_due(activity);
     weft_batch batch;
 
-    if (!ping && !close && !(quick && activity->credit_urgent) && now < traffic->acks.due)
+    if (traffic->ping_due && is_stranded(engine, activity, path)) {
+        if (!path->down)
+            weft_recovery_write_off(engine, activity, path, now);
+        traffic->ping_due = false;
+    }
+    bool ping = traffic->ping_due;
+    bool about_path = ping || traffic->echo_due;
+    if (!about_path && !close && !(quick && activity->credit_urgent) && now < traffic->acks.due)
         return;
-    weft_batch_begin(&batch, engine, activity, true, now);
     /* A mere acknowledgement is no reason to keep a connection open, or to open it again. */
-    weft_batch_aim(&batch, traffic->lossless && !ping ? activity->quick : path);
+    bool elsewhere = !about_path && (traffic->lossless || path->down);
+    /* A packet that tests a path may well be lost, so it takes nothing else with it. */
+    weft_batch_begin_bare(&batch, engine, activity, path, quick || !about_path, now);
+    weft_batch_aim(&batch, elsewhere ? activity->quick : path, UINT64_MAX);
     weft_batch_add_bare(&batch, ping, close);
-    traffic->ping_due = false;
     activity->close_sent |= close;
-    if (weft_batch_send(&batch))
+    if (weft_batch_send(&batch)) {
         engine->counters.pings += ping;
-    else
-        traffic->ping_due = ping;
+        traffic->ping_due = traffic->echo_due = false;
+    }
+}
+
+bool weft_transmit_padded(weft_engine *engine, weft_activity *activity, weft_path *path,
+                          uint16_t size, bool is_probe, weft_time now)
+{
+    weft_batch batch;
+
+    weft_batch_begin_bare(&batch, engine, activity, NULL, false, now);
+    weft_batch_aim(&batch, path, UINT64_MAX);
+    weft_batch_add_padded(&batch, size, is_probe);
+    return weft_batch_send(&batch);
+}
+
+static void forget_refusals(weft_activity *activity)
+{
+    WEFT_EACH_PATH (path, activity->peer)
+        if (path->traffic)
+            path->traffic->refusing = false;
+    activity->refusals = 0;
+    activity->retry_at = 0;
 }
 
 WEFT_FAST_PATH void weft_transmit(weft_engine *engine, weft_activity *activity, weft_time now)
 {
     weft_list_remove(&activity->ready);
-    activity->retry_at = 0;
+    if (activity->refusals)
+        forget_refusals(activity);
     if (!activity->quick) {
         if (has_content(activity))
             weft_hello_start(engine, activity, now);
         return;
     }
-    if (is_silent(activity, now))
-        demote_large(engine, activity);
-    else if (is_stranded(engine, activity, activity->large))
-        weft_recovery_write_off(engine, activity, activity->large);
-    for (unsigned turn = 0; has_content(activity) && !activity->retry_at; turn++) {
+    for (unsigned turn = 0; has_content(activity); turn++) {
         if (turn == TURN) {
             weft_make_ready(engine, activity);
             break;

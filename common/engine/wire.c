@@ -10,6 +10,7 @@ enum {
     FRAME_CREDIT = 4,
     FRAME_CLOSE = 5,
     FRAME_HELLO = 6,
+    FRAME_PADDING = 7,
     FRAME_ACK = 0x80, /* plus the id of the path */
 };
 
@@ -66,6 +67,7 @@ uint8_t *weft_wire_put_hello(uint8_t *out, const weft_hello *hello)
     out = weft_put(out, hello->secret, 8);
     out = weft_put(out, hello->route, 4);
     out = weft_put(out, hello->carrier, 1);
+    out = weft_put(out, hello->rail, 1);
     out = weft_put(out, hello->max_packet, 4);
     out = weft_put(out, hello->capacity, 4);
     out = weft_put(out, hello->credit, 8);
@@ -83,6 +85,7 @@ static void take_hello(weft_reader *in, weft_hello *hello)
     hello->secret = weft_take(in, 8);
     hello->route = (uint32_t)weft_take(in, 4);
     hello->carrier = (uint8_t)weft_take(in, 1);
+    hello->rail = (uint8_t)weft_take(in, 1);
     hello->max_packet = (uint32_t)weft_take(in, 4);
     hello->capacity = (uint32_t)weft_take(in, 4);
     hello->credit = weft_take(in, 8);
@@ -97,6 +100,11 @@ uint8_t *weft_wire_put_credit(uint8_t *out, uint64_t limit)
 uint8_t *weft_wire_put_close(uint8_t *out)
 {
     return weft_put(out, FRAME_CLOSE, 1);
+}
+
+uint8_t *weft_wire_put_padding(uint8_t *out)
+{
+    return weft_put(out, FRAME_PADDING, 1);
 }
 
 uint8_t *weft_wire_put_content(uint8_t *out, weft_content content, uint32_t chunk, uint64_t offset)
@@ -187,6 +195,9 @@ static bool take_frame(weft_reader *in, weft_frames *frames)
         return true;
     case FRAME_CLOSE:
         frames->has_close = true;
+        return true;
+    case FRAME_PADDING:
+        weft_take_bytes(in, in->left);
         return true;
     case FRAME_HELLO:
         frames->has_hello = true;

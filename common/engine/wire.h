@@ -62,6 +62,7 @@ typedef struct {
     uint32_t max_packet;
     uint32_t capacity;
     uint8_t carrier; /* the sender's */
+    uint8_t rail;    /* of that carrier */
     bool wants_answer;
     bool wants_checksums;
     char host[WEFT_HOST_MAX];
@@ -110,6 +111,9 @@ uint8_t *weft_wire_put_header(uint8_t *out, const weft_header *header);
 uint8_t *weft_wire_put_hello(uint8_t *out, const weft_hello *hello);
 uint8_t *weft_wire_put_credit(uint8_t *out, uint64_t limit);
 uint8_t *weft_wire_put_close(uint8_t *out);
+
+/* Whatever follows this frame is ignored. */
+uint8_t *weft_wire_put_padding(uint8_t *out);
 
 /* The payload follows this frame, and ends the packet. `chunk` matters for data only. */
 uint8_t *weft_wire_put_content(uint8_t *out, weft_content content, uint32_t chunk, uint64_t offset);

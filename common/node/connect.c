@@ -89,7 +89,8 @@ void weft_node_greet_all(weft_node *node)
         weft_engine_greet(engine, engine->directory.peers[i], now);
     for (uint32_t next = 0; !node->failed_at && !all_greeted(&engine->directory, &next);) {
         /* The helper thread may take the very packet that we wait for, so look again soon. */
-        weft_time deadline = weft_min(weft_engine_deadline(engine), now + WEFT_MS);
+        weft_time deadline =
+            weft_poller_arm(node, weft_min(weft_engine_deadline(engine), now + WEFT_MS));
         pthread_mutex_unlock(&node->lock);
         weft_helper_await_packets(node, deadline);
         now = weft_node_enter(node);
@@ -104,4 +105,10 @@ bool weft_node_has_used(weft_node *node, const weft_peer *peer)
     bool used = weft_engine_has_used(&node->engine, peer);
     pthread_mutex_unlock(&node->lock);
     return used;
+}
+
+void weft_connect_on_unanswered(weft_node *node, const weft_peer *peer)
+{
+    (void)node;
+    (void)peer;
 }

@@ -127,7 +127,9 @@ static weft_time stand_in(weft_node *node, bool if_holding)
             call_up(node);
         bool more = node->helper.may_call_up && !node->failed_at && node->deliveries == 0 &&
                     !weft_list_empty(&node->engine.messages);
-        deadline = more ? now : weft_min(weft_engine_deadline(&node->engine), now + LOOK_EVERY);
+        deadline = more ? now
+                        : weft_poller_arm(node, weft_min(weft_engine_deadline(&node->engine),
+                                                         now + LOOK_EVERY));
     }
     bool unattended = node->failed_at && !node->aborted && now > node->failed_at + ABORT_WAIT;
     node->aborted |= unattended;

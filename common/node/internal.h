@@ -53,6 +53,12 @@ typedef struct {
     _Atomic weft_time woke_at; /* from the latest nap */
 } weft_napper;
 
+typedef struct {
+    struct weft_news *news;
+    bool held_back; /* some of it, as too soon after the last */
+    weft_time told_stall_at;
+} weft_notices;
+
 /* `lock` guards all but the atomics, and what never changes after open. */
 struct weft_node {
     atomic_uint skips;   /* progress calls that will return at once */
@@ -71,6 +77,7 @@ struct weft_node {
     weft_habit habit;
     weft_helper helper;
     weft_napper napper;
+    weft_notices notices;
     weft_devices devices;
     weft_engine engine;
     weft_rcache cache;
@@ -102,9 +109,15 @@ void weft_poller_init(weft_node *node);
 size_t weft_poller_emit(void *context, unsigned carrier, const weft_address *to,
                         const weft_packet *packets, size_t count);
 
-/* The engine's `reach`, and the devices' hooks. */
+/* The engine's `reach`, `disconnect` and `pin`, and the devices' hooks. */
 bool weft_poller_reach(void *context, unsigned carrier, const weft_address *to);
+void weft_poller_disconnect(void *context, unsigned carrier, const weft_address *address);
+bool weft_poller_pin(void *context, unsigned carrier, const weft_address *to, weft_slice whole,
+                     weft_slice piece);
 weft_device_hooks weft_poller_hooks(weft_node *node);
+
+/* Before sleeping on the devices' descriptors: returns `deadline`, or 0 if a packet is waiting. */
+weft_time weft_poller_arm(weft_node *node, weft_time deadline);
 
 /* Receives from the devices that are worth a look, or from `all`, and advances the engine. Returns
  * the number of packets. */
@@ -143,7 +156,29 @@ void weft_helper_clear_alarm(weft_node *node, weft_time now);
 /* Without the lock: sleeps until a device has a packet, or until `deadline`. */
 void weft_helper_await_packets(weft_node *node, weft_time deadline);
 
+/* --- connect.c --- */
+
+/* With the lock: no path to the peer has answered for a moment. */
+void weft_connect_on_unanswered(weft_node *node, const weft_peer *peer);
+
+/* --- notices.c; with the lock --- */
+
+/* The engine's `notice`. */
+void weft_notices_take(void *context, const weft_peer *peer, const weft_path *path,
+                       weft_notice notice);
+
+/* Packets longer than `length` do not get from the device to the host. */
+void weft_notices_on_mtu(weft_node *node, const weft_host *host, const weft_device *device,
+                         unsigned length);
+
+/* Tells what was held back, if its time has come. */
+void weft_notices_catch_up(weft_node *node);
+void weft_notices_destroy(weft_notices *notices);
+
 /* --- report.c --- */
+
+void weft_report(const weft_node *node, const weft_text *text);
+void weft_report_stall(const weft_node *node, const weft_peer *peer);
 
 void weft_report_failure(const weft_node *node, const weft_peer *peer, weft_status status);
 void weft_report_summary(weft_node *node);

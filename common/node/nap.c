@@ -73,7 +73,7 @@ weft_time weft_nap_plan(weft_node *node, bool busy, weft_time entered_at)
     weft_time length = shared ? (now - napper->traffic_at) / SHARED_NAP_SHARE : NAP_MOST;
     weft_time until = weft_min(now + weft_clamp(length, SHARED_NAP_LEAST, NAP_MOST),
                                weft_engine_deadline(&node->engine));
-    if (until <= now)
+    if (until <= now || !weft_poller_arm(node, until))
         return 0;
     napper->napped = true;
     node->engine.counters.naps++;

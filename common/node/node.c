@@ -69,6 +69,9 @@ static weft_status start(weft_node *node, const weft_options *options, weft_text
                                  .context = node,
                                  .emit = weft_poller_emit,
                                  .reach = weft_poller_reach,
+                                 .disconnect = weft_poller_disconnect,
+                                 .pin = weft_poller_pin,
+                                 .notice = weft_notices_take,
                                  .fail = on_failure};
 
     if (getrandom(&config.secret, sizeof config.secret, 0) != sizeof config.secret) {
@@ -99,6 +102,7 @@ static weft_status start(weft_node *node, const weft_options *options, weft_text
 static void discard(weft_node *node)
 {
     weft_devices_close(&node->devices);
+    weft_notices_destroy(&node->notices);
     pthread_mutex_destroy(&node->lock);
     free(node);
 }
@@ -139,7 +143,7 @@ static void take_leave(weft_node *node)
     weft_engine_close(engine, *now);
     for (weft_poller_run(node, true); engine->closing > 0 && *now < end;
          weft_poller_run(node, true)) {
-        weft_helper_await_packets(node, weft_engine_deadline(engine));
+        weft_helper_await_packets(node, weft_poller_arm(node, weft_engine_deadline(engine)));
         *now = weft_clock_now();
     }
 }

@@ -64,6 +64,34 @@ bool weft_poller_reach(void *context, unsigned carrier, const weft_address *to)
     return !device->backend->reach || device->backend->reach(device, to);
 }
 
+void weft_poller_disconnect(void *context, unsigned carrier, const weft_address *address)
+{
+    const weft_node *node = context;
+    weft_device *device = node->devices.items[carrier];
+
+    if (device->backend->disconnect)
+        device->backend->disconnect(device, address);
+}
+
+bool weft_poller_pin(void *context, unsigned carrier, const weft_address *to, weft_slice whole,
+                     weft_slice piece)
+{
+    const weft_node *node = context;
+    weft_device *device = node->devices.items[carrier];
+
+    return device->backend->pin(device, to, whole, piece);
+}
+
+weft_time weft_poller_arm(weft_node *node, weft_time deadline)
+{
+    for (size_t i = 0; i < node->devices.count; i++) {
+        weft_device *device = node->devices.items[i];
+        if (device->backend->arm && !device->backend->arm(device))
+            deadline = 0;
+    }
+    return deadline;
+}
+
 static unsigned carrier_of(const weft_node *node, const weft_device *device)
 {
     unsigned carrier = 0;
@@ -86,6 +114,21 @@ static void placed(void *context, weft_device *device, weft_slice head, size_t b
                                node->poller.now);
 }
 
+static bool borrow(void *context, weft_device *device, weft_slice head, size_t body_length,
+                   weft_loan *loan)
+{
+    weft_node *node = context;
+    return weft_engine_borrow(&node->engine, carrier_of(node, device), head, body_length, loan);
+}
+
+static void repay(void *context, weft_device *device, weft_loan *loan, weft_slice head,
+                  size_t body_length, bool arrived)
+{
+    weft_node *node = context;
+    weft_engine_repay(&node->engine, carrier_of(node, device), loan, head, body_length, arrived,
+                      node->poller.now);
+}
+
 static void broken(void *context, weft_device *device, const weft_address *address)
 {
     weft_node *node = context;
@@ -94,8 +137,12 @@ static void broken(void *context, weft_device *device, const weft_address *addre
 
 weft_device_hooks weft_poller_hooks(weft_node *node)
 {
-    return (weft_device_hooks){
-        .context = node, .locate = locate, .placed = placed, .broken = broken};
+    return (weft_device_hooks){.context = node,
+                               .locate = locate,
+                               .placed = placed,
+                               .borrow = borrow,
+                               .repay = repay,
+                               .broken = broken};
 }
 
 static void take_packet(void *context, const weft_address *from, const uint8_t *packet,
@@ -179,6 +226,7 @@ static void maintain(weft_node *node)
 {
     node->poller.maintained_at = node->poller.now;
     weft_rcache_collect(&node->cache);
+    weft_notices_catch_up(node);
     for (size_t i = 0; i < node->devices.count; i++) {
         weft_device *device = node->devices.items[i];
         if (device->backend->maintain)

@@ -9,7 +9,7 @@ void weft_tell_user(const char *host, uint64_t name, const char *message)
     fprintf(stderr, "weft: %s, rank %" PRIu32 ": %s\n", host, (uint32_t)name, message);
 }
 
-static void tell(const weft_node *node, const weft_text *text)
+void weft_report(const weft_node *node, const weft_text *text)
 {
     weft_tell_user(node->engine.config.host, node->engine.config.name, text->string);
 }
@@ -36,13 +36,31 @@ static void add_path_states(const weft_node *node, const weft_peer *peer, weft_t
         weft_text_add(text, "\n  ");
         add_address(device, &path->address, text);
         if (path->proven)
-            weft_text_add(text, "  worked once; packets of up to %" PRIu32 " bytes",
-                          path->max_packet);
+            weft_text_add(text, "  worked once; packets of up to %u bytes", path->mtu.current);
         else
-            weft_text_add(text, "  no answer to %u probes", path->probes);
+            weft_text_add(text, "  no answer to %s%u probes",
+                          path->probes == UINT8_MAX ? "over " : "", path->probes);
         if (device->last_error)
             weft_text_add(text, " (%s)", strerror(device->last_error));
     }
+}
+
+void weft_report_stall(const weft_node *node, const weft_peer *peer)
+{
+    const weft_engine_config *config = &node->engine.config;
+    weft_time timeout = peer->contacted ? config->peer_timeout : config->connect_timeout;
+    weft_text text = {0};
+
+    weft_text_add(&text, "%s", peer->contacted ? "" : "no path yet to ");
+    add_peer(peer, &text);
+    weft_text_add(
+        &text, "%s %" PRIu64 " s, on any path. Check that host and its links. Still trying",
+        peer->contacted ? ", has not answered for" : ": no answer for", WEFT_WARN_AFTER / WEFT_S);
+    if (timeout)
+        weft_text_add(&text, ", until btl_weft_%s_timeout (%" PRIu64 " s)",
+                      peer->contacted ? "peer" : "connect", timeout / WEFT_S);
+    weft_text_add(&text, ".");
+    weft_report(node, &text);
 }
 
 void weft_report_failure(const weft_node *node, const weft_peer *peer, weft_status status)
@@ -64,9 +82,8 @@ void weft_report_failure(const weft_node *node, const weft_peer *peer, weft_stat
         weft_text_add(&text, ", has taken no data for %" PRIu64 " s.",
                       config->peer_timeout / WEFT_S);
         add_path_states(node, peer, &text);
-        weft_text_add(&text, "\nCheck that host and its link. If the network drops long packets, "
-                             "lower the MTU or btl_weft_envelope_size. To wait longer, raise "
-                             "btl_weft_peer_timeout.");
+        weft_text_add(&text, "\nCheck that the host is up, its links, and any firewall between. To "
+                             "wait longer, raise btl_weft_peer_timeout.");
     } else if (status == WEFT_ERR_PROTOCOL) {
         add_peer(peer, &text);
         weft_text_add(&text, ", sent data that makes no sense. Check that both hosts have the same "
@@ -74,7 +91,7 @@ void weft_report_failure(const weft_node *node, const weft_peer *peer, weft_stat
     } else {
         weft_text_add(&text, "out of memory. Give the rank more, or lower btl_weft_credit_window.");
     }
-    tell(node, &text);
+    weft_report(node, &text);
 }
 
 static void report_device(const weft_node *node, const weft_device *device)
@@ -85,7 +102,7 @@ static void report_device(const weft_node *node, const weft_device *device)
     add_address(device, &device->address, &text);
     weft_text_add(&text, " envelope_size=%" PRIu32 " envelope_count=%" PRIu32,
                   device->carrier.max_packet, device->carrier.capacity);
-    tell(node, &text);
+    weft_report(node, &text);
 }
 
 static void report_path(const weft_node *node, const weft_peer *peer, const weft_path *path)
@@ -96,12 +113,11 @@ static void report_path(const weft_node *node, const weft_peer *peer, const weft
     add_peer(peer, &text);
     weft_text_add(&text, ": ");
     add_address(node->devices.items[path->carrier], &path->address, &text);
-    weft_text_add(&text,
-                  " max_packet=%" PRIu32 " rtt_us=%" PRIu32 " bytes_sent=%" PRIu64
-                  " bytes_received=%" PRIu64,
-                  path->max_packet, (path->rtt.smoothed + 500) / 1000, path->bytes_sent,
-                  path->bytes_received);
-    tell(node, &text);
+    weft_text_add(
+        &text, " max_packet=%u rtt_us=%" PRIu32 " bytes_sent=%" PRIu64 " bytes_received=%" PRIu64,
+        path->mtu.current, (path->rtt.smoothed + 500) / 1000, path->bytes_sent,
+        path->bytes_received);
+    weft_report(node, &text);
 }
 
 void weft_report_summary(weft_node *node)
@@ -124,5 +140,5 @@ void weft_report_summary(weft_node *node)
 #define ADD_COUNTER(name) weft_text_add(&text, " " #name "=%" PRIu64, counters->name);
     WEFT_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
-    tell(node, &text);
+    weft_report(node, &text);
 }

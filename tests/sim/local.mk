@@ -41,11 +41,15 @@ tests_sim_simulate_SOURCES = \
     tests/sim/test_congestion.c \
     tests/sim/test_deadlines.c \
     tests/sim/test_demand.c \
+    tests/sim/test_failover.c \
     tests/sim/test_gets.c \
     tests/sim/test_hello.c \
+    tests/sim/test_lanes.c \
+    tests/sim/test_loans.c \
     tests/sim/test_lossless.c \
     tests/sim/test_messages.c \
     tests/sim/test_mixes.c \
+    tests/sim/test_mtu.c \
     tests/sim/test_peer.c \
     tests/sim/test_puts.c \
     tests/sim/test_receive.c \

@@ -44,6 +44,12 @@ static void reach_port(void *subject)
     port->on_arrival(port->owner);
 }
 
+static bool spoils(sim_network *network, const sim_link_faults *faults, const sim_packet *packet)
+{
+    return (faults->mtu && packet->length > faults->mtu) ||
+           (faults->loss > 0 && sim_chance(network->random, faults->loss));
+}
+
 static void reach_switch(void *subject)
 {
     sim_packet *packet = subject;
@@ -51,6 +57,12 @@ static void reach_switch(void *subject)
     sim_link *link = packet->to->link;
     weft_time now = network->clock->now;
 
+    const sim_link_faults *out = &packet->from->link->faults;
+    if (out->mute || link->faults.deaf || spoils(network, out, packet) ||
+        spoils(network, &link->faults, packet)) {
+        drop(packet, &network->tally.link_drops);
+        return;
+    }
     if (is_full(link, link->down_free_at, link->switch_queue, now)) {
         drop(packet, &network->tally.queue_drops);
         return;
@@ -89,6 +101,7 @@ static void check_limits(const sim_port *from, const sim_port *to, const weft_pa
 
     SIM_REQUIRE(packet->is_long == (weft_packet_length(packet) > envelope));
     SIM_REQUIRE(packet->is_long || !packet->pin);
+    SIM_REQUIRE(!from->limits.must_pin || packet->pin == packet->is_long);
     /* The tcp backend has one byte for the length of a head. */
     if (packet->is_long)
         SIM_REQUIRE(packet->head_length <= UINT8_MAX &&
@@ -177,7 +190,8 @@ sim_packet *sim_port_take(sim_port *port)
 uint64_t sim_network_drops(const sim_network *network)
 {
     const sim_tally *tally = &network->tally;
-    return tally->lost + tally->filtered + tally->queue_drops + tally->pool_drops;
+    return tally->lost + tally->link_drops + tally->filtered + tally->queue_drops +
+           tally->pool_drops;
 }
 
 void sim_network_init(sim_network *network, sim_clock *clock, sim_random *random)

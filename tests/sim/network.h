@@ -14,11 +14,21 @@
 
 #define SIM_GIGABIT UINT64_C(1000000000)
 
+/* What is wrong with one link. Nothing when zeroed. A lossless carrier stands still while its link
+ * is cut either way, and is spared the rest. */
+typedef struct {
+    bool mute; /* it drops what the host sends */
+    bool deaf; /* and what is sent to the host */
+    double loss;
+    size_t mtu; /* longer packets are dropped */
+} sim_link_faults;
+
 /* One rail of one host. */
 typedef struct {
     uint64_t rate;         /* bits a second, each way */
     uint64_t send_queue;   /* bytes */
     uint64_t switch_queue; /* bytes, towards this host */
+    sim_link_faults faults;
     weft_time up_free_at;
     weft_time down_free_at;
 } sim_link;
@@ -67,6 +77,7 @@ typedef struct {
     bool silent_resets; /* neither engine is told of them */
     weft_time straggle; /* what a reset does not lose is read up to this late */
     double unreachable; /* that `reach` says no */
+    double unpinnable;  /* that `pin` says no */
     sim_filter *filter;
     void *context;
 } sim_faults;
@@ -76,6 +87,7 @@ typedef struct {
     uint64_t sent;
     uint64_t lost; /* at random, in a burst, in an outage or by a reset */
     uint64_t filtered;
+    uint64_t link_drops; /* by a link's faults */
     uint64_t duplicated;
     uint64_t reordered;
     uint64_t refused;
@@ -88,7 +100,10 @@ typedef struct {
     uint64_t orphaned;     /* long packets that were half stored, and then belonged nowhere */
     uint64_t stale_pieces; /* of pinned bodies, read after their memory had changed */
     uint64_t resets;       /* connections */
-    uint64_t unreached;    /* calls of `reach` that said no */
+    uint64_t disconnects;  /* that an engine asked for */
+    uint64_t loans;
+    uint64_t unpinned;  /* calls of `pin` that said no */
+    uint64_t unreached; /* calls of `reach` that said no */
 } sim_tally;
 
 typedef struct sim_network {

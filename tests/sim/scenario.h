@@ -24,11 +24,15 @@ void sim_scenario_run(const sim_seeded *test, uint64_t seed);
     X(congestion)                                                                                  \
     X(deadlines)                                                                                   \
     X(demand)                                                                                      \
+    X(failover)                                                                                    \
     X(gets)                                                                                        \
     X(hello)                                                                                       \
+    X(lanes)                                                                                       \
+    X(loans)                                                                                       \
     X(lossless)                                                                                    \
     X(messages)                                                                                    \
     X(mixes)                                                                                       \
+    X(mtu)                                                                                         \
     X(peer)                                                                                        \
     X(puts)                                                                                        \
     X(receive)                                                                                     \

@@ -14,6 +14,7 @@ typedef struct {
     uint64_t unread; /* bytes */
     weft_time free_at;
     weft_time lateness; /* of what a reset has left */
+    bool doomed;        /* the receiver has asked for a reset */
     bool broken;
     bool untold; /* the receiver is yet to hear of the reset */
 } stream;
@@ -29,7 +30,8 @@ typedef struct {
     size_t piece_end;
     size_t end; /* short of the packet's length if a reset has cut it */
     weft_time begins_at;
-    bool placed; /* the latest piece had somewhere to go */
+    bool placed;    /* the latest piece had somewhere to go */
+    weft_loan loan; /* if it has `memory` */
 } frame;
 
 static stream *stream_of(weft_link *link)
@@ -63,11 +65,16 @@ static weft_time time_for(const stream *way, size_t bytes)
     return bytes * 8 * WEFT_S / weft_min(way->from->link->rate, way->to->link->rate);
 }
 
+static bool is_cut(const sim_link *link)
+{
+    return link->faults.mute || link->faults.deaf;
+}
+
 static weft_time next_arrival(const stream *way)
 {
     const frame *first = WEFT_LIST_FIRST(&way->frames, frame, link);
 
-    if (!first)
+    if (!first || (!way->broken && (is_cut(way->from->link) || is_cut(way->to->link))))
         return WEFT_NEVER;
     return first->begins_at + time_for(way, first->piece_end) + way->to->delay + way->lateness;
 }
@@ -122,7 +129,7 @@ static void enqueue(stream *way, sim_packet *packet, const weft_packet *source)
     choose_piece(network->random, added);
     weft_list_append(&way->frames, &added->link);
     way->free_at = added->begins_at + time_for(way, packet->length);
-    if (way->unread == 0)
+    if (way->unread == 0 && next_arrival(way) != WEFT_NEVER)
         sim_clock_plan(network->clock, next_arrival(way), way->to->on_arrival, way->to->owner);
     way->unread += packet->length;
 }
@@ -166,6 +173,29 @@ static void store_piece(sim_port *port, weft_engine *engine, frame *next)
                                    port->network->clock->now);
 }
 
+/* As an adapter does: it asks once, and goes on writing whatever the engine learns meanwhile. */
+static void store_on_loan(sim_port *port, weft_engine *engine, frame *next)
+{
+    const sim_packet *packet = next->packet;
+    weft_slice head = {packet->bytes, next->head_length};
+    size_t body_length = packet->length - head.length;
+    size_t offset = next->done - head.length;
+    weft_time now = port->network->clock->now;
+    bool arrived = next->piece_end == packet->length;
+
+    if (offset == 0)
+        port->network->tally.loans +=
+            weft_engine_borrow(engine, port->carrier, head, body_length, &next->loan);
+    /* The loans of a peer that has closed are void. */
+    bool lent = next->loan.memory && weft_list_linked(&next->loan.link);
+    if (lent)
+        memcpy(next->loan.memory + offset, next->body + offset, next->piece_end - next->done);
+    if (next->loan.memory && next->piece_end == next->end)
+        weft_engine_repay(engine, port->carrier, &next->loan, head, body_length, arrived, now);
+    else if (arrived)
+        weft_engine_receive_placed(engine, port->carrier, head, body_length, now);
+}
+
 static void read_piece(stream *way, weft_engine *engine)
 {
     sim_port *port = way->to;
@@ -179,7 +209,7 @@ static void read_piece(stream *way, weft_engine *engine)
         free(packet);
         return;
     }
-    store_piece(port, engine, next);
+    (port->limits.must_pin ? store_on_loan : store_piece)(port, engine, next);
     next->done = next->piece_end;
     if (next->done == next->end)
         free(release(way, weft_list_pop(&way->frames)));
@@ -195,6 +225,8 @@ weft_time sim_stream_read(sim_port *port, weft_engine *engine)
     for (weft_link *at = port->streams.next, *next; at != &port->streams; at = next) {
         stream *way = stream_of(at);
         next = at->next;
+        if (way->doomed && !way->broken)
+            sim_stream_reset(port, way->from);
         for (unsigned i = 0; i < READS_MAX && next_arrival(way) <= now; i++)
             read_piece(way, engine);
         more_at = weft_min(more_at, next_arrival(way));
@@ -214,8 +246,11 @@ static bool cut(stream *way, frame *last)
 {
     sim_network *network = way->to->network;
 
+    if (last->loan.memory && last->piece_end == last->end)
+        return false;
     network->tally.lost++;
-    if (last->head_length > 0 && last->piece_end < last->end && sim_chance(network->random, 0.5)) {
+    if (last->head_length > 0 && last->piece_end < last->end &&
+        (last->loan.memory || sim_chance(network->random, 0.5))) {
         last->end = sim_between(network->random, last->piece_end, last->end - 1);
         network->tally.halved++;
         return false;
@@ -247,6 +282,16 @@ void sim_stream_reset(sim_port *one, sim_port *other)
     one->network->tally.resets += find(one, other) != NULL;
     break_stream(find(one, other));
     break_stream(find(other, one));
+}
+
+void sim_stream_disconnect(sim_port *one, sim_port *other)
+{
+    stream *way = find(other, one);
+
+    if (way) {
+        way->doomed = true;
+        one->on_arrival(one->owner);
+    }
 }
 
 void sim_stream_unpin(sim_network *network, const uint8_t *memory, size_t length)

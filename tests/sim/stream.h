@@ -21,6 +21,9 @@ weft_time sim_stream_read(sim_port *port, weft_engine *engine);
  * which may begin inside a long packet. */
 void sim_stream_reset(sim_port *one, sim_port *other);
 
+/* The same, at `one`'s next read: its engine may be inside a packet of this very connection. */
+void sim_stream_disconnect(sim_port *one, sim_port *other);
+
 /* Pinned bodies in this memory keep what it holds now, as the kernel keeps unmapped pages. */
 void sim_stream_unpin(sim_network *network, const uint8_t *memory, size_t length);
 

@@ -153,7 +153,7 @@ static void checksum_counts_against_the_size_of_a_tiny_message(sim_world *world)
     sim_connect(a, b);
 
     size_t most =
-        sim_path(a, b, SIM_ETH)->max_packet - WEFT_WIRE_TINY_OVERHEAD - WEFT_WIRE_CHECKSUM;
+        sim_path(a, b, SIM_ETH)->mtu.current - WEFT_WIRE_TINY_OVERHEAD - WEFT_WIRE_CHECKSUM;
     for (unsigned over = 0; over < 2; over++) {
         sim_flow *flow = sim_start((sim_flow){SIM_MESSAGES, a, b, 1, most + over, .try_first = 1});
         sim_finish(world);

@@ -62,6 +62,23 @@ static void slow_link_behind_a_short_queue_is_filled(sim_world *world)
     check_drops(world, 3);
 }
 
+static void deep_queue_is_kept_short_and_the_link_full(sim_world *world)
+{
+    sim_add_host(world);
+    world->settings.link.rate = SIM_GIGABIT;
+    sim_add_host(world);
+    sim_flow *flow = sim_start(
+        (sim_flow){SIM_MESSAGES, world->hosts[0], world->hosts[1], 1000, .size = 32 * WEFT_KIB});
+
+    sim_run_for(world, 100 * WEFT_MS);
+    for (int i = 0; i < 100; i++) {
+        sim_run_for(world, WEFT_MS);
+        assert_in_range(world->hosts[1]->links[0].down_free_at - world->clock.now, 0, 2 * WEFT_MS);
+    }
+    sim_settle(world);
+    assert_in_range(sim_goodput(flow), 93, 100);
+}
+
 static void window_stays_within_a_small_pool(sim_world *world)
 {
     sim_add_host(world);
@@ -120,6 +137,7 @@ int test_congestion(void)
         SIM_SCENARIO(both_directions_fill_their_links_at_once, 2),
         SIM_SCENARIO(long_link_is_filled, 1),
         SIM_SCENARIO(slow_link_behind_a_short_queue_is_filled, 3),
+        SIM_SCENARIO(deep_queue_is_kept_short_and_the_link_full, 2),
         SIM_SCENARIO(window_stays_within_a_small_pool, 3),
         SIM_SCENARIO(incast_of_messages_keeps_the_link_busy, 2),
         SIM_SCENARIO(incast_of_puts_keeps_the_link_busy, 2),

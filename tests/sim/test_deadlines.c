@@ -134,10 +134,16 @@ static void one_way_flood_outlasts_the_timeout(sim_world *world)
     assert_true(flow->done_at - flow->started_at > 2 * timeout);
 }
 
-static void black_hole_for_long_packets_ends_in_a_timeout(sim_world *world)
+static bool has_payload(const sim_packet *packet, const weft_frames *frames)
+{
+    (void)packet;
+    return frames->content != WEFT_CONTENT_NONE;
+}
+
+static void network_that_passes_only_pings_ends_in_a_timeout(sim_world *world)
 {
     sim_kind kind = sim_chance(&world->random, 0.5) ? SIM_MESSAGES : SIM_PUTS;
-    sim_rule rule = {sim_is_long, .drop = SIM_ALL};
+    sim_rule rule = {has_payload, .drop = SIM_ALL};
 
     add_connected_pair(world, TIMEOUT);
     sim_apply(world, &rule);
@@ -159,7 +165,7 @@ int test_deadlines(void)
         SIM_SCENARIO(our_own_absence_is_not_the_peers, 3),
         SIM_SCENARIO(one_way_traffic_outlasts_the_timeout_after_a_lost_ping, 3),
         SIM_SCENARIO(one_way_flood_outlasts_the_timeout, 3),
-        SIM_SCENARIO(black_hole_for_long_packets_ends_in_a_timeout, 4),
+        SIM_SCENARIO(network_that_passes_only_pings_ends_in_a_timeout, 4),
     };
     return cmocka_run_group_tests_name("deadlines", tests, NULL, NULL);
 }

@@ -55,7 +55,7 @@ static void peers_with_different_settings_agree(sim_world *world)
 
     sim_start_mix(large, small, 40, 100000);
     sim_settle(world);
-    assert_int_equal(sim_introduce(large, small)->paths->max_packet, WEFT_PACKET_MIN);
+    assert_int_equal(sim_introduce(large, small)->paths->mtu.current, WEFT_PACKET_MIN);
     assert_int_equal(sim_counters(world).resends, 0);
     assert_int_equal(sim_counters(world).rejected, 0);
 }

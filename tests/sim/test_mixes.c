@@ -7,7 +7,8 @@ static double maybe(sim_random *random, double most)
     return sim_chance(random, 0.5) ? most * (double)sim_spread(random, 1, 1000) / 1000 : 0;
 }
 
-static void choose_carrier(sim_random *random, sim_settings *settings, unsigned index)
+static void choose_carrier(sim_random *random, sim_settings *settings, unsigned index,
+                           bool adapters)
 {
     weft_carrier *carrier = &settings->engine.carriers[index];
 
@@ -20,12 +21,19 @@ static void choose_carrier(sim_random *random, sim_settings *settings, unsigned 
     carrier->large_cost = (uint32_t)sim_between(random, 0, 3);
     if (carrier->lossless) {
         carrier->max_long = (uint32_t)sim_spread(random, 9000, 512 * WEFT_KIB);
+        carrier->must_pin = adapters && sim_chance(random, 0.7);
         carrier->pin_threshold = sim_spread(random, 0, 256 * WEFT_KIB);
         settings->probe_times[index] =
             sim_chance(random, 0.5) ? WEFT_PROBE_ON_DEMAND : WEFT_PROBE_AT_ONCE;
     }
     settings->delays[index] = sim_spread(random, WEFT_US, 500 * WEFT_US);
-    settings->rails[index] = (unsigned)sim_between(random, 0, 1);
+    settings->rails[index] = (unsigned)sim_between(random, 0, 2);
+}
+
+/* In every other world. An adapter cannot be stopped by withdrawing a region, so none is there. */
+static bool has_adapters(const sim_world *world)
+{
+    return world->seed % 2 == 1;
 }
 
 static void add_random_host(sim_world *world)
@@ -35,7 +43,7 @@ static void add_random_host(sim_world *world)
 
     settings->carrier_count = (unsigned)sim_between(random, 1, SIM_CARRIERS_MAX);
     for (unsigned i = 0; i < settings->carrier_count; i++)
-        choose_carrier(random, settings, i);
+        choose_carrier(random, settings, i, has_adapters(world));
     settings->engine.credit_window = sim_spread(random, WEFT_KIB, WEFT_MIB);
     settings->engine.transfer_budget = sim_spread(random, 4 * WEFT_KIB, 4 * WEFT_MIB);
     settings->engine.coalesce = sim_chance(random, 0.8);
@@ -71,6 +79,8 @@ static void start_random_flow(sim_world *world)
     flow.unannounced = sim_chance(random, 0.5);
     if (sim_chance(random, 0.3))
         flow.flaw = (sim_flaw)weft_min(sim_between(random, SIM_DEAD_KEY, 10), SIM_WITHDRAWN);
+    if (flow.flaw == SIM_WITHDRAWN && has_adapters(world))
+        flow.flaw = SIM_SOUND;
     flow.withdraw_within = sim_spread(random, 1, 20 * WEFT_MS);
     sim_start(flow);
 }
@@ -93,13 +103,36 @@ static void choose_faults(sim_world *world)
     faults->silent_resets = sim_chance(random, 0.5);
     faults->straggle = sim_spread(random, 0, WEFT_S);
     faults->unreachable = maybe(random, 1);
+    faults->unpinnable = maybe(random, 1);
+}
+
+static void spoil_link(sim_world *world)
+{
+    sim_random *random = &world->random;
+    sim_host *host = any_host(world);
+    unsigned rail = (unsigned)sim_between(random, 0, 2);
+    sim_link_faults faults = {.mute = sim_chance(random, 0.3)};
+
+    faults.deaf = sim_chance(random, 0.3);
+    faults.loss = maybe(random, 0.5);
+    faults.mtu = sim_chance(random, 0.4) ? sim_spread(random, WEFT_PACKET_MIN, 9000) : 0;
+    sim_set_link(host, rail, faults);
+}
+
+/* A low MTU stays. */
+static void mend_links(sim_world *world)
+{
+    for (unsigned i = 0; i < world->host_count; i++)
+        for (unsigned rail = 0; rail < SIM_CARRIERS_MAX; rail++)
+            sim_set_link(world->hosts[i], rail,
+                         (sim_link_faults){.mtu = world->hosts[i]->links[rail].faults.mtu});
 }
 
 static void disturb(sim_world *world)
 {
     weft_time span = sim_spread(&world->random, 10 * WEFT_US, 3 * WEFT_S);
 
-    switch (sim_between(&world->random, 0, 5)) {
+    switch (sim_between(&world->random, 0, 8)) {
     case 0:
         sim_pause(any_host(world), span);
         break;
@@ -113,6 +146,10 @@ static void disturb(sim_world *world)
         break;
     case 3:
         choose_faults(world);
+        break;
+    case 4:
+    case 5:
+        spoil_link(world);
         break;
     default:
         start_random_flow(world);
@@ -136,6 +173,7 @@ static void start_chaos(sim_world *world)
         sim_run_for(world, sim_spread(random, 0, sim_chance(random, 0.1) ? WEFT_S : 2 * WEFT_MS));
         disturb(world);
     }
+    mend_links(world);
 }
 
 static void any_mix_of_faults_delivers_everything(sim_world *world)
@@ -183,7 +221,7 @@ static void every_counter_wraps(sim_world *world)
                 peer->sent[WEFT_CONTENT_CONTROL] > wrap);
     assert_in_range(peer->next_id, 1, 10000);
     WEFT_EACH_PATH (path, peer)
-        assert_true(path->next_number > wrap);
+        assert_in_range(path->next_number, 1, 100000);
 }
 
 static void hundreds_of_hosts_exchange_with_their_neighbours(sim_world *world)
@@ -261,7 +299,7 @@ static void running_out_of_memory_anywhere_is_reported(sim_world *world)
 
 static void same_seed_gives_the_same_run(sim_world *world)
 {
-    sim_world *twin = sim_world_create(1);
+    sim_world *twin = sim_world_create(world->seed);
 
     twin->random = world->random;
     twin->clock.now = world->clock.now;

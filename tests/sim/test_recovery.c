@@ -108,6 +108,7 @@ static void paused_peer_brings_no_resends(sim_world *world)
     }
     sim_settle(world);
     assert_true(sim_counters(world).pings > 0);
+    assert_int_equal(sim_counters(world).failovers, 0);
     check_nothing_resent(world);
 }
 
@@ -121,6 +122,7 @@ static void late_polls_bring_no_resends(sim_world *world)
     sim_start_mix(a, b, 150, 256 * WEFT_KIB);
     sim_settle(world);
     assert_true(sim_counters(world).pings > 0);
+    assert_int_equal(sim_counters(world).failovers, 0);
     check_nothing_resent(world);
 }
 

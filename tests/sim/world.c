@@ -169,6 +169,40 @@ static bool reach(void *context, unsigned carrier, const weft_address *to)
     return !refused;
 }
 
+static void disconnect(void *context, unsigned carrier, const weft_address *address)
+{
+    sim_host *host = context;
+    sim_world *world = host->world;
+    SIM_REQUIRE(host->ports[carrier].limits.lossless);
+    world->network.tally.disconnects++;
+    sim_stream_disconnect(&host->ports[carrier],
+                          &world->hosts[weft_peek(address->bytes, 4)]->ports[address->bytes[4]]);
+}
+
+static bool pin(void *context, unsigned carrier, const weft_address *to, weft_slice whole,
+                weft_slice piece)
+{
+    sim_host *host = context;
+    sim_network *network = &host->world->network;
+    bool refused = sim_chance(network->random, network->faults.unpinnable);
+    uintptr_t offset = (uintptr_t)piece.data - (uintptr_t)whole.data;
+
+    SIM_REQUIRE(host->ports[carrier].limits.must_pin && to->bytes[4] == carrier);
+    SIM_REQUIRE(offset < whole.length && piece.length <= whole.length - offset);
+    network->tally.unpinned += refused;
+    return !refused;
+}
+
+static void on_notice(void *context, const weft_peer *peer, const weft_path *path,
+                      weft_notice notice)
+{
+    sim_host *host = context;
+
+    SIM_REQUIRE(peer && !path == (notice >= WEFT_NOTICE_UNANSWERED));
+    host->notices[notice]++;
+    host->noticed_at[notice] = host->world->clock.now;
+}
+
 static void on_failure(void *context, const weft_peer *peer, weft_status status)
 {
     sim_host *host = context;
@@ -199,6 +233,25 @@ void sim_use_only_tcp(sim_world *world)
     world->settings.carrier_count = 1;
 }
 
+void sim_add_rail(sim_world *world)
+{
+    sim_settings *settings = &world->settings;
+    unsigned count = settings->carrier_count;
+
+    SIM_REQUIRE(2 * count <= SIM_CARRIERS_MAX);
+    for (unsigned i = 0; i < count; i++) {
+        weft_carrier *twin = &settings->engine.carriers[count + i];
+        *twin = settings->engine.carriers[i];
+        twin->quick_cost += count;
+        twin->bulk_cost += count;
+        twin->large_cost += count;
+        settings->delays[count + i] = settings->delays[i];
+        settings->probe_times[count + i] = settings->probe_times[i];
+        settings->rails[count + i] = 1;
+    }
+    settings->carrier_count *= 2;
+}
+
 sim_host *sim_add_host(sim_world *world)
 {
     SIM_REQUIRE(world->host_count < SIM_HOSTS_MAX);
@@ -213,6 +266,7 @@ sim_host *sim_add_host(sim_world *world)
     host->poll_at = WEFT_NEVER;
     world->hosts[host->index] = host;
     for (unsigned i = 0; i < SIM_CARRIERS_MAX; i++) {
+        config.carriers[i].rail = (uint8_t)settings->rails[i];
         host->links[i] = settings->link;
         host->ports[i] = (sim_port){.network = &world->network,
                                     .link = &host->links[settings->rails[i]],
@@ -232,6 +286,9 @@ sim_host *sim_add_host(sim_world *world)
     config.context = host;
     config.emit = emit;
     config.reach = reach;
+    config.disconnect = disconnect;
+    config.pin = pin;
+    config.notice = on_notice;
     config.fail = on_failure;
     weft_engine_init(&host->engine, &config);
     return host;
@@ -256,6 +313,14 @@ weft_peer *sim_introduce(sim_host *host, const sim_host *other)
                              host->settings.probe_times[carrier]);
     }
     return peer;
+}
+
+void sim_set_link(sim_host *host, unsigned rail, sim_link_faults faults)
+{
+    host->links[rail].faults = faults;
+    /* Connections that stood still may move again. */
+    for (unsigned i = 0; i < host->world->host_count; i++)
+        sim_wake(host->world->hosts[i]);
 }
 
 static weft_time after(const sim_world *world, weft_time span)
@@ -295,7 +360,7 @@ sim_world *sim_world_create(uint64_t seed)
 {
     sim_world *world = sim_allocate(sizeof *world);
 
-    world->random.state = seed;
+    world->seed = world->random.state = seed;
     world->clock.now = sim_spread(&world->random, 1, 1000000 * WEFT_S);
     world->settings = defaults;
     sim_network_init(&world->network, &world->clock, &world->random);

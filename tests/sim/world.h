@@ -5,7 +5,7 @@
 #include "common/engine/engine.h"
 #include "tests/sim/network.h"
 
-#define SIM_CARRIERS_MAX 4
+#define SIM_CARRIERS_MAX 6
 #define SIM_HOSTS_MAX    4096
 
 /* The carriers of the default settings. */
@@ -50,12 +50,15 @@ typedef struct sim_host {
 
     size_t peak_bytes; /* of the engine's pool */
     uint64_t peak_asked;
+    unsigned notices[WEFT_NOTICE_STALLED + 1];
+    weft_time noticed_at[WEFT_NOTICE_STALLED + 1]; /* the latest of each kind */
     unsigned failures;
     weft_status failure; /* the latest, and when it came */
     weft_time failed_at;
 } sim_host;
 
 typedef struct sim_world {
+    uint64_t seed;
     sim_clock clock;
     sim_random random;
     sim_network network;
@@ -80,6 +83,9 @@ void sim_add_tcp(sim_world *world);
 /* Likewise, but it is their only carrier, and so has index 0. */
 void sim_use_only_tcp(sim_world *world);
 
+/* Likewise: a second rail, with carriers like those of the first, which they follow. */
+void sim_add_rail(sim_world *world);
+
 sim_host *sim_add_host(sim_world *world);
 void sim_add_hosts(sim_world *world, unsigned count);
 
@@ -90,6 +96,9 @@ weft_peer *sim_introduce(sim_host *host, const sim_host *other);
 
 /* Has the host poll soon. Call it after using its engine directly. */
 void sim_wake(sim_host *host);
+
+/* Replaces the faults of one of the host's links. */
+void sim_set_link(sim_host *host, unsigned rail, sim_link_faults faults);
 
 /* A span of WEFT_NEVER is for good. */
 void sim_pause(sim_host *host, weft_time span);

@@ -1,0 +1,240 @@
+/* lanes.c: which paths carry a peer's traffic.
+ *
+ * A lane is the best paths between one of our rails and one of the peer's. What fits one packet
+ * takes the quickest lane. Anything longer is cut into pieces, and each piece takes the lane that,
+ * by what it holds and what it has been seen to carry, will deliver it first. */
+#include "common/engine/internal.h"
+
+/* A piece keeps its lane busy for about this long. */
+#define PIECE_TIME  (500 * WEFT_US)
+#define PIECE_LEAST (16 * WEFT_KIB)
+#define PIECE_MOST  (512 * WEFT_KIB)
+
+/* A later lane must be sooner by this much: each lane in use costs some polling and reordering. */
+#define STICKINESS (50 * WEFT_US)
+
+/* A lane of unknown rate is taken for a fast one, but holds no more than it has delivered. */
+#define FIRST_GUESS 1000 /* megabits a second */
+#define OPTIMISM    4
+
+/* The rate of a lane that is passed over is forgotten, later each time that it proves true. */
+#define FORGET_AFTER  (20 * WEFT_MS)
+#define FORGOTTEN_MAX 10
+
+/* The other lanes are timed after this many packets on the quickest, and no more often than so. */
+#define SURVEY_PACKETS 256
+#define SURVEY_EVERY   (10 * WEFT_MS)
+#define SURVEY_MARGIN  (10 * WEFT_US)
+
+static const weft_carrier *carrier_of(const weft_engine *engine, const weft_path *path)
+{
+    return &engine->config.carriers[path->carrier];
+}
+
+static bool same_rails(const weft_engine *engine, const weft_path *a, const weft_path *b)
+{
+    return carrier_of(engine, a)->rail == carrier_of(engine, b)->rail &&
+           a->remote_rail == b->remote_rail;
+}
+
+/* How many of the path's two rails no lane has yet. */
+static unsigned new_rails(const weft_engine *engine, const weft_activity *activity,
+                          const weft_path *path)
+{
+    bool ours = true;
+    bool theirs = true;
+
+    WEFT_EACH_LANE (lane, activity) {
+        ours &= carrier_of(engine, lane->bulk)->rail != carrier_of(engine, path)->rail;
+        theirs &= lane->bulk->remote_rail != path->remote_rail;
+    }
+    return ours + theirs;
+}
+
+/* One new rail is enough, if there are not two: a fast NIC can feed two slow ones. */
+static weft_path *next_bulk(const weft_engine *engine, const weft_activity *activity)
+{
+    weft_path *best = NULL;
+    unsigned most = 1;
+
+    WEFT_EACH_PATH (path, activity->peer) {
+        unsigned rails = weft_path_usable(path) ? new_rails(engine, activity, path) : 0;
+        if (rails > most || (rails == most && (!best || carrier_of(engine, path)->bulk_cost <
+                                                            carrier_of(engine, best)->bulk_cost))) {
+            best = path;
+            most = rails;
+        }
+    }
+    return best;
+}
+
+static weft_lane lane_around(const weft_engine *engine, const weft_peer *peer, weft_path *bulk)
+{
+    weft_lane lane = {bulk, bulk, bulk};
+
+    WEFT_EACH_PATH (path, peer) {
+        const weft_carrier *carrier = carrier_of(engine, path);
+        if (!weft_path_usable(path) || !same_rails(engine, path, bulk))
+            continue;
+        if (carrier->quick_cost < carrier_of(engine, lane.quick)->quick_cost)
+            lane.quick = path;
+        if (carrier->large_cost < carrier_of(engine, lane.large)->large_cost)
+            lane.large = path;
+    }
+    return lane;
+}
+
+void weft_lanes_choose(weft_engine *engine, weft_activity *activity)
+{
+    weft_path *bulk;
+
+    WEFT_EACH_PATH (path, activity->peer)
+        if (path->proven && !weft_path_wake(engine, activity->peer, path))
+            return;
+    activity->lane_count = 0;
+    activity->quick = NULL;
+    while (activity->lane_count < WEFT_LANES_MAX && (bulk = next_bulk(engine, activity))) {
+        weft_lane lane = lane_around(engine, activity->peer, bulk);
+        activity->lanes[activity->lane_count++] = lane;
+        if (!activity->quick || lane.quick == activity->quickest_seen)
+            activity->quick = lane.quick;
+    }
+}
+
+/* A path that is better for large transfers is opened by the first of them. Until it is there, and
+ * whenever its backend has no connection to spare, they go with the rest. */
+static weft_path *path_of(const weft_engine *engine, const weft_lane *lane, bool large)
+{
+    return large && lane->large != lane->bulk && weft_path_reaches(engine, lane->large)
+               ? lane->large
+               : lane->bulk;
+}
+
+/* What one lane would make of the next piece. */
+typedef struct {
+    weft_path *path;
+    uint64_t megabits;
+    uint64_t piece;
+    weft_time done_in;
+    bool open;
+} offer;
+
+static uint64_t rate_now(weft_traffic *traffic, weft_time now)
+{
+    if (traffic->striped == 0 && traffic->passed_over_at &&
+        now > traffic->passed_over_at + (FORGET_AFTER << traffic->forgotten)) {
+        weft_rate_init(&traffic->rate, 0);
+        traffic->forgotten += traffic->forgotten < FORGOTTEN_MAX;
+        traffic->passed_over_at = 0;
+    }
+    return weft_rate_megabits(&traffic->rate);
+}
+
+static void price(offer *offered, uint64_t guess, uint64_t backlog)
+{
+    const weft_traffic *traffic = offered->path->traffic;
+    uint64_t trusted = weft_max(2 * traffic->rate.bytes, PIECE_LEAST);
+
+    if (offered->megabits == 0)
+        offered->megabits = guess;
+    offered->piece =
+        weft_clamp(weft_min(weft_rate_bytes_in(offered->megabits, PIECE_TIME), trusted),
+                   PIECE_LEAST, PIECE_MOST);
+    offered->done_in =
+        weft_rate_time_for(offered->megabits, traffic->striped + weft_min(offered->piece, backlog));
+    offered->open = weft_traffic_has_room(traffic) && traffic->striped < trusted;
+}
+
+static const offer *soonest(const offer *offers, unsigned count, bool only_open)
+{
+    const offer *best = NULL;
+
+    for (const offer *at = offers; at < offers + count; at++)
+        if ((at->open || !only_open) && (!best || at->done_in + STICKINESS < best->done_in))
+            best = at;
+    return best;
+}
+
+static void note_pick(const offer *offers, unsigned count, const offer *picked, weft_time now)
+{
+    weft_traffic *chosen = picked->path->traffic;
+
+    for (const offer *at = offers; at < offers + count; at++)
+        if (!at->path->traffic->passed_over_at)
+            at->path->traffic->passed_over_at = now;
+    chosen->passed_over_at = 0;
+    if (chosen->rate.bytes > PIECE_MOST)
+        chosen->forgotten = 0;
+}
+
+static weft_path *stripe(offer *offers, unsigned count, uint64_t backlog, uint64_t *piece,
+                         weft_time now)
+{
+    uint64_t fastest = 0;
+
+    for (offer *at = offers; at < offers + count; at++) {
+        at->megabits = rate_now(at->path->traffic, now);
+        fastest = weft_max(fastest, at->megabits);
+    }
+    for (offer *at = offers; at < offers + count; at++)
+        price(at, weft_max(OPTIMISM * fastest, FIRST_GUESS), backlog);
+
+    const offer *best = soonest(offers, count, false);
+    const offer *picked = best->open ? best : soonest(offers, count, true);
+    if (!picked)
+        return NULL;
+    /* Waiting for the best lane may be sooner, even for the whole backlog. A guess is no reason. */
+    if (picked != best && best->path->traffic->rate.time > 0 &&
+        picked->done_in >
+            weft_rate_time_for(best->megabits, best->path->traffic->striped + backlog))
+        return NULL;
+    note_pick(offers, count, picked, now);
+    *piece = picked->piece;
+    return picked->path;
+}
+
+weft_path *weft_lanes_pick(weft_engine *engine, weft_activity *activity, bool large,
+                           uint64_t backlog, uint64_t *piece, weft_time now)
+{
+    offer offers[WEFT_LANES_MAX];
+
+    weft_hello_widen(engine, activity, large, now);
+    *piece = UINT64_MAX;
+    if (activity->lane_count <= 1)
+        return path_of(engine, activity->lanes, large);
+    for (unsigned i = 0; i < activity->lane_count; i++)
+        offers[i].path = path_of(engine, &activity->lanes[i], large);
+    return stripe(offers, activity->lane_count, backlog, piece, now);
+}
+
+/* An idle lane answers sooner than a busy one, so one that is known to be narrow never wins. */
+static bool is_quicker(const weft_lane *lane, const weft_lane *present)
+{
+    weft_time answer = lane->quick->traffic->last_rtt;
+    uint64_t megabits = weft_rate_megabits(&lane->bulk->traffic->rate);
+
+    return answer > 0 && 2 * answer + SURVEY_MARGIN < present->quick->rtt.smoothed &&
+           (megabits == 0 || 2 * megabits > weft_rate_megabits(&present->bulk->traffic->rate));
+}
+
+void weft_lanes_survey(weft_engine *engine, weft_activity *activity, weft_time now)
+{
+    if (activity->lane_count < 2 || now < activity->surveyed_at + SURVEY_EVERY ||
+        activity->quick->traffic->flight.next - activity->surveyed_number < SURVEY_PACKETS)
+        return;
+
+    const weft_lane *present = activity->lanes;
+    while (present->quick != activity->quick)
+        present++;
+    WEFT_EACH_LANE (lane, activity)
+        if (lane != present && is_quicker(lane, present))
+            activity->quick = activity->quickest_seen = lane->quick;
+    activity->surveyed_at = now;
+    activity->surveyed_number = activity->quick->traffic->flight.next;
+    /* As long as the packets that it would carry. */
+    WEFT_EACH_LANE (lane, activity)
+        if (lane->quick != activity->quick && weft_flight_empty(&lane->quick->traffic->flight))
+            weft_transmit_padded(engine, activity, lane->quick,
+                                 (uint16_t)weft_min(activity->tiny_size, lane->quick->mtu.current),
+                                 false, now);
+}

@@ -1,0 +1,130 @@
+/* Sharing traffic among rails. */
+#include "tests/sim/scenario.h"
+
+#define MEGABIT (SIM_GIGABIT / 1000)
+
+/* Two hosts on rails of these rates, of which the second may be 0 for none. Odd seeds have tcp. */
+static sim_host *add_pair(sim_world *world, uint64_t first, uint64_t second)
+{
+    sim_settings before = world->settings;
+
+    world->settings.link.send_queue = 2 * WEFT_MIB;
+    world->settings.link.switch_queue = WEFT_MIB;
+    if (world->seed % 2)
+        sim_add_tcp(world);
+    if (second)
+        sim_add_rail(world);
+    sim_add_hosts(world, 2);
+    world->settings = before;
+
+    sim_host **pair = &world->hosts[world->host_count - 2];
+    for (unsigned i = 0; i < 2; i++) {
+        pair[i]->links[0].rate = first;
+        pair[i]->links[1].rate = second;
+    }
+    sim_connect(pair[0], pair[1]);
+    return pair[0];
+}
+
+static sim_host *partner(const sim_host *host)
+{
+    return host->world->hosts[host->index + 1];
+}
+
+static weft_time time_of(const sim_flow *flow)
+{
+    sim_finish(flow->from->world);
+    return flow->done_at - flow->started_at;
+}
+
+static weft_time stream(sim_host *host, sim_kind kind, size_t size, unsigned outstanding)
+{
+    return time_of(sim_start((sim_flow){.kind = kind,
+                                        .from = host,
+                                        .to = partner(host),
+                                        .count = 24 * WEFT_MIB / size,
+                                        .size = size,
+                                        .outstanding = outstanding}));
+}
+
+static void two_equal_rails_carry_1_95_times_what_one_does(sim_world *world)
+{
+    weft_time one = stream(add_pair(world, SIM_GIGABIT, 0), SIM_GETS, WEFT_MIB, 8);
+    weft_time two = stream(add_pair(world, SIM_GIGABIT, SIM_GIGABIT), SIM_GETS, WEFT_MIB, 8);
+
+    assert_in_range(100 * one / two, 195, 201);
+}
+
+static void one_transfer_at_a_time_is_striped_too(sim_world *world)
+{
+    weft_time one = stream(add_pair(world, SIM_GIGABIT, 0), SIM_PUTS, WEFT_MIB, 1);
+    weft_time two = stream(add_pair(world, SIM_GIGABIT, SIM_GIGABIT), SIM_PUTS, WEFT_MIB, 1);
+
+    assert_in_range(100 * one / two, 180, 201);
+}
+
+static void eager_messages_use_both_rails(sim_world *world)
+{
+    weft_time one = stream(add_pair(world, SIM_GIGABIT, 0), SIM_MESSAGES, 32 * WEFT_KIB, 64);
+    weft_time two =
+        stream(add_pair(world, SIM_GIGABIT, SIM_GIGABIT), SIM_MESSAGES, 32 * WEFT_KIB, 64);
+
+    assert_in_range(100 * one / two, 180, 201);
+}
+
+static void unequal_rails_add_up_in_either_order(sim_world *world)
+{
+    weft_time sum = stream(add_pair(world, 1250 * MEGABIT, 0), SIM_GETS, WEFT_MIB, 8);
+    weft_time first = stream(add_pair(world, SIM_GIGABIT, 250 * MEGABIT), SIM_GETS, WEFT_MIB, 8);
+    weft_time last = stream(add_pair(world, 250 * MEGABIT, SIM_GIGABIT), SIM_GETS, WEFT_MIB, 8);
+
+    assert_in_range(100 * sum / first, 93, 101);
+    assert_in_range(100 * sum / last, 93, 101);
+}
+
+static weft_time exchange(sim_host *host, size_t size)
+{
+    if (size > 64 * WEFT_KIB)
+        return stream(host, SIM_GETS, size, 1);
+    return time_of(sim_start_ping_pong(host, partner(host), 20 * WEFT_MIB / (size + 1000), size));
+}
+
+/* What it costs to find out is a few of its packets' time, which a longer job does not see. */
+static void slow_rail_costs_little_more_than_finding_out(sim_world *world)
+{
+    uint64_t slow = sim_spread(&world->random, 20 * MEGABIT, 300 * MEGABIT);
+    static const size_t sizes[] = {1000, 4000, 32 * WEFT_KIB, 256 * WEFT_KIB};
+    size_t size = sizes[world->seed / 2 % WEFT_COUNT_OF(sizes)];
+
+    weft_time alone = exchange(add_pair(world, SIM_GIGABIT, 0), size);
+    weft_time allowed = alone + alone / 50 + 200 * WEFT_KIB * 8 * WEFT_S / slow;
+    assert_in_range(exchange(add_pair(world, SIM_GIGABIT, slow), size), 0, allowed);
+    /* Tiny messages start on the first rail, and two surveys pass before they move. */
+    if (size == sizes[0])
+        allowed += 600 * (4 * (size + 100)) * 8 * WEFT_S / slow;
+    assert_in_range(exchange(add_pair(world, slow, SIM_GIGABIT), size), 0, allowed);
+}
+
+static void rail_that_speeds_up_gets_its_share_again(sim_world *world)
+{
+    sim_host *host = add_pair(world, SIM_GIGABIT, 10 * MEGABIT);
+    weft_time before = stream(host, SIM_GETS, WEFT_MIB, 1);
+
+    host->links[1].rate = partner(host)->links[1].rate = SIM_GIGABIT;
+    for (int i = 0; i < 3; i++)
+        stream(host, SIM_GETS, WEFT_MIB, 1);
+    assert_in_range(100 * before / stream(host, SIM_GETS, WEFT_MIB, 1), 180, 260);
+}
+
+int test_lanes(void)
+{
+    const struct CMUnitTest tests[] = {
+        SIM_SCENARIO(two_equal_rails_carry_1_95_times_what_one_does, 2),
+        SIM_SCENARIO(one_transfer_at_a_time_is_striped_too, 2),
+        SIM_SCENARIO(eager_messages_use_both_rails, 1),
+        SIM_SCENARIO(unequal_rails_add_up_in_either_order, 2),
+        SIM_SCENARIO(slow_rail_costs_little_more_than_finding_out, 8),
+        SIM_SCENARIO(rail_that_speeds_up_gets_its_share_again, 2),
+    };
+    return cmocka_run_group_tests_name("lanes", tests, NULL, NULL);
+}

@@ -13,6 +13,7 @@ TESTS =
 EXTRA_DIST = LICENSE README.md autogen.sh scripts .clang-format
 
 include common/local.mk
+include common/backends/verbs/local.mk
 include component/local.mk
 include benchmarks/local.mk
 include docs/local.mk

@@ -40,6 +40,20 @@ If it is installed elsewhere, add its lib/pkgconfig to PKG_CONFIG_PATH.])])
 
 WEFT_CHECK_OPEN_MPI
 
+dnl Only the header is needed: the library is loaded at run time, by a host that has an adapter.
+AC_ARG_WITH([verbs],
+    [AS_HELP_STRING([--without-verbs],
+        [leave out the verbs backend, which is built if the header of libibverbs is found])],
+    [], [with_verbs=check])
+have_verbs=no
+AS_IF([test "x$with_verbs" != xno],
+    [AC_CHECK_DECL([ibv_query_gid_table], [AC_SEARCH_LIBS([dlopen], [dl], [have_verbs=yes])], [],
+        [[#include <infiniband/verbs.h>]])])
+AS_IF([test "$have_verbs" = no && test "x$with_verbs" != xno && test "x$with_verbs" != xcheck],
+    [AC_MSG_ERROR([--with-verbs needs infiniband/verbs.h of rdma-core 32 or later.
+On Debian: apt-get install libibverbs-dev. If it is installed elsewhere, add it to CPPFLAGS.])])
+AM_CONDITIONAL([HAVE_VERBS], [test "$have_verbs" = yes])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
     [have_cmocka=no
      AC_MSG_NOTICE([only "make check" needs cmocka. On Debian: apt-get install libcmocka-dev])])

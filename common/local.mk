@@ -104,6 +104,8 @@ library_sources = \
     common/engine/wire.h \
     common/memory/envelopes.c \
     common/memory/envelopes.h \
+    common/memory/locked.c \
+    common/memory/locked.h \
     common/memory/pool.c \
     common/memory/pool.h \
     common/memory/rcache.c \

@@ -83,6 +83,7 @@ typedef struct weft_backend {
     bool over_ip;       /* a device has one IP address, and reaches only others of its kind */
     bool loopback;      /* it connects the ranks of one host */
     bool broadcast;     /* each rank on a host pays for the packets of all the others */
+    bool adapter;       /* it bypasses the kernel, so it is better than the others on any rail */
 
     /* On failure adds the cause and the fix to `why`. WEFT_ERR_UNAVAILABLE means that this rail or
      * this user cannot have the backend; any other error is one of settings or resources. */

@@ -1,5 +1,6 @@
 #include "common/memory/rcache.h"
 
+#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,6 +12,20 @@ enum {
     NOTE_TAKEN,
     NOTE_WRITTEN,
 };
+
+/* Before Linux 5.12, a parent that writes to a pinned page after a fork is given a copy, and the
+ * adapter keeps the child's. */
+static atomic_uint forks;
+
+static void count_fork(void)
+{
+    forks++;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, count_fork, NULL);
+}
 
 /* A search is a comparison that is 0 for a run of neighbours in the tree. The key comes first. */
 typedef int search(const void *key, const void *entry);
@@ -115,6 +130,9 @@ void weft_rcache_init(weft_rcache *cache, weft_counters *counters)
 
 void weft_rcache_attach(weft_rcache *cache, weft_rcache_domain *domain)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, watch_forks);
     domain->cache = cache;
     domain->tree = NULL;
     weft_list_append(&cache->domains, &domain->link);
@@ -154,6 +172,10 @@ static void invalidate(weft_rcache *cache, uintptr_t start, uintptr_t end)
 /* A note that is still being written is of memory that has not gone yet. */
 void weft_rcache_collect(weft_rcache *cache)
 {
+    if (cache->forks != forks) {
+        cache->forks = forks;
+        invalidate(cache, 0, UINTPTR_MAX);
+    }
     if (!atomic_load(&cache->has_notes))
         return;
     atomic_store(&cache->has_notes, false);
@@ -172,42 +194,28 @@ static bool fits(const weft_rcache *cache, const weft_registration *range)
     return cache->pinned_bytes - cache->idle_bytes + length_of(range) <= cache->budget;
 }
 
-/* Writable if it can be, so that a buffer which is sent from and received into is registered once.
- */
-static void *pin(const weft_rcache_domain *domain, weft_registration *range, bool writable)
-{
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    void *base = (void *)range->start;
-    void *handle = domain->pin(domain->context, base, length_of(range), true);
-
-    range->writable = handle != NULL;
-    return handle || writable ? handle
-                              : domain->pin(domain->context, base, length_of(range), false);
-}
-
-static weft_registration *create(weft_rcache_domain *domain, weft_registration range, bool writable)
+static weft_registration *create(weft_rcache_domain *domain, const weft_registration *range,
+                                 bool writable)
 {
     weft_rcache *cache = domain->cache;
-    bool keep = fits(cache, &range);
+    /* A page that could not be written may be swapped for a copy later, and no hook would say. */
+    bool keep = writable && fits(cache, range);
 
-    while (keep && cache->pinned_bytes + length_of(&range) > cache->budget && evict_one(cache))
+    while (keep && cache->pinned_bytes + length_of(range) > cache->budget && evict_one(cache))
         continue;
-    range.handle = pin(domain, &range, writable);
-    /* The limit on locked memory is shared with the program, and may be nearer than the budget. */
-    if (!range.handle && evict_one(cache)) {
-        while (evict_one(cache))
-            continue;
-        range.handle = pin(domain, &range, writable);
-    }
-    weft_registration *created = range.handle ? malloc(sizeof *created) : NULL;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    void *handle = domain->pin(domain->context, (void *)range->start, length_of(range), writable);
+    weft_registration *created = handle ? malloc(sizeof *created) : NULL;
     if (!created) {
-        if (range.handle)
-            domain->unpin(domain->context, range.handle);
+        if (handle)
+            domain->unpin(domain->context, handle);
         return NULL;
     }
-    *created = range;
-    created->domain = domain;
-    created->references = 1;
+    *created = (weft_registration){.handle = handle,
+                                   .start = range->start,
+                                   .end = range->end,
+                                   .domain = domain,
+                                   .references = 1};
     weft_list_init(&created->idle);
     cache->pinned_bytes += length_of(created);
     cache->counters->registrations++;
@@ -218,27 +226,44 @@ static weft_registration *create(weft_rcache_domain *domain, weft_registration r
     return created;
 }
 
+/* Writable if it can be, so that a buffer which is sent from and received into is registered once.
+ */
+static weft_registration *create_best(weft_rcache_domain *domain, const weft_registration *wanted,
+                                      const weft_registration *needed, bool writable)
+{
+    weft_registration *created = NULL;
+
+    if (length_of(wanted) > length_of(needed) && fits(domain->cache, wanted))
+        created = create(domain, wanted, true);
+    if (!created)
+        created = create(domain, needed, true);
+    return created || writable ? created : create(domain, needed, false);
+}
+
 weft_registration *weft_rcache_acquire(weft_rcache_domain *domain, weft_slice whole,
                                        weft_slice piece, bool writable)
 {
     weft_rcache *cache = domain->cache;
     weft_registration needed = pages_of(piece);
     weft_registration wanted = pages_of(whole);
-    weft_registration *found;
 
     weft_rcache_collect(cache);
-    while ((found = find(domain, &needed, covering)) && writable && !found->writable)
-        retire(found);
+    weft_registration *found = find(domain, &needed, covering);
     if (found) {
         leave_idle(found);
         found->references++;
         cache->counters->cache_hits++;
         return found;
     }
-    if (length_of(&wanted) > length_of(&needed) && fits(cache, &wanted))
-        found = create(domain, wanted, writable);
-    if (!found)
-        found = create(domain, needed, writable);
+    if (covering(&needed, &wanted) != 0)
+        wanted = needed;
+    found = create_best(domain, &wanted, &needed, writable);
+    /* The limit on locked memory is shared with the program, and may be nearer than the budget. */
+    if (!found && evict_one(cache)) {
+        while (evict_one(cache))
+            continue;
+        found = create_best(domain, &wanted, &needed, writable);
+    }
     cache->counters->pin_failures += !found;
     return found;
 }

@@ -27,10 +27,12 @@ typedef struct {
     size_t budget;       /* bytes that may be registered before any is dropped; 0 keeps nothing */
     size_t pinned_bytes; /* in use or idle. What is in use may exceed the budget */
     size_t idle_bytes;
-    weft_link idle; /* the least recently used first */
+    size_t pool_bytes; /* that the adapters' envelopes take of the same limit, outside the budget */
+    weft_link idle;    /* the least recently used first */
     weft_link domains;
     weft_counters *counters;
 
+    unsigned forks; /* of the process, when the cache last looked */
     atomic_bool has_notes;
     atomic_bool lost_notes;
     atomic_uint next_note;
@@ -57,7 +59,6 @@ typedef struct {
     weft_rcache_domain *domain;
     weft_link idle;
     unsigned references;
-    bool writable;
     bool cached; /* in the tree. Otherwise it ends with its last reference */
 } weft_registration;
 
@@ -70,7 +71,8 @@ void weft_rcache_attach(weft_rcache *cache, weft_rcache_domain *domain);
 void weft_rcache_detach(weft_rcache_domain *domain);
 
 /* Returns a registration that covers `piece`, or NULL if it cannot be pinned. `whole` is the buffer
- * that the piece lies in, and is registered in its place if the budget has room. */
+ * that the piece lies in, and is registered in its place if the budget has room. Read-only
+ * memory is registered for this use alone. */
 weft_registration *weft_rcache_acquire(weft_rcache_domain *domain, weft_slice whole,
                                        weft_slice piece, bool writable);
 void weft_rcache_release(weft_registration *registration);

@@ -2,7 +2,9 @@
 
 #include <strings.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include "common/memory/locked.h"
 #include "common/node/spares.h"
 
 #define CONNECTIONS_MOST 1024
@@ -38,11 +40,23 @@ static weft_status parse_backends(const char *value, unsigned *named, weft_text 
     return WEFT_ERR_INVALID;
 }
 
+void weft_devices_add(weft_devices *devices, weft_device *device, size_t cable)
+{
+    const weft_backend *backend = device->backend;
+    uint32_t cost = (uint32_t)(cable + (backend->adapter ? 0 : WEFT_RAILS_MAX)) * WEFT_BACKENDS_MAX;
+
+    device->carrier.quick_cost = cost + backend->quick_rank;
+    device->carrier.bulk_cost = cost + backend->bulk_rank;
+    device->carrier.large_cost = cost + backend->large_rank;
+    device->carrier.rail = (uint8_t)cable;
+    devices->items[devices->count++] = device;
+}
+
 /* Opens one backend wherever it belongs. Between hosts that is only if it is `wanted`, and it is an
- * error to find no rail for it if it is `required`. */
+ * error to find no rail for it if it is named. */
 static weft_status open_backend(weft_devices *devices, const weft_backend *backend,
                                 const weft_rails *rails, const weft_device_config *config,
-                                bool wanted, bool required, weft_text *why)
+                                bool wanted, weft_text *why)
 {
     weft_text obstacles = {0};
     bool opened = false;
@@ -59,19 +73,21 @@ static weft_status open_backend(weft_devices *devices, const weft_backend *backe
             weft_text_add(&obstacles, "\n  %s: %s", rail->name, cause.string);
             continue;
         }
+        /* The job runs without the adapter, but slower than the user would expect. */
+        if (status != WEFT_OK && backend->adapter && !config->named) {
+            weft_text_add(why, "going without %s on %s: %s ", backend->name, rail->name,
+                          cause.string);
+            break;
+        }
         if (status != WEFT_OK) {
             weft_text_add(why, "backend %s on %s: %s", backend->name, rail->name, cause.string);
             return status;
         }
-        device->carrier.quick_cost = (uint32_t)i * WEFT_BACKENDS_MAX + backend->quick_rank;
-        device->carrier.bulk_cost = (uint32_t)i * WEFT_BACKENDS_MAX + backend->bulk_rank;
-        device->carrier.large_cost = (uint32_t)i * WEFT_BACKENDS_MAX + backend->large_rank;
-        device->carrier.rail = (uint8_t)i;
-        devices->items[devices->count++] = device;
+        weft_devices_add(devices, device, i);
         /* Loopback is enough only for a host that has nothing else. */
         opened |= !rail->loopback || (rails->count == 1 && !rails->excluded);
     }
-    if (opened || !required)
+    if (opened || !config->named)
         return WEFT_OK;
     weft_text_add(why,
                   "btl_weft_backends names %s, which cannot be opened.%s\nRemove the cause, or set "
@@ -79,6 +95,33 @@ static weft_status open_backend(weft_devices *devices, const weft_backend *backe
                   backend->name,
                   obstacles.length ? obstacles.string : "\n  No interface is up and allowed.");
     return WEFT_ERR_UNAVAILABLE;
+}
+
+static void yield_loopback(weft_devices *devices)
+{
+    bool replaced = false;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < devices->count; i++)
+        replaced |= devices->items[i]->same_host;
+    for (size_t i = 0; i < devices->count; i++) {
+        weft_device *device = devices->items[i];
+        if (replaced && device->rail.loopback)
+            device->backend->close(device);
+        else
+            devices->items[kept++] = device;
+    }
+    devices->count = kept;
+}
+
+static size_t cache_budget(const weft_options *options, const weft_rcache *cache, size_t host_ranks)
+{
+    if (weft_list_empty(&cache->domains))
+        return 0;
+    if (options->rcache_max_bytes.value != WEFT_AUTO)
+        return options->rcache_max_bytes.value;
+    size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    return weft_locked_budget(weft_locked_limit(), cache->pool_bytes, memory, host_ranks);
 }
 
 /* By default the connections of all rails together take a quarter of the process's descriptors. */
@@ -117,14 +160,16 @@ weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
     devices->count = 0;
     for (unsigned row = 0; status == WEFT_OK && weft_backends[row]; row++) {
         const weft_backend *backend = weft_backends[row];
-        bool required = named & 1U << row;
         bool wins = !backend->broadcast || host_ranks <= options->eth_max_ranks;
-        status =
-            open_backend(devices, backend, rails, &config, named ? required : wins, required, why);
-        wanted |= (unsigned)(named ? required : wins) << row;
+        bool tried = named ? named & 1U << row : wins;
+        config.named = named & 1U << row;
+        status = open_backend(devices, backend, rails, &config, tried, why);
+        wanted |= (unsigned)(tried && !backend->adapter) << row;
     }
     if (status == WEFT_OK)
         weft_spares_open(devices, rails, wanted, &config, why);
+    yield_loopback(devices);
+    cache->budget = cache_budget(options, cache, host_ranks);
     for (size_t i = 0; options->pin_threshold.value != WEFT_AUTO && i < devices->count; i++)
         devices->items[i]->carrier.pin_threshold = options->pin_threshold.value;
     if (status != WEFT_OK)

@@ -21,6 +21,9 @@ weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
                               const weft_options *options, size_t host_ranks, weft_rcache *cache,
                               weft_device_hooks hooks, weft_text *why);
 
+/* Gives an open device its costs, and takes it over. A lower `cable` is a better one. */
+void weft_devices_add(weft_devices *devices, weft_device *device, size_t cable);
+
 void weft_devices_close(weft_devices *devices);
 
 #endif

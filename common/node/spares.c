@@ -13,15 +13,6 @@ typedef struct {
     bool served[WEFT_SPARES_MAX];
 } opening;
 
-/* A further address costs what its rail does, and a further interface more than any rail. */
-static void set_costs(weft_device *device, uint8_t cable)
-{
-    device->carrier.quick_cost = cable * WEFT_BACKENDS_MAX + device->backend->quick_rank;
-    device->carrier.bulk_cost = cable * WEFT_BACKENDS_MAX + device->backend->bulk_rank;
-    device->carrier.large_cost = cable * WEFT_BACKENDS_MAX + device->backend->large_rank;
-    device->carrier.rail = cable;
-}
-
 static void open_spare(opening *state, const weft_backend *backend, size_t number)
 {
     const weft_spare *spare = &state->rails->spares[number];
@@ -33,8 +24,8 @@ static void open_spare(opening *state, const weft_backend *backend, size_t numbe
     if (devices->count == WEFT_CARRIERS_MAX || state->descriptors < descriptors ||
         backend->open(&spare->rail, state->config, &device, &(weft_text){0}) != WEFT_OK)
         return;
-    set_costs(device, spare->cable);
-    devices->items[devices->count++] = device;
+    /* A further address costs what its rail does, and a further interface more than any rail. */
+    weft_devices_add(devices, device, spare->cable);
     state->descriptors -= descriptors;
     state->served[number] = true;
 }

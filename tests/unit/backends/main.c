@@ -13,7 +13,7 @@ int main(int argc, char **argv)
         return unit_skip(obstacle);
     unit_start(argc, argv);
     for (const weft_backend *const *row = weft_backends; *row; row++)
-        failed += test_conformance(*row);
+        failed += (*row)->adapter ? 0 : test_conformance(*row); /* test_verbs has an adapter */
     failed += test_eth();
     failed += test_udp();
     failed += test_inet(&weft_backend_udp);

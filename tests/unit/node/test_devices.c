@@ -102,7 +102,7 @@ TEST(host_with_only_loopback_can_have_udp_but_not_eth)
 TEST(unknown_backend_is_refused_with_the_choices)
 {
     expect_error("upd", WEFT_ERR_INVALID, "btl_weft_backends is \"upd\"");
-    assert_contains(why.string, "eth, udp, tcp.");
+    assert_contains(why.string, "eth, udp, tcp, verbs.");
     expect_error("auto,udp", WEFT_ERR_INVALID, "must be auto or");
     expect_error("eth udp", WEFT_ERR_INVALID, "comma list");
 }

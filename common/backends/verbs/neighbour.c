@@ -1,0 +1,148 @@
+#include "common/backends/verbs/neighbour.h"
+
+#include <errno.h>
+#include <linux/rtnetlink.h>
+#include <netinet/in.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DISCARD_PORT 9
+#define KNOWN        (NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_PROBE | NUD_STALE | NUD_DELAY)
+
+/* A question to the kernel's routing tables, and then its answer. */
+typedef struct {
+    struct nlmsghdr header;
+    union {
+        struct rtmsg route;
+        struct ndmsg neighbour;
+        int error;
+    };
+    uint8_t attributes[1024];
+} message;
+
+typedef struct {
+    uint8_t family;
+    size_t length;
+    uint8_t bytes[16];
+} ip_address;
+
+static ip_address ip_of(const weft_verbs_gid *gid)
+{
+    bool ipv4 = weft_ip_is_v4(gid);
+    ip_address ip = {.family = ipv4 ? AF_INET : AF_INET6, .length = ipv4 ? 4 : 16};
+
+    memcpy(ip.bytes, gid->bytes + sizeof *gid - ip.length, ip.length);
+    return ip;
+}
+
+static message question(uint16_t type)
+{
+    return (message){.header = {.nlmsg_len = offsetof(message, attributes),
+                                .nlmsg_type = type,
+                                .nlmsg_flags = NLM_F_REQUEST}};
+}
+
+static void add(message *asked, uint16_t type, const void *value, size_t length)
+{
+    uint8_t *out = (uint8_t *)asked + asked->header.nlmsg_len;
+    struct rtattr attribute = {.rta_len = (uint16_t)RTA_LENGTH(length), .rta_type = type};
+
+    memcpy(out, &attribute, sizeof attribute);
+    memcpy(out + sizeof attribute, value, length);
+    asked->header.nlmsg_len += (uint32_t)RTA_SPACE(length);
+}
+
+/* The kernel answers before the send returns. Returns 0 or an errno. */
+static int ask(int fd, message *asked)
+{
+    if (send(fd, asked, asked->header.nlmsg_len, 0) < 0)
+        return errno;
+    ssize_t length = recv(fd, asked, sizeof *asked, 0);
+    if (length < (ssize_t)offsetof(message, attributes) || asked->header.nlmsg_len > length)
+        return EPROTO;
+    return asked->header.nlmsg_type == NLMSG_ERROR ? -asked->error : 0;
+}
+
+static void find_gateway(message *answer, ip_address *hop)
+{
+    int left = (int)(answer->header.nlmsg_len - offsetof(message, attributes));
+
+    for (struct rtattr *at = RTM_RTA(&answer->route); RTA_OK(at, left); at = RTA_NEXT(at, left))
+        if (at->rta_type == RTA_GATEWAY && RTA_PAYLOAD(at) == hop->length)
+            memcpy(hop->bytes, RTA_DATA(at), hop->length);
+}
+
+/* The neighbour's state, or -1 if the kernel has none. */
+static int state_of(int fd, unsigned interface, const ip_address *hop)
+{
+    message asked = question(RTM_GETNEIGH);
+
+    asked.neighbour = (struct ndmsg){.ndm_family = hop->family, .ndm_ifindex = (int)interface};
+    add(&asked, NDA_DST, hop->bytes, hop->length);
+    return ask(fd, &asked) == 0 ? asked.neighbour.ndm_state : -1;
+}
+
+/* Without privileges, the only way to start ARP is to have something to send. */
+static void nudge(unsigned interface, const weft_verbs_gid *to)
+{
+    ip_address ip = ip_of(to);
+    struct sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(DISCARD_PORT)};
+    struct sockaddr_in6 ipv6 = {
+        .sin6_family = AF_INET6, .sin6_port = htons(DISCARD_PORT), .sin6_scope_id = interface};
+    uint32_t index = htonl(interface);
+    int fd = socket(ip.family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return;
+    if (ip.family == AF_INET) {
+        memcpy(&ipv4.sin_addr, ip.bytes, sizeof ipv4.sin_addr);
+        setsockopt(fd, IPPROTO_IP, IP_UNICAST_IF, &index, sizeof index);
+        sendto(fd, "", 0, 0, (struct sockaddr *)&ipv4, sizeof ipv4);
+    } else {
+        memcpy(&ipv6.sin6_addr, ip.bytes, sizeof ipv6.sin6_addr);
+        setsockopt(fd, IPPROTO_IPV6, IPV6_UNICAST_IF, &index, sizeof index);
+        sendto(fd, "", 0, 0, (struct sockaddr *)&ipv6, sizeof ipv6);
+    }
+    close(fd);
+}
+
+static int resolve(int fd, unsigned interface, const weft_verbs_gid *from, const weft_verbs_gid *to)
+{
+    ip_address source = ip_of(from);
+    ip_address hop = ip_of(to);
+    message asked = question(RTM_GETROUTE);
+    uint8_t bits = (uint8_t)(8 * hop.length);
+
+    asked.route =
+        (struct rtmsg){.rtm_family = hop.family, .rtm_dst_len = bits, .rtm_src_len = bits};
+    add(&asked, RTA_DST, hop.bytes, hop.length);
+    add(&asked, RTA_SRC, source.bytes, source.length);
+    add(&asked, RTA_OIF, &interface, sizeof interface);
+    int error = ask(fd, &asked);
+    if (error)
+        return error == ENETUNREACH || error == EHOSTUNREACH ? error : 0;
+    if (asked.route.rtm_type == RTN_LOCAL)
+        return 0;
+    find_gateway(&asked, &hop);
+
+    int state = state_of(fd, interface, &hop);
+    if (state < 0 || !(state & (KNOWN | NUD_INCOMPLETE))) {
+        nudge(interface, to);
+        state = state_of(fd, interface, &hop);
+    }
+    /* With no entry even now, a firewall has stopped the nudge, or Linux is older than 5.0. */
+    return state < 0 || state & KNOWN ? 0 : EHOSTUNREACH;
+}
+
+int weft_verbs_resolve(unsigned interface, const weft_verbs_gid *from, const weft_verbs_gid *to)
+{
+    if (memcmp(from, to, sizeof *from) == 0)
+        return 0;
+
+    int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
+    if (fd < 0)
+        return 0;
+    int error = resolve(fd, interface, from, to);
+    close(fd);
+    return error;
+}

@@ -1,0 +1,36 @@
+/* survey.h: finding the port that serves a rail, on this machine. */
+#ifndef WEFT_VERBS_SURVEY_H
+#define WEFT_VERBS_SURVEY_H
+
+#include "common/backends/rail.h"
+#include "common/backends/verbs/library.h"
+#include "common/backends/verbs/ports.h"
+#include "common/base/status.h"
+
+/* Where a device is attached. */
+typedef struct {
+    struct ibv_context *context;
+    uint8_t port;
+    uint16_t lid;
+    uint16_t pkey_index;
+    weft_verbs_gid_entry gid;
+    bool infiniband;
+    bool software;
+    unsigned sharers; /* ports of this host that a process may use, this one included */
+} weft_verbs_site;
+
+/* Opens the adapter, which the caller must close. Unless the backend is `named`, only hardware
+ * counts, and the library is not loaded if there is none. Fails as a backend's `open` does. */
+weft_status weft_verbs_survey(const weft_rail *rail, bool named, weft_verbs_site *site,
+                              weft_text *why);
+
+bool weft_verbs_query_port(struct ibv_context *context, uint8_t number, struct ibv_port_attr *port);
+
+/* A link that goes down takes its GIDs with it, and they may come back at other indexes. This
+ * finds ours again, or returns false. */
+bool weft_verbs_refresh_gid(weft_verbs_site *site);
+
+/* For `open`: an attempt to `action` has just failed with errno. Explains and gives the status. */
+weft_status weft_verbs_failure(const char *action, weft_text *why);
+
+#endif

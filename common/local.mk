@@ -30,9 +30,15 @@ library_sources = \
     common/backends/tcp/pin.c \
     common/backends/tcp/pin.h \
     common/backends/tcp/reader.c \
+    common/backends/tcp/scout.c \
+    common/backends/tcp/scout.h \
+    common/backends/tcp/socket.c \
+    common/backends/tcp/socket.h \
     common/backends/tcp/table.c \
     common/backends/tcp/tcp.c \
     common/backends/tcp/tcp.h \
+    common/backends/tcp/watch.c \
+    common/backends/tcp/ways.c \
     common/backends/tcp/writer.c \
     common/backends/udp/internal.h \
     common/backends/udp/receive.c \

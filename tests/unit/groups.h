@@ -25,6 +25,7 @@ int test_conformance(const weft_backend *backend);
 int test_eth(void);
 int test_udp(void);
 int test_inet(const weft_backend *backend);
+int test_tcp_faults(void);
 int test_tcp_stream(void);
 int test_tcp_table(void);
 

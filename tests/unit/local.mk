@@ -9,7 +9,7 @@ unit_cppflags = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
 unit_libraries = tests/unit/libsupport.a common/libweft.a
 # support/process.c keeps count of the mappings, and support/network.c has each host make its own
 # connections.
-unit_ldflags = -Wl,--wrap=mmap,--wrap=munmap,--wrap=weft_tcp_connect
+unit_ldflags = -Wl,--wrap=mmap,--wrap=munmap,--wrap=weft_tcp_dial
 
 check_LIBRARIES += tests/unit/libsupport.a
 tests_unit_libsupport_a_CPPFLAGS = $(unit_cppflags)
@@ -53,6 +53,7 @@ tests_unit_test_backends_SOURCES = \
     tests/unit/backends/test_conformance.c \
     tests/unit/backends/test_eth.c \
     tests/unit/backends/test_inet.c \
+    tests/unit/backends/test_tcp_faults.c \
     tests/unit/backends/test_tcp_stream.c \
     tests/unit/backends/test_tcp_table.c \
     tests/unit/backends/test_udp.c

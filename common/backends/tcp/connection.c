@@ -27,15 +27,47 @@ weft_tcp_connection *weft_tcp_adopt(weft_tcp_device *tcp, int fd, bool outgoing)
                                         .established = !outgoing};
     weft_list_insert_after(&tcp->connections, &connection->link);
     tcp->counts[outgoing]++;
-    tcp->config.counters->connections++;
+    tcp->config.counters->connections += outgoing;
     return connection;
+}
+
+void weft_tcp_keep(weft_tcp_connection *connection)
+{
+    connection->kept = true;
+    if (connection->outgoing)
+        weft_tcp_keep_alive(connection->fd);
+}
+
+static void drop_socket(weft_tcp_device *tcp, weft_tcp_connection *connection, bool reset)
+{
+    if (connection->fd < 0)
+        return;
+    /* Closing would not take it out of the set while a forked child has the socket too. */
+    epoll_ctl(tcp->device.fd, EPOLL_CTL_DEL, connection->fd, NULL);
+    weft_tcp_hang_up(connection->fd, reset);
+    connection->fd = -1;
+}
+
+void weft_tcp_redial(weft_tcp_device *tcp, weft_tcp_connection *connection)
+{
+    struct epoll_event event = {.events = connection->events, .data.ptr = connection};
+
+    drop_socket(tcp, connection, true);
+    connection->fd = weft_tcp_dial(&tcp->device.rail, &connection->peer, connection->mtu);
+    if (connection->fd < 0 ||
+        epoll_ctl(tcp->device.fd, EPOLL_CTL_ADD, connection->fd, &event) != 0) {
+        weft_tcp_abort(tcp, connection, errno);
+        return;
+    }
+    weft_inet_set_option(connection->fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (connection->kept)
+        weft_tcp_keep(connection);
 }
 
 void weft_tcp_close(weft_tcp_device *tcp, weft_tcp_connection *connection)
 {
-    /* Closing would not take it out of the set while a forked child has the socket too. */
-    epoll_ctl(tcp->device.fd, EPOLL_CTL_DEL, connection->fd, NULL);
-    close(connection->fd);
+    drop_socket(tcp, connection, false);
+    weft_tcp_scout_stop(&connection->watch.scout);
     connection->state = WEFT_TCP_DEAD;
     tcp->counts[connection->outgoing]--;
     weft_list_remove(&connection->link);
@@ -52,8 +84,8 @@ void weft_tcp_abort(weft_tcp_device *tcp, weft_tcp_connection *connection, int e
     connection->lost_data = connection->outgoing || connection->greeted;
     /* After a plain close the peer would believe that all it sent had been taken, and the kernel
      * would go on reading pinned pages. */
-    setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-               sizeof(struct linger));
+    drop_socket(tcp, connection, true);
+    weft_tcp_plan_recall(tcp, connection, error);
     weft_tcp_close(tcp, connection);
 }
 

@@ -16,23 +16,31 @@ typedef struct {
     void *context;
     size_t packets;
     bool stranger; /* a long packet came before any greeting */
+    bool scout;
 } reading;
+
+static bool is_greeting(const weft_tcp_device *tcp, const uint8_t *packet, size_t length)
+{
+    return length == WEFT_TCP_GREETING &&
+           memcmp(packet, &tcp->device.address, sizeof(weft_address)) == 0;
+}
 
 static bool take_greeting(weft_tcp_device *tcp, weft_tcp_connection *connection,
                           const uint8_t *greeting, size_t length)
 {
     const uint8_t *sender = greeting + sizeof(weft_address);
 
-    if (length != WEFT_TCP_GREETING ||
-        memcmp(greeting, &tcp->device.address, sizeof(weft_address)) != 0 ||
-        weft_crc32c(0, sender, sizeof(weft_address)) != weft_peek(sender + sizeof(weft_address), 4))
+    if (!is_greeting(tcp, greeting, length) ||
+        weft_crc32c(0, sender, WEFT_TCP_GREETER) != weft_peek(sender + WEFT_TCP_GREETER, 4))
         return false;
     if (connection->outgoing) {
         connection->greeted = memcmp(sender, &connection->peer, sizeof(weft_address)) == 0;
         return connection->greeted;
     }
     memcpy(&connection->peer, sender, sizeof(weft_address));
+    connection->mtu = (uint16_t)weft_peek(sender + sizeof(weft_address), 2);
     connection->greeted = true;
+    tcp->config.counters->connections++;
     weft_tcp_settle_rivals(tcp, connection);
     weft_tcp_greet(tcp, connection);
     return true;
@@ -42,8 +50,16 @@ static bool take(void *context, const uint8_t *packet, size_t length)
 {
     reading *read = context;
 
-    if (!read->connection->greeted)
+    if (read->connection->cut)
+        return true;
+    if (!read->connection->greeted) {
+        read->scout = weft_tcp_is_scout(&read->tcp->device.address, packet, length);
         return !read->stranger && take_greeting(read->tcp, read->connection, packet, length);
+    }
+    if (is_greeting(read->tcp, packet, length)) {
+        weft_tcp_keep(read->connection);
+        return true;
+    }
     read->packets++;
     read->sink(read->context, &read->connection->peer, packet, length);
     return true;
@@ -55,9 +71,10 @@ static uint8_t *locate(void *context, weft_slice head, size_t body_length)
     const weft_device_hooks *hooks = &read->tcp->config.hooks;
 
     read->stranger |= !read->connection->greeted;
-    if (read->stranger || !hooks->locate)
+    if (read->stranger || read->connection->cut || !hooks->locate)
         return NULL;
-    return hooks->locate(hooks->context, &read->tcp->device, head, body_length);
+    uint8_t *body = hooks->locate(hooks->context, &read->tcp->device, head, body_length);
+    return read->connection->cut ? NULL : body;
 }
 
 static void placed(void *context, weft_slice head, size_t body_length)
@@ -65,7 +82,7 @@ static void placed(void *context, weft_slice head, size_t body_length)
     reading *read = context;
     const weft_device_hooks *hooks = &read->tcp->config.hooks;
 
-    if (read->stranger)
+    if (read->stranger || read->connection->cut)
         return;
     read->packets++;
     if (hooks->placed)
@@ -93,6 +110,8 @@ WEFT_FAST_PATH size_t weft_tcp_read(weft_tcp_device *tcp, weft_tcp_connection *c
         {tcp->incoming, connection->flooded ? sizeof tcp->incoming : AHEAD_USUALLY}};
     ssize_t got;
 
+    if (connection->cut)
+        return 0;
     if (parts[0].iov_len > 0) {
         parts[1].iov_len = AHEAD_AFTER_LONG;
         got = recvmsg(connection->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0);
@@ -117,7 +136,7 @@ WEFT_FAST_PATH size_t weft_tcp_read(weft_tcp_device *tcp, weft_tcp_connection *c
         weft_tcp_parser_feed(parser, &handler, tcp->device.carrier.max_packet, tcp->incoming, rest);
     if (!good || read.stranger) {
         tcp->config.counters->damaged += connection->greeted;
-        tcp->config.counters->rejected += !connection->greeted;
+        tcp->config.counters->rejected += !connection->greeted && !read.scout;
         weft_tcp_abort(tcp, connection, EPROTO);
         return read.packets;
     }

@@ -2,7 +2,6 @@
  * another to begin. */
 #include <errno.h>
 #include <sys/epoll.h>
-#include <unistd.h>
 
 #include "common/backends/tcp/internal.h"
 
@@ -91,17 +90,6 @@ static bool lacks_descriptors(weft_tcp_device *tcp, bool outgoing, weft_time pat
     return true;
 }
 
-static bool start_connecting(int fd, const weft_rail *rail, const weft_address *peer)
-{
-    weft_inet_name remote;
-    socklen_t length = weft_inet_name_of(peer, rail, &remote);
-
-    /* Leaving the port to connect lets one port serve many peers. */
-    weft_inet_set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
-    return weft_inet_bind(fd, rail, 0) &&
-           (connect(fd, &remote.any, length) == 0 || errno == EINPROGRESS);
-}
-
 weft_tcp_connection *weft_tcp_connect(weft_tcp_device *tcp, const weft_address *peer,
                                       weft_time patience)
 {
@@ -109,21 +97,18 @@ weft_tcp_connection *weft_tcp_connect(weft_tcp_device *tcp, const weft_address *
         errno = EAGAIN;
         return NULL;
     }
-    int fd = weft_inet_socket(SOCK_STREAM, &tcp->device.rail);
+    const weft_tcp_way *way = weft_tcp_way_to(tcp, peer, false);
+    uint16_t mtu = way ? way->mtu : 0;
+    int fd = weft_tcp_dial(&tcp->device.rail, peer, mtu);
     if (fd < 0) {
         errno = lacks_descriptors(tcp, true, patience) ? EAGAIN : errno;
-        return NULL;
-    }
-    if (!start_connecting(fd, &tcp->device.rail, peer)) {
-        int error = errno;
-        close(fd);
-        errno = error;
         return NULL;
     }
 
     weft_tcp_connection *connection = weft_tcp_adopt(tcp, fd, true);
     if (connection) {
         connection->peer = *peer;
+        connection->mtu = mtu;
         weft_tcp_greet(tcp, connection);
     }
     return connection;
@@ -151,19 +136,42 @@ void weft_tcp_accept(weft_tcp_device *tcp)
         weft_tcp_adopt(tcp, fd, false);
 }
 
+/* When both ends called at once, the call with shorter packets stays, since its caller had a
+ * reason. Between equals, the higher address ends its own. */
+static bool yields(const weft_tcp_device *tcp, const weft_tcp_connection *ours,
+                   const weft_tcp_connection *theirs)
+{
+    if (ours->mtu != theirs->mtu)
+        return theirs->mtu && (!ours->mtu || theirs->mtu < ours->mtu);
+    return memcmp(&tcp->device.address, &theirs->peer, sizeof theirs->peer) > 0;
+}
+
 void weft_tcp_settle_rivals(weft_tcp_device *tcp, weft_tcp_connection *connection)
 {
-    bool we_yield = memcmp(&tcp->device.address, &connection->peer, sizeof connection->peer) > 0;
-
-    /* When both ends called at once, the higher address ends its own call. An earlier call of the
-     * peer's is one that it has given up. */
+    /* An earlier call of the peer's is one that it has given up. */
     WEFT_LIST_EACH (at, &tcp->connections) {
         weft_tcp_connection *rival = weft_tcp_connection_of(at);
         if (rival != connection && leads_to(rival, &connection->peer) &&
-            (!rival->outgoing || we_yield)) {
+            (!rival->outgoing || yields(tcp, rival, connection))) {
             weft_tcp_retire(tcp, rival);
             return;
         }
+    }
+}
+
+void weft_tcp_disconnect(weft_tcp_device *tcp, const weft_address *peer)
+{
+    for (weft_link *at = tcp->connections.next, *next; at != &tcp->connections; at = next) {
+        weft_tcp_connection *connection = weft_tcp_connection_of(at);
+        next = at->next;
+        if (memcmp(&connection->peer, peer, sizeof *peer) != 0)
+            continue;
+        /* It may be given up for the very silence that an MTU black hole brings. */
+        if (connection->greeted && weft_tcp_health_of(connection->fd).unanswered)
+            weft_tcp_doubt(tcp, peer);
+        weft_tcp_abort(tcp, connection, 0);
+        connection->lost_data = false;
+        connection->cut = true;
     }
 }
 
@@ -180,10 +188,11 @@ void weft_tcp_expire(weft_tcp_device *tcp)
         if (idle >= RESTING_AFTER && weft_tcp_parser_between_frames(&connection->parser))
             weft_tcp_parser_destroy(&connection->parser);
         if (!connection->greeted && tcp->now >= connection->opened_at + STUCK_AFTER)
-            weft_tcp_abort(tcp, connection, connection->established ? 0 : ETIMEDOUT);
+            weft_tcp_abort(tcp, connection,
+                           connection->established && !connection->kept ? 0 : ETIMEDOUT);
         else if (connection->state != WEFT_TCP_OPEN && idle >= STUCK_AFTER)
             weft_tcp_abort(tcp, connection, 0);
-        else if (connection->greeted && idle_limit && idle >= idle_limit)
+        else if (connection->greeted && !connection->kept && idle_limit && idle >= idle_limit)
             weft_tcp_retire(tcp, connection);
     }
     /* A user's pipes share a quota. */

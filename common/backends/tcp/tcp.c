@@ -13,6 +13,7 @@
 #define PIN_THRESHOLD (128 * WEFT_KIB)
 #define RUN_BYTES     (64 * WEFT_KIB)
 #define EVENTS_MAX    32
+#define WATCH_EVERY   (8 * WEFT_MS)
 #define EXPIRE_EVERY  (100 * WEFT_MS)
 
 /* TCP holds the sender back by itself. This only bounds what the engine keeps track of. */
@@ -22,11 +23,6 @@
  * each message, and the rest are looked at only now and then. */
 #define ALONE_AFTER (100 * WEFT_US)
 #define POLL_EVERY  (30 * WEFT_US)
-
-/* How long a connection must have been idle to give way: to packets that have no other way, and to
- * those that have. */
-#define PATIENCE_NEEDED WEFT_MS
-#define PATIENCE_WANTED (100 * WEFT_MS)
 
 static weft_tcp_device *enter(weft_device *device)
 {
@@ -43,6 +39,7 @@ static void tcp_close(weft_device *device)
     while (!weft_list_empty(&tcp->connections))
         weft_tcp_close(tcp, weft_tcp_connection_of(tcp->connections.next));
     weft_tcp_bury(tcp, false);
+    weft_tcp_forget_ways(tcp);
     weft_tcp_pipe_close(&tcp->pipe);
     if (tcp->listener >= 0)
         close(tcp->listener);
@@ -99,6 +96,7 @@ static weft_status tcp_open(const weft_rail *rail, const weft_device_config *con
     tcp->limit = (unsigned)weft_max(config->max_connections / 2, 1);
     weft_list_init(&tcp->connections);
     weft_list_init(&tcp->dead);
+    weft_list_init(&tcp->recalls);
 
     weft_status status = start_listening(tcp, why);
     if (status == WEFT_OK)
@@ -114,7 +112,7 @@ WEFT_FAST_PATH static size_t tcp_send(weft_device *device, const weft_address *t
     weft_tcp_device *tcp = enter(device);
     weft_tcp_connection *connection = weft_tcp_find(tcp, to);
 
-    if (!connection && !(connection = weft_tcp_connect(tcp, to, PATIENCE_NEEDED)))
+    if (!connection && !(connection = weft_tcp_connect(tcp, to, WEFT_TCP_PATIENCE_NEEDED)))
         return weft_device_refused(device, 0, count);
     return weft_tcp_write(tcp, connection, packets, count);
 }
@@ -125,8 +123,13 @@ static bool tcp_reach(weft_device *device, const weft_address *to)
     const weft_tcp_connection *connection = weft_tcp_find(tcp, to);
 
     if (!connection)
-        weft_tcp_connect(tcp, to, PATIENCE_WANTED);
+        weft_tcp_connect(tcp, to, WEFT_TCP_PATIENCE_WANTED);
     return connection && connection->greeted;
+}
+
+static void tcp_disconnect(weft_device *device, const weft_address *address)
+{
+    weft_tcp_disconnect((weft_tcp_device *)device, address);
 }
 
 static size_t poll_all(weft_tcp_device *tcp, weft_sink *sink, void *context)
@@ -185,6 +188,11 @@ static void tcp_maintain(weft_device *device)
 {
     weft_tcp_device *tcp = enter(device);
 
+    if (tcp->now >= tcp->watched_at + WATCH_EVERY) {
+        tcp->watched_at = tcp->now;
+        weft_tcp_watch_all(tcp);
+        weft_tcp_recall(tcp);
+    }
     if (tcp->now >= tcp->expired_at + EXPIRE_EVERY) {
         tcp->expired_at = tcp->now;
         weft_tcp_expire(tcp);
@@ -204,6 +212,7 @@ const weft_backend weft_backend_tcp = {
     .send = tcp_send,
     .receive = tcp_receive,
     .reach = tcp_reach,
+    .disconnect = tcp_disconnect,
     .maintain = tcp_maintain,
     .describe = weft_inet_describe,
 };

@@ -85,8 +85,9 @@ void weft_tcp_greet(weft_tcp_device *tcp, weft_tcp_connection *connection)
     weft_packet greeting = {.head = bytes, .head_length = sizeof bytes};
     uint8_t *out = weft_put_bytes(bytes, &connection->peer, sizeof connection->peer);
 
+    weft_put(weft_put_bytes(out, ours, sizeof *ours), connection->mtu, 2);
     /* The peer will answer to this address, and has nothing else to check it against. */
-    weft_put(weft_put_bytes(out, ours, sizeof *ours), weft_crc32c(0, ours, sizeof *ours), 4);
+    weft_put(out + WEFT_TCP_GREETER, weft_crc32c(0, out, WEFT_TCP_GREETER), 4);
 
     keep(tcp, connection, &greeting, 0);
     if (connection->state != WEFT_TCP_DEAD)

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/backends/tcp/internal.h"
+#include "common/backends/tcp/socket.h"
 #include "common/node/interfaces.h"
 #include "tests/unit/support/process.h"
 #include "tests/unit/support/unit.h"
@@ -66,16 +66,13 @@ void network_enter(int host)
 
 /* A socket belongs to the namespace of the thread that opens it. tcp opens them long after the
  * device, on threads that serve both hosts, so the linker sends it through here. */
-weft_tcp_connection *__real_weft_tcp_connect(weft_tcp_device *tcp, const weft_address *peer,
-                                             weft_time wait);
-weft_tcp_connection *__wrap_weft_tcp_connect(weft_tcp_device *tcp, const weft_address *peer,
-                                             weft_time wait);
+int __real_weft_tcp_dial(const weft_rail *rail, const weft_address *peer, unsigned mtu);
+int __wrap_weft_tcp_dial(const weft_rail *rail, const weft_address *peer, unsigned mtu);
 
-weft_tcp_connection *__wrap_weft_tcp_connect(weft_tcp_device *tcp, const weft_address *peer,
-                                             weft_time wait)
+int __wrap_weft_tcp_dial(const weft_rail *rail, const weft_address *peer, unsigned mtu)
 {
-    network_enter(tcp->device.rail.mac[5] == THERE + 1 ? THERE : HERE);
-    return __real_weft_tcp_connect(tcp, peer, wait);
+    network_enter(rail->mac[5] == THERE + 1 ? THERE : HERE);
+    return __real_weft_tcp_dial(rail, peer, mtu);
 }
 
 void network_run(int host, const char *format, ...)

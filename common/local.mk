@@ -60,6 +60,8 @@ library_sources = \
     common/base/units.h \
     common/engine/acks.c \
     common/engine/acks.h \
+    common/engine/atomics.c \
+    common/engine/atomics.h \
     common/engine/backlog.h \
     common/engine/batch.c \
     common/engine/batch.h \
@@ -102,6 +104,7 @@ library_sources = \
     common/engine/request.h \
     common/engine/rtt.c \
     common/engine/rtt.h \
+    common/engine/self.c \
     common/engine/sources.c \
     common/engine/timers.c \
     common/engine/timers.h \

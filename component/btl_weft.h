@@ -22,6 +22,7 @@ typedef struct {
     mca_btl_base_module_error_cb_fn_t on_error;
     bool promoted; /* to be polled on every turn */
     bool sleeps;   /* wait=sleep */
+    bool forked;   /* this is a child, whose sockets are its parent's */
 } mca_btl_weft_module_t;
 
 extern __attribute__((visibility("default"))) mca_btl_base_component_t mca_btl_weft_component;
@@ -132,5 +133,17 @@ typedef int mca_btl_weft_rdma_fn(mca_btl_base_module_t *btl,
                                  void *context, void *data);
 mca_btl_weft_rdma_fn mca_btl_weft_get;
 mca_btl_weft_rdma_fn mca_btl_weft_put;
+
+/* Open MPI has names only for pointers to these. */
+__typeof__(*(mca_btl_base_module_atomic_op64_fn_t)NULL) mca_btl_weft_atomic_op;
+__typeof__(*(mca_btl_base_module_atomic_fop64_fn_t)NULL) mca_btl_weft_atomic_fop;
+__typeof__(*(mca_btl_base_module_atomic_cswap64_fn_t)NULL) mca_btl_weft_atomic_cswap;
+
+#define MCA_BTL_WEFT_ONE_SIDED                                                                     \
+    (MCA_BTL_FLAGS_RDMA | MCA_BTL_FLAGS_ATOMIC_OPS | MCA_BTL_FLAGS_ATOMIC_FOPS)
+#define MCA_BTL_WEFT_ATOMICS                                                                       \
+    (MCA_BTL_ATOMIC_SUPPORTS_ADD | MCA_BTL_ATOMIC_SUPPORTS_AND | MCA_BTL_ATOMIC_SUPPORTS_OR |      \
+     MCA_BTL_ATOMIC_SUPPORTS_XOR | MCA_BTL_ATOMIC_SUPPORTS_SWAP | MCA_BTL_ATOMIC_SUPPORTS_CSWAP |  \
+     MCA_BTL_ATOMIC_SUPPORTS_32BIT)
 
 #endif

@@ -1,4 +1,5 @@
 /* btl_weft_component.c: how Open MPI finds the BTL, starts it and polls it. */
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,6 +16,8 @@ static void promote(void)
 
 int mca_btl_weft_progress(void)
 {
+    if (OPAL_UNLIKELY(mca_btl_weft.forked))
+        return 0;
     /* The seven turns between would look like the program at work. */
     if (OPAL_UNLIKELY(mca_btl_weft.sleeps))
         promote();
@@ -62,6 +65,11 @@ static void on_message(void *context, const weft_message *message)
         weft_compat_deliver(&mca_btl_weft.super, message->tag, &segment);
 }
 
+static void on_fork_in_child(void)
+{
+    mca_btl_weft.forked = true;
+}
+
 /* A wrong setting ends the job: declining would pass it to btl/tcp, and hide the mistake. */
 static weft_node *open_node(void)
 {
@@ -96,7 +104,8 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
         return NULL;
 
     mca_btl_base_module_t **modules = malloc(sizeof(mca_btl_base_module_t *));
-    if (!modules || mca_btl_weft_module_open() != OPAL_SUCCESS)
+    if (!modules || mca_btl_weft_module_open() != OPAL_SUCCESS ||
+        pthread_atfork(NULL, NULL, on_fork_in_child) != 0)
         mca_btl_weft_out_of_memory();
     if (mca_btl_weft_module_publish() != OPAL_SUCCESS)
         mca_btl_weft_fail(

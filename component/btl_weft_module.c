@@ -17,13 +17,24 @@ int mca_btl_weft_module_publish(void)
     return weft_compat_publish(card, length + 1);
 }
 
+static mca_btl_weft_endpoint_t *new_endpoint(weft_peer *peer, bool takes_rdma)
+{
+    mca_btl_weft_endpoint_t *endpoint = mca_btl_weft_take_item(&mca_btl_weft.endpoints);
+
+    if (!peer)
+        mca_btl_weft_out_of_memory();
+    endpoint->peer = peer;
+    endpoint->takes_rdma = takes_rdma;
+    return endpoint;
+}
+
 static mca_btl_weft_endpoint_t *connect_to(const opal_proc_t *proc)
 {
     size_t length = 0;
     weft_peer *peer = NULL;
 
     if (proc == opal_proc_local_get())
-        return NULL;
+        return new_endpoint(weft_node_self(mca_btl_weft.node), true);
     /* A rank with no card runs without Weft, and leaves the pair to another BTL as we do. */
     uint8_t *card = weft_compat_look_up(proc, &length);
     if (!card || length == 0) {
@@ -38,11 +49,7 @@ static mca_btl_weft_endpoint_t *connect_to(const opal_proc_t *proc)
         return NULL;
     if (status != WEFT_OK)
         mca_btl_weft_abort();
-
-    mca_btl_weft_endpoint_t *endpoint = mca_btl_weft_take_item(&mca_btl_weft.endpoints);
-    endpoint->peer = peer;
-    endpoint->takes_rdma = takes_rdma;
-    return endpoint;
+    return new_endpoint(peer, takes_rdma);
 }
 
 /* Called lazily, again for a known peer, and from inside upcalls. */
@@ -103,6 +110,8 @@ int mca_btl_weft_module_open(void)
 static int finalize(mca_btl_base_module_t *btl)
 {
     (void)btl;
+    if (mca_btl_weft.forked)
+        return OPAL_SUCCESS;
     opal_progress_unregister(mca_btl_weft_progress);
     mca_btl_weft_watch_end();
     mca_btl_weft_watch_memory_end();
@@ -120,7 +129,8 @@ mca_btl_weft_module_t mca_btl_weft = {
     .super =
         {
             .btl_component = &mca_btl_weft_component,
-            .btl_flags = MCA_BTL_FLAGS_SEND | MCA_BTL_FLAGS_SEND_INPLACE | MCA_BTL_FLAGS_RDMA,
+            .btl_flags = MCA_BTL_FLAGS_SEND | MCA_BTL_FLAGS_SEND_INPLACE | MCA_BTL_WEFT_ONE_SIDED,
+            .btl_atomic_flags = MCA_BTL_WEFT_ATOMICS,
             .btl_latency = 5,
             .btl_bandwidth = 10000,
             /* Registering costs nothing, so no message is too large to be fetched whole. */
@@ -143,5 +153,8 @@ mca_btl_weft_module_t mca_btl_weft = {
             .btl_deregister_mem = mca_btl_weft_deregister_mem,
             .btl_get = mca_btl_weft_get,
             .btl_put = mca_btl_weft_put,
+            .btl_atomic_op = mca_btl_weft_atomic_op,
+            .btl_atomic_fop = mca_btl_weft_atomic_fop,
+            .btl_atomic_cswap = mca_btl_weft_atomic_cswap,
         },
 };

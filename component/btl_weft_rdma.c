@@ -1,5 +1,5 @@
-/* btl_weft_rdma.c: memory handles, get and put. ob1 has no retry for these, so none is refused, and
- * each calls back. */
+/* btl_weft_rdma.c: memory handles, get, put and atomics. ob1 has no retry for these, so none is
+ * refused, and each calls back. */
 #include "component/btl_weft.h"
 
 typedef struct {
@@ -31,7 +31,8 @@ mca_btl_weft_register_mem(mca_btl_base_module_t *btl, struct mca_btl_base_endpoi
 
     mca_btl_weft_handle_t *item = mca_btl_weft_take_item(&mca_btl_weft.handles);
     unsigned access = (flags & MCA_BTL_REG_FLAG_REMOTE_READ ? WEFT_ACCESS_READ : 0) |
-                      (flags & MCA_BTL_REG_FLAG_REMOTE_WRITE ? WEFT_ACCESS_WRITE : 0);
+                      (flags & MCA_BTL_REG_FLAG_REMOTE_WRITE ? WEFT_ACCESS_WRITE : 0) |
+                      (flags & MCA_BTL_REG_FLAG_REMOTE_ATOMIC ? WEFT_ACCESS_ATOMIC : 0);
 
     (void)btl;
     item->handle.base = (uintptr_t)base;
@@ -51,13 +52,31 @@ int mca_btl_weft_deregister_mem(mca_btl_base_module_t *btl,
     return OPAL_SUCCESS;
 }
 
+/* One-sided MPI ignores a status, and would go on with data that never came. */
+static _Noreturn void fail_transfer(const weft_request *request, const weft_peer *peer)
+{
+    weft_text text = {0};
+
+    if (request->status == WEFT_ERR_NO_MEMORY)
+        mca_btl_weft_out_of_memory();
+    weft_text_add(
+        &text, "a transfer of %zu bytes with %s, rank %u, failed: %s", request->span.length,
+        peer->host->name, (unsigned)peer->name,
+        request->status == WEFT_ERR_ACCESS
+            ? "that rank does not expose the memory. Check the bounds of the window, and that it "
+              "has not been freed or detached."
+            : "that rank has finalized. Complete every request and epoch before MPI_Finalize.");
+    mca_btl_weft_fail(text.string);
+}
+
 static void on_transferred(weft_request *request)
 {
     mca_btl_weft_transfer_t *transfer = WEFT_CONTAINER(request, mca_btl_weft_transfer_t, request);
 
+    if (OPAL_UNLIKELY(request->status != WEFT_OK))
+        fail_transfer(request, transfer->endpoint->peer);
     transfer->callback(&mca_btl_weft.super, transfer->endpoint, request->span.local,
-                       transfer->local_handle, transfer->context, transfer->data,
-                       request->status == WEFT_OK ? OPAL_SUCCESS : OPAL_ERROR);
+                       transfer->local_handle, transfer->context, transfer->data, OPAL_SUCCESS);
     opal_free_list_return(&mca_btl_weft.transfers, &transfer->super);
 }
 
@@ -113,4 +132,82 @@ int mca_btl_weft_put(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t 
                   new_transfer(endpoint, local_address, remote_address, local_handle, remote_handle,
                                size, callback, context, data));
     return OPAL_SUCCESS;
+}
+
+static int start_atomic(weft_request *request, struct mca_btl_base_endpoint_t *endpoint,
+                        weft_atomic atomic)
+{
+    request->atomic = atomic;
+    weft_node_atomic(mca_btl_weft.node, endpoint->peer, request);
+    return OPAL_SUCCESS;
+}
+
+static size_t width_of(int flags)
+{
+    return flags & MCA_BTL_ATOMIC_FLAG_32BIT ? sizeof(uint32_t) : sizeof(uint64_t);
+}
+
+/* Minimum and maximum are not offered: Open MPI does not say whether the word has a sign. */
+static weft_atomic_kind kind_of(mca_btl_base_atomic_op_t operation)
+{
+    switch (operation) {
+    case MCA_BTL_ATOMIC_ADD:
+        return WEFT_ATOMIC_ADD;
+    case MCA_BTL_ATOMIC_AND:
+        return WEFT_ATOMIC_AND;
+    case MCA_BTL_ATOMIC_OR:
+        return WEFT_ATOMIC_OR;
+    case MCA_BTL_ATOMIC_XOR:
+        return WEFT_ATOMIC_XOR;
+    case MCA_BTL_ATOMIC_SWAP:
+        return WEFT_ATOMIC_SWAP;
+    default:
+        return WEFT_ATOMIC_KINDS;
+    }
+}
+
+int mca_btl_weft_atomic_fop(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                            void *local_address, uint64_t remote_address,
+                            mca_btl_base_registration_handle_t *local_handle,
+                            mca_btl_base_registration_handle_t *remote_handle,
+                            mca_btl_base_atomic_op_t operation, uint64_t operand, int flags,
+                            int order, mca_btl_base_rdma_completion_fn_t callback, void *context,
+                            void *data)
+{
+    weft_atomic atomic = {.kind = kind_of(operation), .operand = operand};
+
+    (void)btl;
+    (void)order;
+    if (atomic.kind == WEFT_ATOMIC_KINDS || flags & MCA_BTL_ATOMIC_FLAG_FLOAT)
+        return OPAL_ERR_NOT_SUPPORTED;
+    return start_atomic(new_transfer(endpoint, local_address, remote_address, local_handle,
+                                     remote_handle, width_of(flags), callback, context, data),
+                        endpoint, atomic);
+}
+
+int mca_btl_weft_atomic_op(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                           uint64_t remote_address,
+                           mca_btl_base_registration_handle_t *remote_handle,
+                           mca_btl_base_atomic_op_t operation, uint64_t operand, int flags,
+                           int order, mca_btl_base_rdma_completion_fn_t callback, void *context,
+                           void *data)
+{
+    return mca_btl_weft_atomic_fop(btl, endpoint, NULL, remote_address, NULL, remote_handle,
+                                   operation, operand, flags, order, callback, context, data);
+}
+
+int mca_btl_weft_atomic_cswap(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
+                              void *local_address, uint64_t remote_address,
+                              mca_btl_base_registration_handle_t *local_handle,
+                              mca_btl_base_registration_handle_t *remote_handle, uint64_t compare,
+                              uint64_t value, int flags, int order,
+                              mca_btl_base_rdma_completion_fn_t callback, void *context, void *data)
+{
+    weft_atomic atomic = {.kind = WEFT_ATOMIC_COMPARE_SWAP, .operand = value, .compare = compare};
+
+    (void)btl;
+    (void)order;
+    return start_atomic(new_transfer(endpoint, local_address, remote_address, local_handle,
+                                     remote_handle, width_of(flags), callback, context, data),
+                        endpoint, atomic);
 }

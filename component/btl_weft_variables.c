@@ -84,7 +84,8 @@ const weft_options *mca_btl_weft_read_variables(void)
     }
     copy_standard_options(module);
     /* The user may take abilities away, but cannot add any. */
-    module->btl_flags &= MCA_BTL_FLAGS_SEND_INPLACE | MCA_BTL_FLAGS_RDMA;
+    module->btl_flags &= MCA_BTL_FLAGS_SEND_INPLACE | MCA_BTL_WEFT_ONE_SIDED;
+    module->btl_atomic_flags &= MCA_BTL_WEFT_ATOMICS;
     module->btl_flags |= MCA_BTL_FLAGS_SEND;
     if (options.async_progress)
         module->btl_flags |= MCA_BTL_FLAGS_BTL_PROGRESS_THREAD_ENABLED;

@@ -10,6 +10,7 @@
     X(held_messages)       /* held back to leave packed with the rest of a burst */                \
     X(gets)                /* begun here: one for each large message received */                   \
     X(puts)                /* begun here */                                                        \
+    X(atomics)             /* likewise */                                                          \
     X(packets_sent)        /* of every kind */                                                     \
     X(packets_received)    /* and accepted */                                                      \
     X(send_calls)          /* batches handed to a backend */                                       \

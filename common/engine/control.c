@@ -36,11 +36,15 @@ bool weft_control_receive(weft_engine *engine, weft_activity *activity, const we
     case WEFT_RECORD_WRITE_INLINE:
         weft_puts_serve(engine, activity, &record);
         break;
+    case WEFT_RECORD_ATOMIC:
+        weft_puts_serve_atomic(engine, activity, &record);
+        break;
     case WEFT_RECORD_DONE:
-        weft_puts_on_answer(engine, activity, record.id, true);
+    case WEFT_RECORD_RESULT:
+        weft_puts_on_answer(engine, activity, &record);
         break;
     case WEFT_RECORD_REFUSED:
-        if (!weft_puts_on_answer(engine, activity, record.id, false))
+        if (!weft_puts_on_answer(engine, activity, &record))
             weft_gets_on_refusal(engine, activity, record.id);
         break;
     }

@@ -60,43 +60,44 @@ void weft_engine_add_path(weft_engine *engine, weft_peer *peer, unsigned carrier
         path->probe_time = when;
 }
 
-/* Returns the activity that is to carry out the request, or NULL having completed it. */
-static weft_activity *accept_transfer(weft_engine *engine, weft_peer *peer, weft_request *request,
-                                      weft_time now)
+static void start_transfer(weft_engine *engine, weft_peer *peer, weft_request *request,
+                           unsigned access, weft_time now)
 {
     bool closed = peer->state == WEFT_PEER_CLOSED;
     weft_activity *activity = NULL;
 
     request->complete = request->on_behalf = false;
+    request->is_atomic = access == WEFT_ACCESS_ATOMIC;
     if (closed || request->span.length == 0)
         weft_request_complete(engine, request, closed ? WEFT_ERR_CLOSED : WEFT_OK);
     else if (request->span.length > UINT64_MAX - request->span.offset)
         weft_request_complete(engine, request, WEFT_ERR_ACCESS); /* later chunks would wrap to 0 */
+    else if (peer->state == WEFT_PEER_SELF)
+        weft_self_transfer(engine, request, access);
     else if (!(activity = weft_peer_wake(engine, peer, now)))
         weft_request_complete(engine, request, WEFT_ERR_NO_MEMORY);
-    return activity;
+    if (!activity)
+        return;
+    (access == WEFT_ACCESS_READ ? weft_gets_start : weft_puts_start)(engine, activity, request);
+    weft_transmit(engine, activity, now);
 }
 
 void weft_engine_get(weft_engine *engine, weft_peer *peer, weft_request *request, weft_time now)
 {
-    weft_activity *activity = accept_transfer(engine, peer, request, now);
-
     engine->counters.gets++;
-    if (activity) {
-        weft_gets_start(engine, activity, request);
-        weft_transmit(engine, activity, now);
-    }
+    start_transfer(engine, peer, request, WEFT_ACCESS_READ, now);
 }
 
 void weft_engine_put(weft_engine *engine, weft_peer *peer, weft_request *request, weft_time now)
 {
-    weft_activity *activity = accept_transfer(engine, peer, request, now);
-
     engine->counters.puts++;
-    if (activity) {
-        weft_puts_start(engine, activity, request);
-        weft_transmit(engine, activity, now);
-    }
+    start_transfer(engine, peer, request, WEFT_ACCESS_WRITE, now);
+}
+
+void weft_engine_atomic(weft_engine *engine, weft_peer *peer, weft_request *request, weft_time now)
+{
+    engine->counters.atomics++;
+    start_transfer(engine, peer, request, WEFT_ACCESS_ATOMIC, now);
 }
 
 /* One turn for each activity that is ready now. Those that want another go to the back. */

@@ -84,6 +84,9 @@ void weft_engine_destroy(weft_engine *engine);
 weft_peer *weft_engine_add_peer(weft_engine *engine, uint64_t name, uint64_t secret,
                                 const char *host);
 
+/* The same for this process itself, which needs no path. */
+weft_peer *weft_engine_add_self(weft_engine *engine);
+
 /* Offers an address at which the peer may be reachable. It is probed when there is something to
  * send, and used once that proves it. A pair of carriers that is known already is left as it is. */
 void weft_engine_add_path(weft_engine *engine, weft_peer *peer, unsigned carrier,
@@ -96,7 +99,7 @@ void weft_engine_greet(weft_engine *engine, weft_peer *peer, weft_time now);
 /* Whether greeting the peer has achieved all that it is likely to. */
 bool weft_engine_greeted(const weft_peer *peer);
 
-/* Whether any message has been sent to the peer or received from it. */
+/* Whether anything has been sent to the peer or received from it. */
 bool weft_engine_has_used(const weft_engine *engine, const weft_peer *peer);
 
 /* --- Sending. A message has at most WEFT_MESSAGE_MAX bytes, and one peer's arrive in order. --- */
@@ -119,6 +122,9 @@ bool weft_engine_try_send(weft_engine *engine, weft_peer *peer, const weft_outgo
  * not ordered, with each other or with messages. A peer's keys come from its `regions`. */
 void weft_engine_get(weft_engine *engine, weft_peer *peer, weft_request *request, weft_time now);
 void weft_engine_put(weft_engine *engine, weft_peer *peer, weft_request *request, weft_time now);
+
+/* Likewise. It is carried out exactly once, on a span of 4 or 8 bytes. */
+void weft_engine_atomic(weft_engine *engine, weft_peer *peer, weft_request *request, weft_time now);
 
 /* --- Polling. --- */
 

@@ -188,7 +188,8 @@ bool weft_hello_receive(weft_engine *engine, unsigned carrier, const weft_addres
         (hello->route & 0xff) >= WEFT_WIRE_PATHS_MAX || hello->max_packet < WEFT_PACKET_MIN)
         return false;
     weft_peer *peer = weft_engine_add_peer(engine, hello->name, hello->secret, hello->host);
-    if (!peer || peer->secret != hello->secret || peer->state == WEFT_PEER_CLOSED)
+    if (!peer || peer->secret != hello->secret || peer->state == WEFT_PEER_CLOSED ||
+        peer->state == WEFT_PEER_SELF)
         return false;
     weft_path *path = weft_path_open(engine, peer, carrier, hello->carrier, from);
     weft_activity *activity = path ? weft_peer_wake(engine, peer, now) : NULL;

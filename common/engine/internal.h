@@ -169,12 +169,24 @@ void weft_gets_abandon(weft_engine *engine, weft_activity *activity, weft_status
 
 void weft_puts_start(weft_engine *engine, weft_activity *activity, weft_request *request);
 
-/* Carries out a peer's put. */
+/* Carry out a peer's request. */
 void weft_puts_serve(weft_engine *engine, weft_activity *activity, const weft_record *record);
+void weft_puts_serve_atomic(weft_engine *engine, weft_activity *activity,
+                            const weft_record *record);
 
-/* False if the id is not a put's. */
-bool weft_puts_on_answer(weft_engine *engine, weft_activity *activity, uint32_t id, bool done);
+/* Gives an atomic operation's caller the word as it was, if that is wanted. */
+void weft_puts_keep_result(const weft_request *request, uint64_t value);
+
+/* False if the id is not that of a put or an atomic operation. */
+bool weft_puts_on_answer(weft_engine *engine, weft_activity *activity, const weft_record *answer);
 void weft_puts_abandon(weft_engine *engine, weft_activity *activity, weft_status status);
+
+/* --- self.c --- */
+
+void weft_self_send(weft_engine *engine, weft_peer *self, const weft_outgoing *outgoing);
+
+/* Carries out and completes a get, a put or an atomic operation, as `access` says. */
+void weft_self_transfer(weft_engine *engine, weft_request *request, unsigned access);
 
 /* --- sources.c --- */
 

@@ -95,7 +95,9 @@ static bool should_hold(weft_engine *engine, weft_activity *activity, const weft
 weft_send_result weft_engine_send(weft_engine *engine, weft_peer *peer, weft_request *request,
                                   bool may_hold, weft_time now)
 {
-    if (peer->state == WEFT_PEER_CLOSED)
+    if (peer->state == WEFT_PEER_SELF)
+        weft_self_send(engine, peer, &request->message);
+    if (peer->state == WEFT_PEER_SELF || peer->state == WEFT_PEER_CLOSED)
         return WEFT_SEND_DONE;
 
     weft_activity *activity = weft_peer_wake(engine, peer, now);
@@ -184,11 +186,13 @@ void weft_messages_on_credit(weft_engine *engine, weft_activity *activity, uint6
 bool weft_engine_has_used(const weft_engine *engine, const weft_peer *peer)
 {
     const weft_activity *activity = peer->activity;
-    const int stream = WEFT_CONTENT_MESSAGES;
-    uint64_t sent = activity ? activity->outboxes[stream].backlog.end : peer->sent[stream];
-    uint64_t received = activity ? activity->inboxes[stream].received : peer->received[stream];
-
-    return weft_max(sent, received) > engine->config.origin;
+    for (int stream = 0; stream < WEFT_STREAMS; stream++) {
+        uint64_t sent = activity ? activity->outboxes[stream].backlog.end : peer->sent[stream];
+        uint64_t received = activity ? activity->inboxes[stream].received : peer->received[stream];
+        if (weft_max(sent, received) > engine->config.origin)
+            return true;
+    }
+    return false;
 }
 
 weft_message *weft_engine_take_message(weft_engine *engine)

@@ -192,6 +192,7 @@ typedef enum {
     WEFT_PEER_OPEN,
     WEFT_PEER_CLOSING, /* we are finalizing, and it does not know yet */
     WEFT_PEER_CLOSED,  /* either end has finalized, or the peer has failed */
+    WEFT_PEER_SELF,    /* it is this process, and never has an activity */
 } weft_peer_state;
 
 typedef struct weft_peer {

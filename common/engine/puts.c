@@ -1,4 +1,5 @@
-/* puts.c: a short put rides in its record. A long one asks the target to get the data, so that the
+/* puts.c: changing a peer's memory. An atomic operation or a short put rides in its record, which
+ * the control stream delivers exactly once. A long put asks the target to get the data, so that the
  * receiver paces all bulk data, and a late packet can never overwrite what came after it. */
 #include "common/engine/internal.h"
 
@@ -15,7 +16,10 @@ static void announce(weft_engine *engine, weft_activity *activity, weft_request 
                           .length = span->length,
                           .data = span->local};
 
-    if (span->length > WEFT_RECORD_INLINE_MAX) {
+    if (request->is_atomic) {
+        record.type = WEFT_RECORD_ATOMIC;
+        record.atomic = request->atomic;
+    } else if (span->length > WEFT_RECORD_INLINE_MAX) {
         record.type = WEFT_RECORD_WRITE;
         record.source =
             weft_regions_add(&engine->regions, span->local, span->length, WEFT_ACCESS_READ);
@@ -76,14 +80,36 @@ void weft_puts_serve(weft_engine *engine, weft_activity *activity, const weft_re
     weft_gets_start(engine, activity, get);
 }
 
-bool weft_puts_on_answer(weft_engine *engine, weft_activity *activity, uint32_t id, bool done)
+void weft_puts_serve_atomic(weft_engine *engine, weft_activity *activity, const weft_record *record)
+{
+    uint8_t *word = weft_regions_find(&engine->regions, record->key, record->offset, record->length,
+                                      WEFT_ACCESS_ATOMIC);
+    weft_record answer = {.type = word ? WEFT_RECORD_RESULT : WEFT_RECORD_REFUSED,
+                          .id = record->id};
+
+    if (word)
+        answer.value = weft_atomic_apply(&record->atomic, word, record->length);
+    weft_control_send(engine, activity, &answer);
+}
+
+void weft_puts_keep_result(const weft_request *request, uint64_t value)
+{
+    if (request->span.local)
+        weft_atomic_store_result(request->span.local, request->span.length, value);
+}
+
+bool weft_puts_on_answer(weft_engine *engine, weft_activity *activity, const weft_record *answer)
 {
     WEFT_LIST_EACH (at, &activity->puts) {
-        if (weft_request_of(at)->id == id) {
-            finish(engine, activity, weft_request_of(at), done ? WEFT_OK : WEFT_ERR_ACCESS);
-            announce_queued(engine, activity);
-            return true;
-        }
+        weft_request *request = weft_request_of(at);
+        if (request->id != answer->id)
+            continue;
+        bool done = answer->type == (request->is_atomic ? WEFT_RECORD_RESULT : WEFT_RECORD_DONE);
+        if (done && request->is_atomic)
+            weft_puts_keep_result(request, answer->value);
+        finish(engine, activity, request, done ? WEFT_OK : WEFT_ERR_ACCESS);
+        announce_queued(engine, activity);
+        return true;
     }
     return false;
 }

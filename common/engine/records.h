@@ -1,11 +1,13 @@
-/* records.h: the format of the control stream's messages, with which gets and puts are arranged. */
+/* records.h: the format of the control stream's messages, with which gets, puts and atomic
+ * operations are arranged. */
 #ifndef WEFT_RECORDS_H
 #define WEFT_RECORDS_H
 
 #include "common/base/bytes.h"
+#include "common/engine/atomics.h"
 #include "common/memory/regions.h"
 
-#define WEFT_RECORD_HEAD_MAX   36
+#define WEFT_RECORD_HEAD_MAX   38
 #define WEFT_RECORD_INLINE_MAX 1024
 
 /* A record's type is its message's tag. */
@@ -14,7 +16,9 @@ typedef enum {
     WEFT_RECORD_WRITE = 2,        /* get this from my region `source` */
     WEFT_RECORD_WRITE_INLINE = 3, /* place these bytes */
     WEFT_RECORD_DONE = 4,         /* your put is in place */
-    WEFT_RECORD_REFUSED = 5,      /* your put or chunk names no memory that you may use */
+    WEFT_RECORD_REFUSED = 5,      /* your request names no memory that you may use */
+    WEFT_RECORD_ATOMIC = 6,       /* do this to a word of `length` bytes */
+    WEFT_RECORD_RESULT = 7,       /* it is done, and the word was `value` */
 } weft_record_type;
 
 typedef struct {
@@ -23,8 +27,10 @@ typedef struct {
     weft_key key; /* the receiver's */
     uint64_t offset;
     uint64_t length;
-    uint64_t whole;   /* of a read: the length of the get that it is part of */
-    weft_key source;  /* the sender's */
+    uint64_t whole;  /* of a read: the length of the get that it is part of */
+    weft_key source; /* the sender's */
+    weft_atomic atomic;
+    uint64_t value;
     const void *data; /* `length` bytes, of an inline write */
 } weft_record;
 

@@ -11,6 +11,7 @@ typedef uint64_t weft_key;
 enum {
     WEFT_ACCESS_READ = 1,
     WEFT_ACCESS_WRITE = 2,
+    WEFT_ACCESS_ATOMIC = 4,
 };
 
 /* Empty when zeroed. */

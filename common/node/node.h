@@ -52,11 +52,14 @@ size_t weft_node_card(const weft_node *node, uint8_t *out);
 weft_status weft_node_connect(weft_node *node, uint64_t name, const void *bytes, size_t length,
                               bool same_host, weft_peer **peer);
 
+/* This process as a peer. NULL when out of memory. */
+weft_peer *weft_node_self(weft_node *node);
+
 /* Opens the paths to every peer that has been introduced, and waits until that is done or the job
  * has failed. */
 void weft_node_greet_all(weft_node *node);
 
-/* Whether any message has been sent to the peer or received from it. */
+/* Whether anything has been sent to the peer or received from it. */
 bool weft_node_has_used(weft_node *node, const weft_peer *peer);
 
 /* On return the helper thread is in no upcall, and will make none. Not for use from an upcall. */
@@ -69,6 +72,7 @@ bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *m
 bool weft_node_send(weft_node *node, weft_peer *peer, weft_request *request, bool may_hold);
 void weft_node_get(weft_node *node, weft_peer *peer, weft_request *request);
 void weft_node_put(weft_node *node, weft_peer *peer, weft_request *request);
+void weft_node_atomic(weft_node *node, weft_peer *peer, weft_request *request);
 
 /* Lets peers use some memory, until it is withdrawn. Returns 0 only when out of memory. */
 weft_key weft_node_expose(weft_node *node, void *base, size_t length, unsigned access);

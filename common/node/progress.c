@@ -63,6 +63,20 @@ void weft_node_put(weft_node *node, weft_peer *peer, weft_request *request)
     pthread_mutex_unlock(&node->lock);
 }
 
+void weft_node_atomic(weft_node *node, weft_peer *peer, weft_request *request)
+{
+    weft_engine_atomic(&node->engine, peer, request, weft_node_enter(node));
+    pthread_mutex_unlock(&node->lock);
+}
+
+weft_peer *weft_node_self(weft_node *node)
+{
+    pthread_mutex_lock(&node->lock);
+    weft_peer *self = weft_engine_add_self(&node->engine);
+    pthread_mutex_unlock(&node->lock);
+    return self;
+}
+
 weft_key weft_node_expose(weft_node *node, void *base, size_t length, unsigned access)
 {
     pthread_mutex_lock(&node->lock);

@@ -3,6 +3,7 @@
 #ifndef SIM_ALLOCATOR_H
 #define SIM_ALLOCATOR_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 typedef struct {
@@ -11,5 +12,8 @@ typedef struct {
 } sim_allocator_state;
 
 extern sim_allocator_state sim_allocator;
+
+/* 0 where the allocator does not say, as under a sanitizer. */
+size_t sim_heap_in_use(void);
 
 #endif

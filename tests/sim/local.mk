@@ -21,20 +21,10 @@ tests_sim_simulate_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
 tests_sim_simulate_LDFLAGS = $(harness_ldflags)
 tests_sim_simulate_LDADD = $(harness_libs) $(CMOCKA_LIBS)
 tests_sim_simulate_SOURCES = \
-    tests/sim/checks.c \
-    tests/sim/checks.h \
-    tests/sim/clock.c \
-    tests/sim/clock.h \
-    tests/sim/filters.c \
-    tests/sim/filters.h \
+    $(world_sources) \
     tests/sim/main.c \
-    tests/sim/network.c \
-    tests/sim/network.h \
-    tests/sim/operation.c \
-    tests/sim/operation.h \
     tests/sim/scenario.h \
-    tests/sim/stream.c \
-    tests/sim/stream.h \
+    tests/sim/test_atomics.c \
     tests/sim/test_batch.c \
     tests/sim/test_checksum.c \
     tests/sim/test_close.c \
@@ -54,7 +44,29 @@ tests_sim_simulate_SOURCES = \
     tests/sim/test_puts.c \
     tests/sim/test_receive.c \
     tests/sim/test_recovery.c \
-    tests/sim/test_transmit.c \
+    tests/sim/test_scale.c \
+    tests/sim/test_transmit.c
+
+# A benchmark, which "make check" builds and does not run.
+check_PROGRAMS += tests/sim/growth
+tests_sim_growth_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_sim_growth_LDFLAGS = $(harness_ldflags)
+tests_sim_growth_LDADD = $(harness_libs) $(CMOCKA_LIBS)
+tests_sim_growth_SOURCES = $(world_sources) tests/sim/growth.c
+
+world_sources = \
+    tests/sim/checks.c \
+    tests/sim/checks.h \
+    tests/sim/clock.c \
+    tests/sim/clock.h \
+    tests/sim/filters.c \
+    tests/sim/filters.h \
+    tests/sim/network.c \
+    tests/sim/network.h \
+    tests/sim/operation.c \
+    tests/sim/operation.h \
+    tests/sim/stream.c \
+    tests/sim/stream.h \
     tests/sim/workload.c \
     tests/sim/workload.h \
     tests/sim/world.c \

@@ -18,6 +18,7 @@ void sim_scenario_run(const sim_seeded *test, uint64_t seed);
 
 /* One for each file. */
 #define SIM_SUITES(X)                                                                              \
+    X(atomics)                                                                                     \
     X(batch)                                                                                       \
     X(checksum)                                                                                    \
     X(close)                                                                                       \
@@ -37,6 +38,7 @@ void sim_scenario_run(const sim_seeded *test, uint64_t seed);
     X(puts)                                                                                        \
     X(receive)                                                                                     \
     X(recovery)                                                                                    \
+    X(scale)                                                                                       \
     X(transmit)
 
 #define SIM_DECLARE_SUITE(name) sim_suite test_##name;

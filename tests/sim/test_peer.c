@@ -1,8 +1,8 @@
 /* Going idle, and waking. */
-#include <malloc.h>
 #include <stdio.h>
 
 #include "common/engine/internal.h"
+#include "tests/sim/allocator.h"
 #include "tests/sim/scenario.h"
 
 static void idle_peers_hold_no_buffers_and_send_no_packets(sim_world *world)
@@ -89,17 +89,6 @@ static size_t block_for(size_t size)
     return (size + sizeof(size_t) + 15) / 16 * 16;
 }
 
-/* 0 where the allocator does not say, as under a sanitizer. */
-static size_t heap_in_use(void)
-{
-#if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 33)
-    struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
-#else
-    return 0;
-#endif
-}
-
 /* The worst case: each peer is alone on its host, and the directory has just doubled. */
 static void idle_peer_with_three_paths_costs_at_most_512_bytes(sim_world *world)
 {
@@ -126,9 +115,9 @@ static void idle_peer_with_three_paths_costs_at_most_512_bytes(sim_world *world)
     assert_in_range(structs + tables / count, 0, 512);
 
     /* Settling has shown that the pool holds nothing of theirs, so the directory has it all. */
-    size_t before = heap_in_use();
+    size_t before = sim_heap_in_use();
     weft_directory_destroy(directory);
-    size_t freed = before - heap_in_use();
+    size_t freed = before - sim_heap_in_use();
     if (freed > 0)
         assert_in_range(freed + hub->engine.pool.used_bytes, count * structs, count * 512);
 }

@@ -22,6 +22,12 @@ static const struct golden {
     {{3, FIELDS, .length = 1, .data = "x"}, BYTES(ID MEMORY "x")},
     {{4, .id = 0x01020304}, BYTES(ID)},
     {{5, .id = 0x01020304}, BYTES(ID)},
+    {{6, FIELDS, .length = 4,
+      .atomic = {0x4f4f4f4f4f4f4f4f, 0x4343434343434343, WEFT_ATOMIC_COMPARE_SWAP}},
+     BYTES(ID MEMORY "\x04\x05"
+                     "OOOOOOOO"
+                     "CCCCCCCC")},
+    {{7, .id = 0x01020304, .value = 0x5656565656565656}, BYTES(ID "VVVVVVVV")},
 };
 
 #define GOLDENS_END (goldens + WEFT_COUNT_OF(goldens))
@@ -51,6 +57,10 @@ static void golden_bytes_decode_to_their_records(void **state)
         assert_int_equal(record.length, wanted->length);
         assert_int_equal(record.whole, wanted->whole);
         assert_int_equal(record.source, wanted->source);
+        assert_int_equal(record.atomic.kind, wanted->atomic.kind);
+        assert_int_equal(record.atomic.operand, wanted->atomic.operand);
+        assert_int_equal(record.atomic.compare, wanted->atomic.compare);
+        assert_int_equal(record.value, wanted->value);
         assert_ptr_equal(record.data, wanted->data ? golden->bytes + golden->length - 1 : NULL);
     }
 }
@@ -87,6 +97,10 @@ static void unknown_types_and_empty_transfers_are_rejected(void **state)
                                                            "WWWWWWWW")));
     assert_false(decodes(WEFT_RECORD_WRITE, BYTES(ID MEMORY "\0\0\0\0\0\0\0\0"
                                                             "SSSSSSSS")));
+    assert_false(decodes(WEFT_RECORD_ATOMIC, BYTES(ID MEMORY "\x05\0"
+                                                             "OOOOOOOOCCCCCCCC")));
+    assert_false(decodes(WEFT_RECORD_ATOMIC, BYTES(ID MEMORY "\x08\x06"
+                                                             "OOOOOOOOCCCCCCCC")));
 }
 
 int test_records(void)

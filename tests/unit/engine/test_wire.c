@@ -40,7 +40,7 @@
     "\x02\0\0\0\0\0\0\x01"                                                                         \
     "SSSSSSSS"                                                                                     \
     "\x01\x03\0\0"                                                                                 \
-    "\x02"                                                                                         \
+    "\x02\x01"                                                                                     \
     "\xc0\x05\0\0"                                                                                 \
     "\0\x04\0\0"                                                                                   \
     "\0\0\x10\0\0\0\x01\0"                                                                         \
@@ -63,6 +63,7 @@ static const weft_hello hello = {.receiver_secret = 0x5252525252525252,
                                  .max_packet = 1472,
                                  .capacity = 1024,
                                  .carrier = 2,
+                                 .rail = 1,
                                  .wants_answer = true,
                                  .host = "n7"};
 
@@ -173,7 +174,7 @@ static void unknown_versions_and_frames_are_rejected(void **state)
     packet[0] = WEFT_WIRE_VERSION << 4;
     for (unsigned type = 0; type < 0x80; type++) {
         packet[WEFT_WIRE_HEADER] = (uint8_t)type;
-        assert_true((type >= 1 && type <= 6) || !decodes(packet, LENGTH(packet)));
+        assert_true((type >= 1 && type <= 7) || !decodes(packet, LENGTH(packet)));
     }
 }
 

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import functools
 import os
 from pathlib import Path
 
@@ -13,6 +14,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import BACKENDS, SOURCE_DIR  # noqa: E402 (only now are its assertions rewritten)
 from harness.cluster import Cluster  # noqa: E402
+from harness.traffic import Traffic  # noqa: E402
 
 collect_ignore = [] if os.environ.get("WEFT_OSU_DIR") else ["test_osu.py"]
 
@@ -63,3 +65,9 @@ def make_cluster(build, request):
 @pytest.fixture
 def cluster(make_cluster):
     return make_cluster()
+
+
+@pytest.fixture
+def start_traffic(tmp_path):
+    """Takes a cluster, and the arguments of its `start`. See Traffic."""
+    return functools.partial(Traffic, tmp_path)

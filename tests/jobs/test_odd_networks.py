@@ -3,16 +3,12 @@
 import pytest
 
 
-def ip(cluster, host, *words):
-    cluster.command("exec", f"h{host}", "ip", *words)
-
-
 @pytest.mark.parametrize("backend", ["udp", "tcp"])
 def test_traffic_keeps_to_its_rail_when_two_share_a_subnet(make_cluster, backend):
     cluster = make_cluster(rails=2)
     for host in 0, 1:
-        ip(cluster, host, "address", "flush", "dev", "r1")
-        ip(cluster, host, "address", "add", f"10.1.0.1{host}/24", "dev", "r1")
+        cluster.ip(f"h{host}", "address", "flush", "dev", "r1")
+        cluster.ip(f"h{host}", "address", "add", f"10.1.0.1{host}/24", "dev", "r1")
         cluster.command("exec", f"h{host}", "sh", "-c",
                         "for f in /proc/sys/net/ipv4/conf/*/rp_filter; do echo 0 >$f; done")
     job = cluster.run("--size 1000000 --count 5 pingpong", backends=backend, if_include="r1")

@@ -175,7 +175,7 @@ void case_overlap(void)
 }
 
 /* Each job leaves a file for each meeting, and waits until the other has done so too. */
-void case_meet(void)
+static void meet_other_job(void)
 {
     static unsigned meetings;
     char path[PATH_MAX];
@@ -183,15 +183,33 @@ void case_meet(void)
     if (options.seed != 1 && options.seed != 2)
         job_fail("--seed must be 1 in one job and 2 in the other");
     meetings++;
-    if (job.rank == 0) {
-        snprintf(path, sizeof path, "%s/meeting-%u-%zu", options.signals, meetings, options.seed);
-        create_file(path);
-        snprintf(path, sizeof path, "%s/meeting-%u-%zu", options.signals, meetings,
-                 3 - options.seed);
-        if (!await_file(path))
-            job_fail("the other job did not come within %zu s", options.patience);
-    }
+    snprintf(path, sizeof path, "%s/meeting-%u-%zu", options.signals, meetings, options.seed);
+    create_file(path);
+    snprintf(path, sizeof path, "%s/meeting-%u-%zu", options.signals, meetings, 3 - options.seed);
+    if (!await_file(path))
+        job_fail("the other job did not come within %zu s", options.patience);
+}
+
+void case_meet(void)
+{
+    if (job.rank == 0)
+        meet_other_job();
     MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* During the meeting, a test can cut off all that goes to the last rank. */
+void case_last_word(void)
+{
+    int last = job.ranks - 1;
+
+    if (job.rank == 0) {
+        cue_send(last);
+        message_receive(from(last, TAG_DATA, 0, options.size));
+    } else if (job.rank == last) {
+        cue_receive(0);
+        meet_other_job();
+        message_send(to(0, TAG_DATA, 0, options.size));
+    }
 }
 
 /* The last rank goes first. Each leaves its parting messages with ranks that are still napping, so

@@ -20,6 +20,7 @@ void case_burst(void);
 void case_flood(void);
 void case_large(void);
 void case_incast(void);
+void case_late_receiver(void);
 
 /* counted.c */
 void case_pingpong(void);
@@ -32,6 +33,7 @@ void case_away_at_init(void);
 void case_overlap(void);
 void case_meet(void);
 void case_staggered(void);
+void case_last_word(void);
 
 /* waiting.c */
 void case_long_receive(void);

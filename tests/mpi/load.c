@@ -90,6 +90,27 @@ void case_flood(void)
     flood(job.ranks - 1, FLOOD_WINDOW);
 }
 
+/* The sender is left with a large message unfetched, and with more eager ones than it has credit
+ * for. */
+void case_late_receiver(void)
+{
+    int last = job.ranks - 1;
+    size_t count = 1 + job_scaled(8 * MIB) / options.eager;
+    batch pending = {0};
+
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (job.rank == 0) {
+        batch_send(&pending, to(last, TAG_SPARE, 0, 4 * MIB));
+        send_flood(last, count, FLOOD_WINDOW);
+    } else if (job.rank == last) {
+        batch_receive(&pending, from(0, TAG_SPARE, 0, 4 * MIB));
+        job_nap((unsigned)options.pause);
+        for (size_t round = 0; round < count; round++)
+            message_receive(flood_label(0, last, round));
+    }
+    batch_wait(&pending);
+}
+
 static void exchange_large(int peer)
 {
     batch both = {0};

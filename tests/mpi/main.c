@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cases.h"
 #include "job.h"
@@ -46,10 +47,14 @@ static const test_case cases[] = {
     {"pingpong", case_pingpong, 0, "--count round trips between the first and the last rank"},
     {"stream", case_stream, 0, "--count Isends to the last rank; an empty reply to every 64"},
     {"all-to-all", case_all_to_all, 0, "--count times, every rank sends to all others at once"},
+    {"late-receiver", case_late_receiver, 0,
+     "the last rank is sent much, and computes for --pause"},
     {"long-receive", case_long_receive, 0, "prints the cost of a Recv that waits for --pause"},
     {"test-loops", case_test_loops, 0, "the same for loops round Test, without and with work"},
     {"hold", case_hold, 0, "each rank meets all peers, then prints threads, sockets and memory"},
     {"staggered", case_staggered, COMES_LAST, "ranks reach MPI_Finalize at different times"},
+    {"last-word", case_last_word, NEEDS_SIGNALS | COMES_LAST,
+     "the last rank waits as in meet, then sends; it needs to hear nothing more"},
 };
 
 static void print_help(void)
@@ -103,6 +108,19 @@ static void run(const char *name)
     }
 }
 
+static bool repeats(double start)
+{
+    if (!options.until)
+        return false;
+
+    int again = job.rank == 0 && access(options.until, F_OK) != 0;
+
+    if (again && MPI_Wtime() - start > (double)options.timeout)
+        job_fail("not finished after %zu s: there is no %s", options.timeout, options.until);
+    MPI_Bcast(&again, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    return again;
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "--help") == 0) {
@@ -120,8 +138,11 @@ int main(int argc, char **argv)
 
     /* Any level above single makes Open MPI take locks, which is not what most users run. */
     job_start(flags & NEEDS_THREADS ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
-    for (int i = first; i < argc; i++)
-        run(argv[i]);
+    double start = MPI_Wtime();
+    do {
+        for (int i = first; i < argc; i++)
+            run(argv[i]);
+    } while (repeats(start));
     job_stop();
     return 0;
 }

@@ -65,6 +65,12 @@ static void set_signals(const option_row *row, const char *text)
     options.signals = text;
 }
 
+static void set_until(const option_row *row, const char *text)
+{
+    (void)row;
+    options.until = text;
+}
+
 static const option_row rows[] = {
     {"--around", "BYTES,...", "0,256,1024,1500,3000,9000,65536,1048576", "sizes: the thresholds",
      set_around, NULL, 0, MAX_BYTES},
@@ -80,7 +86,9 @@ static const option_row rows[] = {
      &options.eager, 64, 1 << 20},
     {"--signals", "FOLDER", NULL, "an empty folder that all ranks see, for signals outside MPI",
      set_signals, NULL, 0, 0},
-    {"--pause", "MS", "1000", "overlap, long-receive, test-loops: time outside MPI", set_number,
+    {"--until", "FILE", NULL, "repeats the cases until FILE exists, which it must within --timeout",
+     set_until, NULL, 0, 0},
+    {"--pause", "MS", "1000", "time outside MPI, in the cases that mention it", set_number,
      &options.pause, 0, 3600000},
     {"--patience", "SECONDS", "10", "the longest wait for such a signal", set_number,
      &options.patience, 1, 3600},

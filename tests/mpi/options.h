@@ -21,6 +21,7 @@ typedef struct {
     size_t patience;
     size_t timeout;
     const char *signals; /* NULL if not given */
+    const char *until;   /* likewise */
 } settings;
 
 extern settings options;

@@ -10,6 +10,7 @@ import socket
 import sys
 import time
 
+TCP_CONGESTION = 13
 PORT = 5001
 CHUNK = 1 << 16
 MAX_CHUNKS = 1 << 20
@@ -33,7 +34,7 @@ def sink(address: str) -> None:
 def source(address: str, seconds: float, control: str) -> None:
     with socket.socket() as connection:
         if control != "default":
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, control.encode())
+            connection.setsockopt(socket.IPPROTO_TCP, TCP_CONGESTION, control.encode())
         connection.connect((address, PORT))
         end = time.monotonic() + seconds
         for _ in range(MAX_CHUNKS):

@@ -46,6 +46,8 @@ wiring_add_router()
     fi
     ip link add "gw-$1" mtu "$2" type veth peer name "$1" mtu "$2" netns router
     ip link set "gw-$1" master "$1" up
+    # Raw frames for another host would otherwise go to the router, and be counted as forwarded.
+    ip link set "gw-$1" type bridge_slave flood off
     ip -n router link set "$1" up
     [[ $3 == @(4|none) ]] || wiring_enable_ipv6 router "$1"
     network_await_port "gw-$1"

@@ -12,6 +12,7 @@ SOURCE_DIR = Path(__file__).resolve().parents[3]
 BACKENDS = ["eth", "udp", "tcp", "auto"]
 # Those that send a small message with no connection, into a pool that can overrun.
 DATAGRAM_BACKENDS = ["eth", "udp", "auto"]
+IP_BACKENDS = ["udp", "tcp", "auto"]
 FULL = pytest.mark.full
 
 # Seconds. Only a guard against hangs, so generous enough for a loaded machine.
@@ -26,6 +27,17 @@ def usual_backends(*usual, among=BACKENDS):
     """Runs a test on these backends, and with --full on the rest too."""
     return pytest.mark.parametrize(
         "backend", [pytest.param(name, marks=[] if name in usual else FULL) for name in among])
+
+
+def matrix(names, rows, among=BACKENDS):
+    """Runs each row on the backends that it names, and with --full on the rest too.
+
+    A row is its id, those backends, and a value for each of the names.
+    """
+    return pytest.mark.parametrize(f"backend, {names}", [
+        pytest.param(backend, *values, id=f"{name}-{backend}",
+                     marks=[] if backend in usual.split() else FULL)
+        for name, usual, *values in rows for backend in among])
 
 
 def await_that(condition, meaning):

@@ -1,6 +1,7 @@
 """One `scripts/cluster run`, kept alive so that a test can act on it from outside."""
 
 import os
+import re
 import shlex
 import socket
 import struct
@@ -8,9 +9,10 @@ import subprocess
 import tempfile
 
 from . import ENVIRONMENT, PATIENCE, SOURCE_DIR, await_that, call
-from .job import Job
+from .job import Job, notices
 
 SCRIPT = SOURCE_DIR / "scripts/cluster"
+DATA_BYTES = 2_000_000
 
 
 class Cluster:
@@ -62,6 +64,18 @@ class Cluster:
 
     def await_counter(self, name, least):
         await_that(lambda: self.counters()[name] >= least, f"{name} reached {least}")
+
+    def await_data(self, rail):
+        """Until the rail has passed more than probes and acknowledgements could amount to."""
+        def passed():
+            return sum(value for name, value in self.counters().items()
+                       if re.fullmatch(rf"kind\.{rail}\.\w+\.bytes", name))
+
+        goal = passed() + DATA_BYTES
+        await_that(lambda: passed() >= goal, f"{rail} carried data")
+
+    def ip(self, host, *words):
+        self.command("exec", host, "ip", *words)
 
     def reset(self, host):
         """Resets the host's TCP connections on the first rail, and returns how many there were."""
@@ -136,6 +150,23 @@ class Launch:
 
     def running(self):
         return self._process.poll() is None
+
+    def so_far(self):
+        """Standard output and standard error. The files' offsets are the job's, and must stay."""
+        return [os.pread(output.fileno(), 1 << 26, 0).decode(errors="replace")
+                for output in self._outputs]
+
+    def await_that(self, condition, meaning):
+        def holds():
+            running = self.running()
+            met = condition()
+            assert met or running, f"the job ended before {meaning}"
+            return met
+
+        await_that(holds, meaning)
+
+    def await_notice(self, notice):
+        self.await_that(lambda: notices(self.so_far()[1], notice), f"Weft said {notice}")
 
     def wait(self):
         """Returns the job's status, standard output and standard error."""

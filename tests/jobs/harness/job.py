@@ -10,7 +10,22 @@ from types import SimpleNamespace
 # may be mixed within a line. Such jobs run with report=0.
 _REPORT = re.compile(r"weft: (?P<host>\w+), rank (?P<rank>\d+): (?:counters|"
                      r"(?:device|path to (?P<to>\w+), rank \d+:) "
-                     r"(?P<rail>\w+) (?P<backend>\w+) (?P<address>\S+))(?P<figures>( \w+=\d+)+)")
+                     r"(?P<rail>\S+) (?P<backend>\w+) (?P<address>\S+))(?P<figures>( \w+=\d+)+)")
+
+
+# What Weft may say while a job goes on.
+LOST = (r"lost the path to (?P<to>\w+) over (?P<rail>\w+) \(\w+\); "
+        r"going on over (?P<other>\w+) \(\w+\)\.")
+REPAIRED = r"the path to (?P<to>\w+) over (?P<rail>\w+) works again\."
+SHORTENED = (r"packets longer than (?P<length>\d+) bytes do not reach (?P<to>\w+) over "
+             r"(?P<rail>\w+) \(\w+\); sending shorter ones\.")
+UNANSWERED = r".*has not answered for"
+NO_PATH_YET = r".*no path yet to"
+
+
+def notices(text, notice):
+    """One match for each line of the text that is this notice."""
+    return list(re.finditer(rf"^weft: (?P<host>\w+), rank (?P<rank>\d+): {notice}", text, re.M))
 
 
 def _figures(text):
@@ -55,10 +70,15 @@ class Job:
         return [SimpleNamespace(**_figures(line))
                 for line in self.stdout.splitlines() if line.startswith(f"{word} ")]
 
-    def succeeded(self):
+    def said(self, notice):
+        return notices(self.stderr, notice)
+
+    def succeeded(self, *allowed):
+        """It said nothing but its report, and perhaps these notices."""
         assert self.status == 0
         assert re.search("^ok ", self.stdout, re.M)
-        assert self.complaints == []
+        assert [line for line in self.complaints
+                if not any(notices(line, notice) for notice in allowed)] == []
         return self
 
     def failed(self):

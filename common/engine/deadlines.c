@@ -30,9 +30,9 @@ static weft_time alarm_at(const weft_engine *engine, const weft_activity *activi
 static void raise_alarm(weft_engine *engine, weft_activity *activity, weft_time now)
 {
     activity->alarmed_at = now;
+    weft_notify(engine, activity->peer, NULL, WEFT_NOTICE_UNANSWERED);
     weft_hello_search(engine, activity, now);
     weft_health_ping_all(engine, activity);
-    weft_notify(engine, activity->peer, NULL, WEFT_NOTICE_UNANSWERED);
     if (alarm_at(engine, activity) == WEFT_NEVER)
         weft_notify(engine, activity->peer, NULL, WEFT_NOTICE_STALLED);
 }

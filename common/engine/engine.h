@@ -36,7 +36,7 @@ typedef struct {
     bool coalesce;             /* see burst.h */
     uint64_t origin; /* where offsets, numbers and ids start. 0 but in tests of wrapping */
 
-    /* No callback may call the engine. */
+    /* No callback may call the engine, except that WEFT_NOTICE_UNANSWERED may add paths. */
     void *context;
     /* Sends packets, and returns how many were taken. The rest are offered again later. */
     size_t (*emit)(void *context, unsigned carrier, const weft_address *to,
@@ -150,6 +150,10 @@ void weft_engine_repay(weft_engine *engine, unsigned carrier, weft_loan *loan, w
 
 /* A lossless carrier may have lost packets to this address, so find out now. */
 void weft_engine_suspect(weft_engine *engine, unsigned carrier, const weft_address *address);
+
+/* The active peer that a carrier reaches at this address, or NULL. */
+const weft_peer *weft_engine_peer_at(const weft_engine *engine, unsigned carrier,
+                                     const weft_address *address);
 
 /* Acts on the deadlines that have passed, and sends what can be sent. Ends every burst. */
 void weft_engine_advance(weft_engine *engine, weft_time now);

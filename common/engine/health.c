@@ -175,3 +175,37 @@ void weft_health_on_timer(weft_engine *engine, weft_activity *activity, weft_pat
         call_witness(lane->bulk);
     }
 }
+
+/* Every activity has a timer, so this visits no idle peer. */
+static weft_path *path_at(const weft_engine *engine, unsigned carrier, const weft_address *address,
+                          weft_activity **activity)
+{
+    for (uint32_t i = 1; i <= engine->timers.count; i++) {
+        *activity = WEFT_CONTAINER(engine->timers.heap[i], weft_activity, timer);
+        WEFT_EACH_PATH (path, (*activity)->peer)
+            if (path->carrier == carrier && path->traffic &&
+                memcmp(&path->address, address, sizeof *address) == 0)
+                return path;
+    }
+    return NULL;
+}
+
+const weft_peer *weft_engine_peer_at(const weft_engine *engine, unsigned carrier,
+                                     const weft_address *address)
+{
+    weft_activity *activity;
+    return path_at(engine, carrier, address, &activity) ? activity->peer : NULL;
+}
+
+void weft_engine_suspect(weft_engine *engine, unsigned carrier, const weft_address *address)
+{
+    weft_activity *activity;
+    const weft_path *path = path_at(engine, carrier, address, &activity);
+
+    /* If the ping breaks the connection too, the next one waits for its timer. */
+    if (!path || path->down || path->traffic->suspected ||
+        weft_flight_empty(&path->traffic->flight))
+        return;
+    path->traffic->ping_due = path->traffic->suspected = true;
+    weft_make_ready(engine, activity);
+}

@@ -250,24 +250,6 @@ weft_time weft_recovery_deadline(const weft_path *path)
                     round_at ? round_at : WEFT_NEVER);
 }
 
-void weft_engine_suspect(weft_engine *engine, unsigned carrier, const weft_address *address)
-{
-    /* Every activity has a timer, so this visits no idle peer. */
-    for (uint32_t i = 1; i <= engine->timers.count; i++) {
-        weft_activity *activity = WEFT_CONTAINER(engine->timers.heap[i], weft_activity, timer);
-        WEFT_EACH_PATH (path, activity->peer) {
-            weft_traffic *traffic = path->traffic;
-            /* If the ping breaks the connection too, the next one waits for its timer. */
-            if (path->carrier != carrier || !traffic || traffic->suspected || path->down ||
-                weft_flight_empty(&traffic->flight) ||
-                memcmp(&path->address, address, sizeof *address) != 0)
-                continue;
-            traffic->ping_due = traffic->suspected = true;
-            weft_make_ready(engine, activity);
-        }
-    }
-}
-
 static void probe_mtu(weft_engine *engine, weft_activity *activity, weft_path *path, weft_time now)
 {
     uint16_t sizes[WEFT_MTU_PROBES];

@@ -135,6 +135,15 @@ static void broken(void *context, weft_device *device, const weft_address *addre
     weft_engine_suspect(&node->engine, carrier_of(node, device), address);
 }
 
+static void narrowed(void *context, weft_device *device, const weft_address *address, unsigned mtu)
+{
+    weft_node *node = context;
+    const weft_peer *peer = weft_engine_peer_at(&node->engine, carrier_of(node, device), address);
+
+    if (peer)
+        weft_notices_on_mtu(node, peer->host, device, mtu);
+}
+
 weft_device_hooks weft_poller_hooks(weft_node *node)
 {
     return (weft_device_hooks){.context = node,
@@ -142,7 +151,8 @@ weft_device_hooks weft_poller_hooks(weft_node *node)
                                .placed = placed,
                                .borrow = borrow,
                                .repay = repay,
-                               .broken = broken};
+                               .broken = broken,
+                               .narrowed = narrowed};
 }
 
 static void take_packet(void *context, const weft_address *from, const uint8_t *packet,

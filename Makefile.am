@@ -24,6 +24,7 @@ if HAVE_CMOCKA
 include tests/sim/local.mk
 include tests/unit/local.mk
 include tests/unit/engine/local.mk
+include tests/unit/verbs/local.mk
 else
 check-local:
 	@echo "weft: the tests need cmocka. On Debian: apt-get install libcmocka-dev" >&2; exit 1

@@ -14,6 +14,11 @@ int test_units(void);
 int test_envelopes(void);
 int test_pool(void);
 int test_regions(void);
+int test_rcache(void);
+int test_locked(void);
+int test_verbs_ports(void);
+int test_verbs_plan(void);
+int test_verbs_wire(void);
 int test_frame(void);
 int test_tcp_frames(void);
 int test_card(void);
@@ -28,6 +33,12 @@ int test_inet(const weft_backend *backend);
 int test_tcp_faults(void);
 int test_tcp_stream(void);
 int test_tcp_table(void);
+int test_verbs_neighbour(void);
+
+/* These need an RDMA device. */
+int test_verbs_transfers(void);
+int test_verbs_connections(void);
+int test_verbs_limits(void);
 
 /* `backends` is the setting that the nodes have. */
 int test_interfaces(void);

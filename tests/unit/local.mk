@@ -34,7 +34,9 @@ tests_unit_test_offline_SOURCES = \
     tests/unit/base/test_text.c \
     tests/unit/base/test_units.c \
     tests/unit/memory/test_envelopes.c \
+    tests/unit/memory/test_locked.c \
     tests/unit/memory/test_pool.c \
+    tests/unit/memory/test_rcache.c \
     tests/unit/memory/test_regions.c \
     tests/unit/node/test_card.c \
     tests/unit/node/test_habit.c \

@@ -1,6 +1,8 @@
 # The verbs backend. What needs no adapter is built, and tested, even without libibverbs.
 
 library_sources += \
+    common/backends/verbs/neighbour.c \
+    common/backends/verbs/neighbour.h \
     common/backends/verbs/plan.c \
     common/backends/verbs/plan.h \
     common/backends/verbs/ports.c \
@@ -18,8 +20,6 @@ library_sources += \
     common/backends/verbs/internal.h \
     common/backends/verbs/library.c \
     common/backends/verbs/library.h \
-    common/backends/verbs/neighbour.c \
-    common/backends/verbs/neighbour.h \
     common/backends/verbs/offers.c \
     common/backends/verbs/queue.c \
     common/backends/verbs/resources.c \

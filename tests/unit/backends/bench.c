@@ -12,9 +12,11 @@ typedef struct {
 } entry;
 
 bench_state bench;
+weft_rail bench_adapter_rail;
 
 static weft_device *devices[DEVICES_MAX];
 static size_t device_count;
+static process_holdings holdings;
 
 static struct {
     entry entries[LEDGER_MAX];
@@ -67,16 +69,30 @@ int bench_set_up(void **state)
                                  .offload = true,
                                  .max_connections = 64,
                                  .hooks = {.locate = locate, .placed = placed, .broken = broken},
+                                 .named = true,
+                                 .cache = &bench.cache,
                                  .counters = &bench.counters}};
+    weft_rcache_init(&bench.cache, &bench.counters);
     ledger.made = 0;
-    network_create();
+    if (bench.backend->adapter) {
+        /* Two frames of the usual MTU. An emulated adapter is too slow for every size up to 9000.
+         */
+        bench.config.envelope_size = 1100;
+        holdings = process_holds();
+    } else {
+        network_create();
+    }
     return 0;
 }
 
 int bench_tear_down(__attribute__((unused)) void **state)
 {
     bench_close_all();
-    network_destroy();
+    assert_int_equal(bench.cache.pinned_bytes + bench.cache.pool_bytes, 0);
+    if (bench.backend->adapter)
+        process_assert_holds(holdings);
+    else
+        network_destroy();
     return 0;
 }
 
@@ -90,9 +106,14 @@ weft_status bench_try_open(const weft_rail *rail, weft_device **device)
     return status;
 }
 
+weft_rail bench_rail(int host)
+{
+    return bench.backend->adapter ? bench_adapter_rail : network_rail(host, "r0");
+}
+
 weft_device *bench_open(int host)
 {
-    weft_rail rail = network_rail(host, "r0");
+    weft_rail rail = bench_rail(host);
     weft_device *device = NULL;
 
     if (bench_try_open(&rail, &device) != WEFT_OK)
@@ -209,7 +230,9 @@ size_t bench_receive(weft_device *device)
 {
     ledger.sunk = 0;
     ledger.located = false;
+    size_t repaid = bench.repaid;
     size_t count = bench.backend->receive(device, sink, device);
+    ledger.sunk += bench.repaid - repaid;
     /* Progress on a long packet counts as one. */
     assert_in_range(count, ledger.sunk, ledger.sunk + (ledger.located ? 1 + bench.dropped : 0));
     return count;

@@ -13,17 +13,22 @@ typedef struct {
     const weft_backend *backend;
     weft_device_config config; /* for the next device */
     weft_counters counters;
+    weft_rcache cache;
     weft_text why;   /* of the latest open */
     weft_device *tx; /* HERE */
     weft_device *rx; /* THERE */
 
     bool homeless;       /* the bodies of long packets have nowhere to go */
     size_t dropped;      /* long packets, for that reason */
+    size_t repaid;       /* long packets that a test's own hooks have been given whole */
     size_t breaks;       /* calls of the hook `broken` */
     weft_address broken; /* in the latest of them */
 } bench_state;
 
 extern bench_state bench;
+
+/* An adapter cannot be put on the test network. Both hosts then share this rail. */
+extern weft_rail bench_adapter_rail;
 
 /* The state of such a test is its backend. */
 #define BENCH_TEST(name, backend)                                                                  \
@@ -33,6 +38,7 @@ int bench_tear_down(void **state);
 
 /* Devices are closed when the test ends, or by bench_close_all. */
 weft_status bench_try_open(const weft_rail *rail, weft_device **device);
+weft_rail bench_rail(int host);
 weft_device *bench_open(int host);
 void bench_close(weft_device *device);
 void bench_close_all(void);

@@ -20,6 +20,7 @@ int main(int argc, char **argv)
     failed += test_inet(&weft_backend_tcp);
     failed += test_tcp_stream();
     failed += test_tcp_table();
+    failed += test_verbs_neighbour();
     failed += test_tcp_faults();
     return failed != 0;
 }

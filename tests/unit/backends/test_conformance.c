@@ -37,7 +37,7 @@ TEST(device_describes_itself)
 
     bench_open_pair();
     assert_ptr_equal(bench.tx->backend, bench.backend);
-    assert_string_equal(bench.tx->rail.name, "r0");
+    assert_string_equal(bench.tx->rail.name, bench_rail(HERE).name);
     if (lossless()) {
         /* Neither the MTU nor the envelopes limit a stream. */
         assert_int_equal(max_packet(), bench.config.envelope_size);
@@ -137,18 +137,33 @@ TEST(devices_on_one_nic_get_only_their_own_packets_and_know_the_sender)
         assert_false(bench_readable(devices[i / 3][i % 3]->fd, 0));
 }
 
+static bool may_sleep(weft_device *device)
+{
+    return !bench.backend->arm || bench.backend->arm(device);
+}
+
+/* An adapter may raise the event for a packet after that has been taken. */
+static void assert_falls_silent(weft_device *device)
+{
+    if (bench.backend->arm)
+        bench_poll_until(may_sleep(device) && !bench_readable(device->fd, 10));
+    assert_false(bench_readable(device->fd, 0));
+}
+
 TEST(descriptor_is_readable_just_while_packets_wait)
 {
     bench_open_pair();
-    assert_false(bench_readable(bench.rx->fd, 0));
+    assert_falls_silent(bench.rx);
     for (size_t count = 1; count <= weft_min(bench.rx->carrier.capacity, 100); count *= 3) {
         for (size_t i = 0; i < count; i++)
             bench_send(1, 100);
+        bench_await(bench.rx->fd);
         while (bench_missing() > 0) {
-            bench_await(bench.rx->fd);
-            assert_true(bench_receive(bench.rx) > 0);
+            if (may_sleep(bench.rx))
+                bench_await(bench.rx->fd);
+            assert_true(bench_receive(bench.rx) > 0 || bench.backend->arm);
         }
-        assert_false(bench_readable(bench.rx->fd, 0));
+        assert_falls_silent(bench.rx);
     }
 }
 
@@ -160,6 +175,7 @@ static void receive_once(void *device)
 TEST(receiving_nothing_returns_and_is_as_cheap_as_declared)
 {
     bench_open_pair();
+    assert_falls_silent(bench.rx);
     assert_int_equal(bench_receive(bench.rx), 0);
     assert_int_equal(process_count_calls(receive_once, bench.rx), !bench.backend->free_poll);
 }
@@ -331,7 +347,7 @@ TEST(descriptors_close_on_exec_and_closing_leaves_nothing)
 
 TEST(running_out_of_descriptors_is_explained_and_leaks_nothing)
 {
-    weft_rail rail = network_rail(HERE, "r0");
+    weft_rail rail = bench_rail(HERE);
     process_holdings before = process_holds();
     weft_device *device;
 
@@ -391,18 +407,25 @@ int test_conformance(const weft_backend *backend)
         BENCH_TEST(devices_on_one_nic_get_only_their_own_packets_and_know_the_sender, backend),
         BENCH_TEST(descriptor_is_readable_just_while_packets_wait, backend),
         BENCH_TEST(receiving_nothing_returns_and_is_as_cheap_as_declared, backend),
-        BENCH_TEST(jumbo_frames_are_filled, backend),
         BENCH_TEST(envelope_size_is_the_largest_packet, backend),
+        BENCH_TEST(descriptors_close_on_exec_and_closing_leaves_nothing, backend),
+        BENCH_TEST(running_out_of_descriptors_is_explained_and_leaks_nothing, backend),
+    };
+    /* These change the kernel's interfaces and queues, which an adapter passes by. */
+    const struct CMUnitTest through_the_kernel[] = {
+        BENCH_TEST(jumbo_frames_are_filled, backend),
         BENCH_TEST(packets_beyond_the_envelopes_are_counted_as_dropped_unless_lossless, backend),
         BENCH_TEST(full_send_queue_takes_no_more_and_sends_just_what_it_took, backend),
         BENCH_TEST(packets_that_the_interface_drops_come_later_only_if_lossless, backend),
         BENCH_TEST(link_that_goes_down_loses_packets_unless_lossless_and_works_when_it_is_back,
                    backend),
-        BENCH_TEST(descriptors_close_on_exec_and_closing_leaves_nothing, backend),
-        BENCH_TEST(running_out_of_descriptors_is_explained_and_leaks_nothing, backend),
         BENCH_TEST(rail_with_too_small_an_mtu_is_unavailable_unless_lossless, backend),
         BENCH_TEST(loopback_works_if_it_is_declared, backend),
     };
+
     print_message("Conformance of %s:\n", backend->name);
-    return cmocka_run_group_tests_name("conformance", tests, NULL, NULL);
+    int failed = cmocka_run_group_tests_name("conformance", tests, NULL, NULL);
+    if (!backend->adapter)
+        failed += cmocka_run_group_tests_name("through the kernel", through_the_kernel, NULL, NULL);
+    return failed;
 }

@@ -1,10 +1,12 @@
 #include <sys/resource.h>
 
 #include "common/backends/tcp/internal.h"
+#include "common/backends/verbs/verbs.h"
 #include "tests/unit/node/ranks.h"
 
 static weft_devices devices;
 static weft_counters counters;
+static weft_rcache cache;
 static weft_text why;
 
 static weft_status open_devices(const char *backends, size_t host_ranks)
@@ -20,7 +22,6 @@ static weft_status open_devices(const char *backends, size_t host_ranks)
     weft_status status = weft_rails_choose(&rails, interfaces, count, &ranks_options, &why);
     free(interfaces);
     require(status == WEFT_OK);
-    static weft_rcache cache;
     weft_rcache_init(&cache, &counters);
     return weft_devices_open(&devices, &rails, &ranks_options, host_ranks, &cache,
                              (weft_device_hooks){0}, &why);
@@ -107,6 +108,29 @@ TEST(unknown_backend_is_refused_with_the_choices)
     expect_error("eth udp", WEFT_ERR_INVALID, "comma list");
 }
 
+/* No adapter is on a veth, whatever this machine has. */
+TEST(verbs_without_an_adapter_is_an_error_only_if_it_is_named)
+{
+    expect("auto", 1, "eth/r0 udp/r0 udp/lo tcp/r0");
+    assert_int_equal(cache.budget, 0);
+    expect_error("verbs,udp", WEFT_ERR_UNAVAILABLE, "btl_weft_backends names verbs");
+    assert_contains(why.string, "\n  r0: ");
+}
+
+TEST(adapter_on_the_worst_rail_beats_every_backend_on_the_best_at_every_size)
+{
+    weft_device adapter = {.backend = &weft_backend_verbs};
+
+    weft_devices_add(&(weft_devices){0}, &adapter, WEFT_RAILS_MAX - 1);
+    expect("auto", 1, "eth/r0 udp/r0 udp/lo tcp/r0");
+    for (size_t i = 0; i < devices.count; i++) {
+        const weft_carrier *other = &devices.items[i]->carrier;
+        assert_true(adapter.carrier.quick_cost < other->quick_cost);
+        assert_true(adapter.carrier.bulk_cost < other->bulk_cost);
+        assert_true(adapter.carrier.large_cost < other->large_cost);
+    }
+}
+
 TEST(full_port_range_is_an_error_even_with_auto)
 {
     ranks_options.port_min = 5000;
@@ -175,6 +199,11 @@ int test_devices(void)
                                         ranks_set_up, tear_down),
         cmocka_unit_test_setup_teardown(unknown_backend_is_refused_with_the_choices, ranks_set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(verbs_without_an_adapter_is_an_error_only_if_it_is_named,
+                                        ranks_set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            adapter_on_the_worst_rail_beats_every_backend_on_the_best_at_every_size, ranks_set_up,
+            tear_down),
         cmocka_unit_test_setup_teardown(full_port_range_is_an_error_even_with_auto, ranks_set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(

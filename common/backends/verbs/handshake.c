@@ -10,6 +10,8 @@
 #define REPEAT_LEAST  (10 * WEFT_MS)
 #define REPEAT_MOST   (100 * WEFT_MS)
 #define GIVE_UP_AFTER (3 * WEFT_S)
+#define PROMPT        (150 * WEFT_MS) /* an answer within this shows that short frames still passed */
+#define YOUNG         (2 * WEFT_S)
 
 /* In the codes of the InfiniBand specification. A silent peer breaks a connection after half a
  * second; one that only lacks envelopes never does. Soft-RoCE takes 7 retries for no limit. */
@@ -55,6 +57,7 @@ static weft_verbs_connection *begin(weft_verbs_device *verbs, const weft_address
 
     if (connection) {
         connection->mtu = port_mtu(verbs);
+        connection->give_up_at = connection->since + GIVE_UP_AFTER;
         weft_list_append(&verbs->callers, &connection->unsettled);
     }
     return connection;
@@ -67,6 +70,27 @@ weft_verbs_connection *weft_verbs_connect(weft_verbs_device *verbs, const weft_a
     if (connection)
         place_call(verbs, connection);
     return connection;
+}
+
+/* To a queue pair, a path that drops long frames is as silent as a dead one. A call tells them
+ * apart, so the one with the lower MTU is soon given up, and after an outage the next has the
+ * port's again. The MTU goes on falling only while connections fail young. */
+void weft_verbs_time_out(weft_verbs_device *verbs, weft_verbs_connection *connection, size_t length)
+{
+    bool young = weft_clock_now() < connection->opened_at + YOUNG;
+    unsigned tried = young ? connection->path_mtu : port_mtu(verbs);
+    unsigned lower = (unsigned)weft_min(tried - 1, IBV_MTU_1024);
+
+    weft_verbs_abort(verbs, connection, ETIMEDOUT);
+    if (lower < IBV_MTU_256 || length <= (size_t)128 << lower)
+        return;
+    weft_verbs_connection *next = begin(verbs, &connection->peer);
+    if (next) {
+        next->mtu = (uint8_t)weft_min(next->mtu, lower);
+        next->narrowed = true;
+        next->give_up_at = next->since + PROMPT;
+        place_call(verbs, next);
+    }
 }
 
 /* Returns 0 or an errno. */
@@ -109,6 +133,7 @@ static int join(const weft_verbs_device *verbs, weft_verbs_connection *connectio
     connection->state = WEFT_VERBS_ANSWERING;
     connection->peer_generation = call->generation;
     connection->max_packet = call->max_packet;
+    connection->path_mtu = (uint8_t)attributes.path_mtu;
     connection->can_read = attributes.max_rd_atomic > 0;
     return error;
 }
@@ -117,8 +142,10 @@ void weft_verbs_establish(weft_verbs_device *verbs, weft_verbs_connection *conne
 {
     connection->state = WEFT_VERBS_OPEN;
     connection->used = true;
+    connection->opened_at = weft_clock_now();
     weft_list_remove(&connection->unsettled);
     verbs->config.counters->connections++;
+    verbs->config.counters->mtu_drops += connection->narrowed;
     /* Waiting for ARP is no error, now that it has ended well. */
     if (verbs->device.last_error == EHOSTUNREACH)
         verbs->device.last_error = 0;
@@ -196,7 +223,7 @@ void weft_verbs_call_again(weft_verbs_device *verbs, weft_time now)
     for (weft_link *at = verbs->callers.next, *next; at != &verbs->callers; at = next) {
         weft_verbs_connection *connection = WEFT_CONTAINER(at, weft_verbs_connection, unsettled);
         next = at->next;
-        if (now >= connection->since + GIVE_UP_AFTER)
+        if (now >= connection->give_up_at)
             weft_verbs_abort(verbs, connection, ETIMEDOUT);
         else if (now >= connection->call_at)
             place_call(verbs, connection);

@@ -82,6 +82,7 @@ typedef struct {
     uint8_t *envelope;
     weft_registration *registration;
     weft_verbs_arrival *reading;
+    uint32_t length; /* of a request that is not inline */
 } weft_verbs_work;
 
 typedef enum {
@@ -106,6 +107,8 @@ typedef struct weft_verbs_connection {
     uint64_t peer_generation; /* 0 while calling */
     uint32_t max_packet;      /* the peer's */
     uint8_t mtu;              /* that we proposed */
+    uint8_t path_mtu;
+    bool narrowed; /* we proposed less than the port has */
     bool can_read;
     bool used; /* since the last look for idle ones */
 
@@ -114,8 +117,10 @@ typedef struct weft_verbs_connection {
     weft_link due;       /* among those that have something to post */
     struct weft_verbs_connection *next[WEFT_VERBS_INDEXES];
 
-    weft_time since;      /* it was made or last seen in use, or began to retire, or was doomed */
-    weft_time call_at;    /* again */
+    weft_time since;   /* it was made or last seen in use, or began to retire, or was doomed */
+    weft_time call_at; /* again */
+    weft_time give_up_at;
+    weft_time opened_at;
     weft_time copy_until; /* the peer has lately declined an offer */
     uint64_t drained_at; /* once flushed: the device's `polled` that none of its completions pass */
     bool lost_data;      /* perhaps, as it ended */
@@ -272,6 +277,11 @@ void weft_verbs_on_datagram(weft_verbs_device *verbs, const struct ibv_wc *compl
 /* NULL, having set the device's error, on failure. */
 weft_verbs_connection *weft_verbs_connect(weft_verbs_device *verbs, const weft_address *peer);
 void weft_verbs_on_call(weft_verbs_device *verbs, const weft_verbs_call *call);
+
+/* A request of `length` bytes has had no answer. Ends the connection, and tries a lower MTU if that
+ * may be the cause. */
+void weft_verbs_time_out(weft_verbs_device *verbs, weft_verbs_connection *connection,
+                         size_t length);
 
 /* The peer has shown that it knows our queue pair. */
 void weft_verbs_establish(weft_verbs_device *verbs, weft_verbs_connection *connection);

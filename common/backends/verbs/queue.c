@@ -81,6 +81,7 @@ static bool add_send(weft_verbs_chain *chain, uint32_t notice, const weft_packet
         return true;
     }
     work->envelope = verbs->spares[--verbs->spare_count];
+    work->length = (uint32_t)length;
     connection->envelopes++;
     chain->holds = true;
     weft_packet_copy(work->envelope, packet);
@@ -119,6 +120,7 @@ weft_verbs_work *weft_verbs_add_rdma(weft_verbs_chain *chain, enum ibv_wr_opcode
     struct ibv_send_wr *request = add_request(chain, opcode);
 
     add_piece(request, local, remote->length, weft_verbs_mr_of(registration)->lkey);
+    work->length = remote->length;
     request->wr.rdma.remote_addr = remote->address;
     request->wr.rdma.rkey = remote->key;
     /* A read is reported by itself, so that its packet waits for no later one. */
@@ -176,25 +178,24 @@ void weft_verbs_retire_work(weft_verbs_device *verbs, weft_verbs_connection *con
     }
 }
 
-static int error_of(enum ibv_wc_status status)
-{
-    if (status == IBV_WC_RETRY_EXC_ERR)
-        return ETIMEDOUT;
-    return status == IBV_WC_WR_FLUSH_ERR ? ECONNRESET : EIO;
-}
-
 void weft_verbs_on_work(weft_verbs_device *verbs, const struct ibv_wc *completion)
 {
     weft_verbs_connection *connection = weft_verbs_find_qpn(&verbs->table, completion->qp_num);
+    uint32_t index = weft_verbs_index_of(completion->wr_id);
 
     if (!connection || connection->state == WEFT_VERBS_DOOMED ||
         !weft_verbs_is_of_epoch(completion->wr_id, connection->generation))
         return;
-    if (completion->status != IBV_WC_SUCCESS) {
-        weft_verbs_abort(verbs, connection, error_of(completion->status));
+    if (completion->status == IBV_WC_RETRY_EXC_ERR) {
+        weft_verbs_time_out(verbs, connection, work_at(verbs, connection, index)->length);
         return;
     }
-    weft_verbs_retire_work(verbs, connection, weft_verbs_index_of(completion->wr_id) + 1);
+    if (completion->status != IBV_WC_SUCCESS) {
+        weft_verbs_abort(verbs, connection,
+                         completion->status == IBV_WC_WR_FLUSH_ERR ? ECONNRESET : EIO);
+        return;
+    }
+    weft_verbs_retire_work(verbs, connection, index + 1);
     weft_verbs_deliver(verbs, connection);
     if (connection->state == WEFT_VERBS_RETIRING)
         weft_verbs_make_due(verbs, connection);

@@ -285,6 +285,49 @@ TEST(packet_beyond_the_peers_envelopes_is_dropped_and_the_connection_lives)
     assert_int_equal(bench.breaks, 0);
 }
 
+/* A path that passes only short frames needs two hosts. Here the peer's queue pair falls silent
+ * instead, which looks the same to the sender. */
+static void time_out(size_t length)
+{
+    weft_packet packet = bench_packet(0, length);
+
+    rig_open_pair();
+    weft_verbs_doom(rig_inside(bench.rx), rig_connection(bench.rx, bench.tx), 0);
+    assert_int_equal(bench.backend->send(bench.tx, &bench.rx->address, &packet, 1), 1);
+    for (weft_time deadline = unit_deadline(); !bench.counters.resets; bench_receive(bench.tx))
+        patience(deadline);
+    assert_int_equal(bench.tx->last_error, ETIMEDOUT);
+}
+
+TEST(long_frames_that_time_out_while_calls_pass_lower_the_mtu)
+{
+    bench.config.envelope_size = 9000;
+    time_out(9000);
+    weft_verbs_connection *connection = rig_connection(bench.tx, bench.rx);
+    connection->give_up_at = WEFT_NEVER;
+    pass_both_ways();
+    bench_pass_equal(2, 9000);
+    assert_int_equal(bench.counters.mtu_drops, 1);
+    assert_true(connection->path_mtu < rig_connection(bench.rx, bench.tx)->mtu);
+    assert_int_equal(connection->path_mtu, rig_connection(bench.rx, bench.tx)->path_mtu);
+}
+
+TEST(outage_or_short_frame_that_times_out_leaves_the_mtu_alone)
+{
+    bench.config.envelope_size = 9000;
+    time_out(9000);
+    rig_poll_until(bench.tx, connections_of(bench.tx) == 0);
+    pass_both_ways();
+    assert_int_equal(rig_connection(bench.tx, bench.rx)->path_mtu,
+                     rig_connection(bench.rx, bench.tx)->mtu);
+    assert_int_equal(bench.counters.mtu_drops, 0);
+
+    bench_close_all();
+    bench.counters.resets = 0;
+    time_out(100);
+    assert_null(weft_verbs_find(&rig_inside(bench.tx)->table, &bench.rx->address));
+}
+
 static void ip(const char *object, const char *arguments)
 {
     weft_text command = {0};
@@ -345,14 +388,10 @@ int test_verbs_connections(void)
         RIG_TEST(peer_that_takes_nothing_leaves_room_for_the_others),
         RIG_TEST(many_quiet_peers_never_use_up_the_send_queues),
         RIG_TEST(table_finds_many_connections_by_address_and_by_number),
-        RIG_static void await_bye(weft_device *from, const weft_device *to)
-{
-    rig_inside(from)->config.idle_timeout = WEFT_MS;
-    rig_poll_until(from, rig_connection(from, to)->bye_sent);
-}
-
-TEST(idle_connection_is_given_back_and_what_crosses_the_bye_arrives),
+        RIG_TEST(idle_connection_is_given_back_and_what_crosses_the_bye_arrives),
         RIG_TEST(long_packet_that_crosses_the_bye_arrives),
+        RIG_TEST(long_frames_that_time_out_while_calls_pass_lower_the_mtu),
+        RIG_TEST(outage_or_short_frame_that_times_out_leaves_the_mtu_alone),
         RIG_TEST(packet_beyond_the_peers_envelopes_is_dropped_and_the_connection_lives),
     };
     const struct CMUnitTest rough[] = {

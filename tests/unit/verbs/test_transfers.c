@@ -207,7 +207,7 @@ TEST(disconnect_ends_a_loan_and_nothing_is_written_after_that)
     assert_int_equal(rig.lost, 0);
     rig_poll_until(bench.rx, rig.lost == 1);
 
-    bench_poll_until(rig_inside(bench.tx)->table.count == 0);
+    bench_poll_until(bench.breaks >= 2);
     assert_int_equal(bench.counters.rdma_writes, 1);
     assert_int_equal(bench.tx->last_error, ETIMEDOUT);
     assert_memory_equal(rig.landing, zeros, PIECE);

@@ -5,7 +5,7 @@
 #define RETRY_MOST  WEFT_MS
 
 /* From here on a ping repeats the number of the last, so that an outage costs no memory. */
-#define FRESH_PINGS 16
+#define FRESH_PINGS 24
 
 /* A striped piece this long is acknowledged at once even by a lossless path, which is timed by it.
  */

@@ -5,7 +5,7 @@
 #define KEEPALIVE WEFT_S
 
 /* A close that is unanswered after this many pings went to a process that has left. */
-#define CLOSE_PINGS 7
+#define CLOSE_PINGS 13
 
 static weft_time give_up_at(const weft_engine *engine, const weft_activity *activity)
 {

@@ -26,9 +26,11 @@
 #define LAPSE_LASTS    WEFT_S /* of good service */
 #define FIRST_INTERVAL (2 * WEFT_MS)
 
-/* The user hears of a path that stays down, or keeps going down. */
-#define TELL_AFTER_MISSES 4
-#define TELL_AFTER_LAPSES 5
+/* The user hears of a path that stays down, or keeps going down. While other backends
+ * work on its rail that takes about a second, since congestion alone can stop TCP for a while. */
+#define TELL_AFTER_MISSES       4
+#define TELL_AFTER_MISSES_ALONE 10
+#define TELL_AFTER_LAPSES       5
 
 static bool is_witnessed(const weft_activity *activity, const weft_traffic *traffic)
 {
@@ -96,13 +98,25 @@ static void tell(weft_engine *engine, const weft_activity *activity, weft_path *
     weft_notify(engine, activity->peer, path, path->down ? WEFT_NOTICE_DOWN : WEFT_NOTICE_BACK);
 }
 
+static bool rail_answers(const weft_engine *engine, const weft_activity *activity,
+                         const weft_path *path)
+{
+    WEFT_EACH_PATH (other, activity->peer)
+        if (weft_path_usable(other) && other->traffic &&
+            other->traffic->answered_at > path->traffic->changed_at &&
+            weft_paths_share_rails(engine, other, path))
+            return true;
+    return false;
+}
+
 static void take_down(weft_engine *engine, weft_activity *activity, weft_path *path, weft_time now)
 {
     weft_traffic *traffic = path->traffic;
 
-    traffic->lapses -= weft_min(traffic->lapses, (now - traffic->up_since) / LAPSE_LASTS);
+    traffic->lapses -= weft_min(traffic->lapses, (now - traffic->changed_at) / LAPSE_LASTS);
     traffic->rest_until = now + (FIRST_REST << traffic->lapses);
     traffic->lapses += traffic->lapses < LAPSES_MAX;
+    traffic->changed_at = now;
     engine->counters.failovers++;
     path->down = true;
     weft_recovery_write_off(engine, activity, path, now);
@@ -110,8 +124,9 @@ static void take_down(weft_engine *engine, weft_activity *activity, weft_path *p
     /* What the connection still holds is now of no use, and would go first when it recovers. */
     if (traffic->lossless)
         engine->config.disconnect(engine->config.context, path->carrier, &path->address);
+    bool had_rails = activity->lane_count > 1;
     weft_lanes_choose(engine, activity);
-    if (traffic->lapses >= TELL_AFTER_LAPSES)
+    if (traffic->lapses >= (had_rails ? TELL_AFTER_LAPSES : LAPSES_MAX))
         tell(engine, activity, path);
 }
 
@@ -125,7 +140,7 @@ void weft_health_on_echo(weft_engine *engine, weft_activity *activity, weft_path
     path->down = false;
     engine->counters.repairs++;
     weft_recovery_write_off(engine, activity, path, now);
-    traffic->up_since = activity->answered_at = now;
+    traffic->changed_at = activity->answered_at = now;
     weft_congestion_init(&traffic->congestion, traffic->congestion.ceiling,
                          traffic->lossless ? traffic->congestion.ceiling : 0);
     weft_rate_init(&traffic->rate, 0);
@@ -154,7 +169,9 @@ void weft_health_on_timer(weft_engine *engine, weft_activity *activity, weft_pat
     if (is_witnessed(activity, traffic) &&
         (!heard || traffic->unanswered % PINGS_PER_MISS == PINGS_PER_MISS - 1))
         traffic->misses += traffic->misses < UINT8_MAX;
-    if (path->down && traffic->misses >= TELL_AFTER_MISSES)
+    if (path->down &&
+        traffic->misses >=
+            (rail_answers(engine, activity, path) ? TELL_AFTER_MISSES_ALONE : TELL_AFTER_MISSES))
         tell(engine, activity, path);
     if (!path->down && traffic->misses >= (rails ? MISSES_WITH_RAILS : MISSES_ALONE) &&
         has_alternative(activity, path)) {

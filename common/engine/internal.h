@@ -57,6 +57,14 @@ void weft_path_sleep(weft_engine *engine, weft_peer *peer, weft_path *path);
 /* Leaves the congestion window of a path with traffic for other peers on its host to start from. */
 void weft_path_share_window(const weft_peer *peer, const weft_path *path);
 
+static inline bool weft_paths_share_rails(const weft_engine *engine, const weft_path *a,
+                                          const weft_path *b)
+{
+    const weft_carrier *carriers = engine->config.carriers;
+    return carriers[a->carrier].rail == carriers[b->carrier].rail &&
+           a->remote_rail == b->remote_rail;
+}
+
 static inline bool weft_path_reaches(const weft_engine *engine, const weft_path *path)
 {
     return engine->config.reach(engine->config.context, path->carrier, &path->address);

@@ -31,12 +31,6 @@ static const weft_carrier *carrier_of(const weft_engine *engine, const weft_path
     return &engine->config.carriers[path->carrier];
 }
 
-static bool same_rails(const weft_engine *engine, const weft_path *a, const weft_path *b)
-{
-    return carrier_of(engine, a)->rail == carrier_of(engine, b)->rail &&
-           a->remote_rail == b->remote_rail;
-}
-
 /* How many of the path's two rails no lane has yet. */
 static unsigned new_rails(const weft_engine *engine, const weft_activity *activity,
                           const weft_path *path)
@@ -74,7 +68,7 @@ static weft_lane lane_around(const weft_engine *engine, const weft_peer *peer, w
 
     WEFT_EACH_PATH (path, peer) {
         const weft_carrier *carrier = carrier_of(engine, path);
-        if (!weft_path_usable(path) || !same_rails(engine, path, bulk))
+        if (!weft_path_usable(path) || !weft_paths_share_rails(engine, path, bulk))
             continue;
         if (carrier->quick_cost < carrier_of(engine, lane.quick)->quick_cost)
             lane.quick = path;

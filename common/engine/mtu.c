@@ -6,7 +6,7 @@
 
 /* The pause after a search is four times longer for each that gained nothing. */
 #define FIRST_PAUSE   WEFT_MS
-#define CERTAIN_AFTER 2
+#define CERTAIN_AFTER 3
 #define SETTLED_AFTER 5 /* about a second */
 #define FRUITLESS_MAX 7
 
@@ -14,6 +14,7 @@ static void plan_search(weft_mtu_search *search, const weft_mtu *mtu, weft_time 
 {
     search->ceiling = mtu->allowed;
     search->began_at = mtu->current;
+    search->checking = true;
     search->round_at = mtu->current < mtu->allowed ? at : 0;
 }
 
@@ -42,17 +43,22 @@ void weft_mtu_on_loss(weft_mtu_search *search, weft_mtu *mtu, uint16_t size, uin
     search->strikes = search->fruitless = 0;
     mtu->current = WEFT_PACKET_MIN;
     plan_search(search, mtu, search->probes ? 0 : now);
+    search->checking = false;
 }
 
 unsigned weft_mtu_begin_round(weft_mtu_search *search, const weft_mtu *mtu,
                               uint16_t sizes[WEFT_MTU_PROBES])
 {
     unsigned span = search->ceiling - mtu->current;
-    unsigned count = (unsigned)weft_min(span, WEFT_MTU_PROBES);
+    unsigned count = search->checking ? WEFT_MTU_PROBES : (unsigned)weft_min(span, WEFT_MTU_PROBES);
 
     /* The longest first: a short queue drops the last. */
     for (unsigned i = 0; i < count; i++)
         sizes[i] = (uint16_t)(search->ceiling - span * i / count);
+    /* A check ends with a probe that should pass. If even that is lost, it has shown nothing. */
+    for (unsigned i = 1; search->checking && i < count; i++)
+        sizes[i] = (uint16_t)(mtu->current + (i + 1 < count));
+    search->checking = false;
     search->probes = (uint8_t)count;
     search->round_at = 0;
     return count;
@@ -72,7 +78,9 @@ bool weft_mtu_on_probe(weft_mtu_search *search, weft_mtu *mtu, uint16_t size, bo
         return false;
     }
     bool gained = mtu->current > search->began_at;
-    search->fruitless = gained ? 0 : (uint8_t)weft_min(search->fruitless + 1, FRUITLESS_MAX);
+    bool confirmed = !gained && mtu->current == search->ceiling;
+    search->fruitless =
+        gained ? 0 : (uint8_t)weft_min(search->fruitless + confirmed, FRUITLESS_MAX);
     plan_search(search, mtu, now + pause_after(search));
-    return search->fruitless == CERTAIN_AFTER;
+    return confirmed && search->fruitless == CERTAIN_AFTER;
 }

@@ -2,7 +2,8 @@
  *
  * A path starts at what both ends allow. When long packets are lost round after round while short
  * ones pass, it falls to the least size, and padded pings find how far it can climb back. Chance
- * loss can make a search end too low, so it is repeated, ever more rarely. */
+ * loss can make a search end too low, so its result is checked, ever more rarely, with probes that
+ * are just too long. */
 #ifndef WEFT_MTU_H
 #define WEFT_MTU_H
 
@@ -24,6 +25,7 @@ typedef struct {
     uint16_t suspect;    /* the shortest packet lost in the strikes */
     uint16_t ceiling;    /* the longest that may yet pass */
     uint16_t began_at;   /* `current`, when this search began */
+    bool checking;       /* the next round tests what the last search found */
     uint8_t strikes;
     uint8_t probes;    /* in flight */
     uint8_t fruitless; /* searches in a row that gained nothing */

@@ -45,7 +45,7 @@ bool weft_path_wake(weft_engine *engine, weft_peer *peer, weft_path *path)
     if (!traffic)
         return false;
     weft_time now = peer->activity->active_at;
-    *traffic = (weft_traffic){.up_since = now, .fresh_from = path->next_number};
+    *traffic = (weft_traffic){.changed_at = now, .fresh_from = path->next_number};
     weft_rate_init(&traffic->rate, path->megabits);
     weft_mtu_init(&traffic->search, &path->mtu, now);
     weft_flight_init(&traffic->flight, path->next_number);

@@ -61,7 +61,7 @@ typedef struct {
     weft_time answered_at;
     weft_time pinged_at;
     uint64_t received_at_ping; /* the path's `bytes_received` then */
-    weft_time up_since;
+    weft_time changed_at;      /* from usable to down, or back */
     weft_time rest_until;
     uint64_t fresh_from; /* the first number used since it went down */
 

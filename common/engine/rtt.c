@@ -27,7 +27,8 @@ weft_time weft_rtt_ping_timeout(const weft_rtt *rtt, unsigned unanswered)
         return weft_backoff(FIRST_TIMEOUT, unanswered);
 
     weft_time margin = weft_max(4 * (weft_time)rtt->variation, SLACK);
-    return weft_backoff(rtt->smoothed + margin + WEFT_ACK_DELAY, unanswered);
+    weft_time first = rtt->smoothed + margin + WEFT_ACK_DELAY;
+    return weft_backoff(unanswered % 2 ? first + first / 2 : first, unanswered / 2);
 }
 
 weft_time weft_backoff(weft_time first, unsigned times)

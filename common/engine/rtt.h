@@ -23,7 +23,8 @@ typedef struct {
 /* Adds one sample. `ack_delay` is how long the peer says it held the acknowledgement. */
 void weft_rtt_update(weft_rtt *rtt, weft_time sample, weft_time ack_delay);
 
-/* How long to wait before a ping, doubled for each ping that went unanswered. */
+/* How long to wait before a ping, doubled for every two that went unanswered. A steeper rise leaves
+ * the unluckiest of many senders waiting long after the others have finished. */
 weft_time weft_rtt_ping_timeout(const weft_rtt *rtt, unsigned unanswered);
 
 /* `first`, doubled `times` times, but not beyond WEFT_BACKOFF_MAX. */

@@ -83,6 +83,18 @@ void weft_notices_on_mtu(weft_node *node, const weft_host *host, const weft_devi
     weft_report(node, &text);
 }
 
+/* The lane that was last heard from. Another may be as dead, and not yet known to be. */
+static const weft_path *substitute_for(const weft_activity *activity)
+{
+    const weft_lane *best = activity->lanes;
+
+    WEFT_EACH_LANE (lane, activity)
+        if (weft_max(lane->quick->traffic->answered_at, lane->bulk->traffic->answered_at) >
+            weft_max(best->quick->traffic->answered_at, best->bulk->traffic->answered_at))
+            best = lane;
+    return best->bulk;
+}
+
 static void on_path(weft_node *node, const weft_peer *peer, const weft_path *path, bool down)
 {
     const weft_device *device = node->devices.items[path->carrier];
@@ -91,7 +103,7 @@ static void on_path(weft_node *node, const weft_peer *peer, const weft_path *pat
     if (!news)
         return;
     news->failed = down ? device : NULL;
-    news->substitute = node->devices.items[peer->activity->quick->carrier];
+    news->substitute = node->devices.items[substitute_for(peer->activity)->carrier];
     tell_change(node, news);
 }
 

@@ -73,6 +73,10 @@ static void check_incast(sim_world *world, sim_kind kind, size_t size, uint64_t 
     sim_finish(world);
     assert_in_range(sim_percent_of_link(receiver, SENDERS * count * size, world->clock.now - start),
                     85, 100);
+    for (unsigned i = 1; i <= SENDERS; i++)
+        assert_int_equal(world->hosts[i]->notices[WEFT_NOTICE_MTU] +
+                             world->hosts[i]->notices[WEFT_NOTICE_DOWN],
+                         0);
     assert_in_range(receiver->peak_bytes, 1, 64 * WEFT_MIB);
     assert_in_range(receiver->peak_asked, 0, receiver->engine.config.transfer_budget);
     sim_settle(world);

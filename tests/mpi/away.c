@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "away.h"
 #include "cases.h"
 #include "job.h"
 #include "message.h"
@@ -44,7 +45,7 @@ static bool await_file(const char *path)
     return true;
 }
 
-static void signal_give(int peer)
+void signal_give(int peer)
 {
     char path[PATH_MAX];
 
@@ -52,7 +53,7 @@ static void signal_give(int peer)
     create_file(path);
 }
 
-static void signal_await(int peer, const char *meaning)
+void signal_await(int peer, const char *meaning)
 {
     char path[PATH_MAX];
 

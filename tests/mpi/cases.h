@@ -35,6 +35,36 @@ void case_meet(void);
 void case_staggered(void);
 void case_last_word(void);
 
+/* one_sided.c */
+void case_put_get(void);
+void case_put_fence(void);
+void case_accumulate(void);
+void case_passive(void);
+
+/* contention.c */
+void case_counter(void);
+void case_mutex(void);
+
+/* dynamic.c */
+void case_spawn(void);
+void case_spawn_here(void);
+void case_child(void);
+void case_connect(void);
+
+/* modes.c */
+void case_persistent(void);
+void case_buffered(void);
+void case_self(void);
+void case_huge(void);
+
+/* backlog.c */
+void case_backlog(void);
+
+/* processes.c */
+void case_fork(void);
+void case_abort(void);
+void case_killed(void);
+
 /* waiting.c */
 void case_long_receive(void);
 void case_test_loops(void);

@@ -8,13 +8,20 @@ tests_mpi_exercise_SOURCES = \
     tests/mpi/pattern.c tests/mpi/pattern.h \
     tests/mpi/buffer.c tests/mpi/buffer.h \
     tests/mpi/message.c tests/mpi/message.h \
-    tests/mpi/away.c \
+    tests/mpi/window.c tests/mpi/window.h \
+    tests/mpi/away.c tests/mpi/away.h \
+    tests/mpi/backlog.c \
     tests/mpi/collectives.c \
+    tests/mpi/contention.c \
     tests/mpi/counted.c \
     tests/mpi/datatypes.c \
+    tests/mpi/dynamic.c \
     tests/mpi/hold.c \
     tests/mpi/load.c \
     tests/mpi/matching.c \
+    tests/mpi/modes.c \
+    tests/mpi/one_sided.c \
+    tests/mpi/processes.c \
     tests/mpi/random.c \
     tests/mpi/sizes.c \
     tests/mpi/threads.c \

@@ -71,6 +71,12 @@ static void set_until(const option_row *row, const char *text)
     options.until = text;
 }
 
+static void set_windows(const option_row *row, const char *text)
+{
+    (void)row;
+    options.windows = text;
+}
+
 static const option_row rows[] = {
     {"--around", "BYTES,...", "0,256,1024,1500,3000,9000,65536,1048576", "sizes: the thresholds",
      set_around, NULL, 0, MAX_BYTES},
@@ -84,6 +90,9 @@ static const option_row rows[] = {
      &options.count, 0, 100000000},
     {"--eager", "BYTES", "4000", "flood, away: a size that is still sent eagerly", set_number,
      &options.eager, 64, 1 << 20},
+    {"--windows", "KIND,...", "allocated,created",
+     "or dynamic, which hangs between hosts in osc/rdma of Open MPI 4.1.1 to 4.1.4", set_windows,
+     NULL, 0, 0},
     {"--signals", "FOLDER", NULL, "an empty folder that all ranks see, for signals outside MPI",
      set_signals, NULL, 0, 0},
     {"--until", "FILE", NULL, "repeats the cases until FILE exists, which it must within --timeout",

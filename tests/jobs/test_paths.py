@@ -38,7 +38,8 @@ def test_wrong_rank_never_answers_for_a_path(make_cluster, backend, tmp_path):
     for job in jobs:
         job.assert_carried_by(over_ip(backend), "r0")
     on_bridge = [device.address for job in jobs for report in job.reports.values()
-                 for device in report.devices if device.rail == "docker0" and device.backend != "eth"]
+                 for device in report.devices
+                 if device.rail == "docker0" and device.backend != "eth"]
     assert len(set(on_bridge)) == 4
 
 

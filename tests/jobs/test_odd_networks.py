@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness.job import LOST
+
 
 @pytest.mark.parametrize("backend", ["udp", "tcp"])
 def test_traffic_keeps_to_its_rail_when_two_share_a_subnet(make_cluster, backend):
@@ -22,8 +24,9 @@ def test_auto_goes_on_by_udp_when_its_connection_falls_silent(make_cluster):
     launch = cluster.start("--size 1000000 --count 60 pingpong", backends="auto", peer_timeout=20)
     cluster.await_counter("kind.r0.tcp.bytes", 4_000_000)
     cluster.fault("block", "tcp")
-    job = launch.finish().succeeded()
+    job = launch.finish().succeeded(LOST)
     assert job.switch("fault.r0.block_tcp.packets") > 0
+    assert job.total("failovers") > 0
     assert job.switch("kind.r0.udp.bytes") > job.payload / 4
 
 

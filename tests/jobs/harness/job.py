@@ -133,7 +133,8 @@ class Job:
         if {path.backend for path in self.paths()} != {"tcp"}:
             assert self.total("resends") > 0
             return
-        # Over tcp alone it is the kernel that resends. Ours are needless: when both ranks call at
+        # Over tcp alone it is the kernel that resends, unless loss after loss leaves a connection
+        # stuck and Weft replaces it. Other resends of ours are needless: when both ranks call at
         # once, packets on the connection that stays may overtake those on the one that ends.
-        assert self.total("resets") == 0
-        assert self.total("resends") == 0 or self.total("duplicates") > 0
+        assert self.total("resets") <= self.switch("fault.*.loss.packets") / 4
+        assert self.total("resends") == 0 or self.total("duplicates") + self.total("resets") > 0

@@ -10,6 +10,7 @@ SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
     CLUSTER_PACKAGES=(openmpi-bin iproute2 nftables ethtool util-linux mount hostname python3)
     UNIT_TEST_PACKAGES=(libcmocka-dev)
     JOB_TEST_PACKAGES=(python3-pytest python3-pytest-xdist binutils)
+    JOB_TEST_PACKAGES+=(hpcc netpipe-openmpi scalapack-mpi-test)
     LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-flake8 python3-mypy)
     CHECK_BUILD=$SOURCE_DIR/build-check
 }

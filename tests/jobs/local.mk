@@ -4,6 +4,7 @@ EXTRA_DIST += \
     tests/jobs/harness/cluster.py \
     tests/jobs/harness/gate.py \
     tests/jobs/harness/job.py \
+    tests/jobs/harness/programs.py \
     tests/jobs/harness/traffic.py \
     tests/jobs/pytest.ini \
     tests/jobs/test_checksum.py \
@@ -18,6 +19,7 @@ EXTRA_DIST += \
     tests/jobs/test_outages.py \
     tests/jobs/test_packaging.py \
     tests/jobs/test_paths.py \
+    tests/jobs/test_programs.py \
     tests/jobs/test_progress.py \
     tests/jobs/test_selection.py \
     tests/jobs/test_settings.py \

@@ -196,6 +196,20 @@ int mca_btl_weft_atomic_op(mca_btl_base_module_t *btl, struct mca_btl_base_endpo
                                    operation, operand, flags, order, callback, context, data);
 }
 
+/* Up to Open MPI 4.1.4, a window within one host has no handle for memory that this rank has
+ * mapped, and yet MPI_Compare_and_swap comes here. Were it refused, osc/rdma would use a lock that
+ * the ranks which do have a handle ignore. That lock is all there is for a word out of alignment.
+ */
+static bool swap_mapped_word(const weft_atomic *atomic, uint64_t address, size_t width,
+                             void *result)
+{
+    if (address % width != 0)
+        return false;
+    void *word = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+    weft_atomic_store_result(result, width, weft_atomic_apply(atomic, word, width));
+    return true;
+}
+
 int mca_btl_weft_atomic_cswap(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
                               void *local_address, uint64_t remote_address,
                               mca_btl_base_registration_handle_t *local_handle,
@@ -205,8 +219,13 @@ int mca_btl_weft_atomic_cswap(mca_btl_base_module_t *btl, struct mca_btl_base_en
 {
     weft_atomic atomic = {.kind = WEFT_ATOMIC_COMPARE_SWAP, .operand = value, .compare = compare};
 
-    (void)btl;
     (void)order;
+    if (!remote_handle) {
+        if (!swap_mapped_word(&atomic, remote_address, width_of(flags), local_address))
+            return OPAL_ERR_NOT_SUPPORTED;
+        callback(btl, endpoint, local_address, local_handle, context, data, OPAL_SUCCESS);
+        return OPAL_SUCCESS;
+    }
     return start_atomic(new_transfer(endpoint, local_address, remote_address, local_handle,
                                      remote_handle, width_of(flags), callback, context, data),
                         endpoint, atomic);

@@ -16,6 +16,7 @@ include common/local.mk
 include common/backends/verbs/local.mk
 include component/local.mk
 include benchmarks/local.mk
+include benchmarks/verbs/local.mk
 include docs/local.mk
 include tests/mpi/local.mk
 include tests/jobs/local.mk

@@ -20,6 +20,7 @@ include benchmarks/verbs/local.mk
 include docs/local.mk
 include tests/mpi/local.mk
 include tests/jobs/local.mk
+include tests/guest/local.mk
 
 if HAVE_CMOCKA
 include tests/sim/local.mk

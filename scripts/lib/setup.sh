@@ -6,8 +6,10 @@ SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 # shellcheck disable=SC2034 # for the scripts that source this one
 {
-    BUILD_PACKAGES=(gcc libc6-dev make autoconf automake pkgconf libopenmpi-dev libhwloc-dev)
+    BUILD_PACKAGES=(gcc libc6-dev make autoconf automake pkgconf libopenmpi-dev libhwloc-dev
+        libibverbs-dev)
     CLUSTER_PACKAGES=(openmpi-bin iproute2 nftables ethtool util-linux mount hostname python3)
+    GUEST_PACKAGES=(qemu-system-x86 busybox-static ibverbs-providers perftest)
     UNIT_TEST_PACKAGES=(libcmocka-dev)
     JOB_TEST_PACKAGES=(python3-pytest python3-pytest-xdist binutils)
     JOB_TEST_PACKAGES+=(hpcc netpipe-openmpi scalapack-mpi-test)
@@ -40,6 +42,14 @@ setup_is_installed()
         >/dev/null
 }
 
+# setup_apt ARGUMENT...: as root.
+setup_apt()
+{
+    local sudo=()
+    ((EUID == 0)) || sudo=(sudo)
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q "$@" >&2
+}
+
 # setup_install_packages PACKAGE...: needs root or sudo only if one is missing.
 setup_install_packages()
 {
@@ -47,7 +57,7 @@ setup_install_packages()
         setup_say "this is not Debian, so assuming that the likes of these are installed: $*"
         return
     fi
-    local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q)
+    local package missing=()
     for package; do
         setup_is_installed "$package" || missing+=("$package")
     done
@@ -56,13 +66,20 @@ setup_install_packages()
     if ((EUID != 0)); then
         command -v sudo >/dev/null ||
             setup_die "there is no sudo. As root, run: apt-get install ${missing[*]}"
-        apt=(sudo "${apt[@]}")
     fi
     setup_say "installing ${missing[*]}"
     # One broken source fails the update, though the others may have all that we need.
-    "${apt[@]}" update >&2 || setup_say "apt-get update failed; trying with the lists at hand"
-    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
+    setup_apt update || setup_say "apt-get update failed; trying with the lists at hand"
+    setup_apt install -y --no-install-recommends "${missing[@]}" ||
         setup_die "could not install ${missing[*]}"
+}
+
+# A mirror keeps only the newest kernels, so lists that are good for the rest may be too old for it.
+setup_fetch_guest_kernel()
+{
+    "$SOURCE_DIR/scripts/guest" fetch && return
+    setup_apt update || true
+    "$SOURCE_DIR/scripts/guest" fetch
 }
 
 # setup_configure DIR [CONFIGURE-ARGUMENT...]: again only when the arguments have changed. After

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.job import LOST
+from harness.job import LOST, NO_PATH_YET
 
 
 @pytest.mark.parametrize("backend", ["udp", "tcp"])
@@ -36,7 +36,7 @@ def test_damaged_greeting_spoils_no_path(make_cluster):
     launch = cluster.start("--count 100 pingpong", backends="tcp", checksum=1, connect_timeout=0)
     cluster.await_counter("fault.r0.damage_tcp.packets", 3)
     cluster.fault("clear")
-    job = launch.finish().succeeded()
+    job = launch.finish().succeeded(NO_PATH_YET)
     assert job.total("rejected") > 0
     assert job.switch("kind.r0.tcp.bytes") > job.payload
 

@@ -6,6 +6,7 @@ import pytest
 
 from harness import FULL, await_that
 from harness.gate import Gate
+from harness.job import NO_PATH_YET
 
 MIB = 1 << 20
 
@@ -53,7 +54,7 @@ def test_resets_during_set_up_are_survived(cluster, backend, fault, rule):
     for _ in range(3):
         await_that(lambda: cluster.reset("h0") + cluster.reset("h1"), "a rank called again")
     cluster.fault("clear")
-    job = launch.finish().succeeded()
+    job = launch.finish().succeeded(NO_PATH_YET)
     job.assert_carried_by(backend)
     assert job.total("connections") >= 6
 

@@ -3,6 +3,7 @@ EXTRA_DIST += \
     tests/jobs/harness/__init__.py \
     tests/jobs/harness/cluster.py \
     tests/jobs/harness/gate.py \
+    tests/jobs/harness/hardship.py \
     tests/jobs/harness/job.py \
     tests/jobs/harness/programs.py \
     tests/jobs/harness/traffic.py \
@@ -15,6 +16,7 @@ EXTRA_DIST += \
     tests/jobs/test_messages.py \
     tests/jobs/test_mtu.py \
     tests/jobs/test_odd_networks.py \
+    tests/jobs/test_one_sided.py \
     tests/jobs/test_osu.py \
     tests/jobs/test_outages.py \
     tests/jobs/test_packaging.py \
@@ -23,5 +25,6 @@ EXTRA_DIST += \
     tests/jobs/test_progress.py \
     tests/jobs/test_selection.py \
     tests/jobs/test_settings.py \
+    tests/jobs/test_spawn.py \
     tests/jobs/test_striping.py \
     tests/jobs/test_tcp.py

@@ -41,6 +41,9 @@ void case_put_fence(void);
 void case_accumulate(void);
 void case_passive(void);
 
+/* operations.c */
+void case_operations(void);
+
 /* contention.c */
 void case_counter(void);
 void case_mutex(void);

@@ -21,6 +21,7 @@ tests_mpi_exercise_SOURCES = \
     tests/mpi/matching.c \
     tests/mpi/modes.c \
     tests/mpi/one_sided.c \
+    tests/mpi/operations.c \
     tests/mpi/processes.c \
     tests/mpi/random.c \
     tests/mpi/sizes.c \
@@ -28,3 +29,9 @@ tests_mpi_exercise_SOURCES = \
     tests/mpi/waiting.c
 tests_mpi_exercise_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_mpi_exercise_LDADD = $(MPI_LIBS)
+
+# A library that tests preload into it, and so built along with it.
+check_PROGRAMS += tests/mpi/small_buffers.so
+tests_mpi_small_buffers_so_SOURCES = tests/mpi/small_buffers.c
+tests_mpi_small_buffers_so_LDFLAGS = -shared
+EXTRA_tests_mpi_exercise_DEPENDENCIES = tests/mpi/small_buffers.so

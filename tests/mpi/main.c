@@ -46,6 +46,7 @@ static const test_case cases[] = {
     {"put-get", case_put_get, 0, "Put and Get, in each kind of window and of epoch"},
     {"put-fence", case_put_fence, 0, "--count times a window, a Put to the next rank and a fence"},
     {"accumulate", case_accumulate, 0, "Accumulate and Get_accumulate, by all ranks at once"},
+    {"operations", case_operations, 0, "Fetch_and_op with each operation, width and alignment"},
     {"counter", case_counter, 0, "all draw tickets by fetch-and-op and by compare-and-swap"},
     {"mutex", case_mutex, 0, "all draw tickets under a lock: their own, and the window's"},
     {"passive", case_passive, NEEDS_SIGNALS, "the last rank's window is used while it computes"},

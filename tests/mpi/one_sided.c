@@ -14,7 +14,7 @@
 enum {
     TAG_PUT = TAG_SPARE,
     TAG_GET,
-    MOST_ELEMENTS = 20000,
+    MOST_ELEMENTS = 20480,
     STRIDED_ELEMENTS = 24 /* Open MPI moves each by itself */
 };
 
@@ -250,11 +250,13 @@ static void accumulate_in_every_way(const window *shared)
 
     for (size_t i = 0; i < rounds; i++) {
         size_t round = shared->serial * rounds + i;
-        int count = 1 + (int)pattern_size(pattern_mix(~job.seed, round), MOST_ELEMENTS - 1);
+        int count = 1 + (int)pattern_size(pattern_mix(~job.seed, round), MOST_ELEMENTS - 2);
 
         accumulate(shared, i % EPOCH_STYLES, round, count, 1);
         accumulate(shared, i % EPOCH_STYLES, round, 1 + count % STRIDED_ELEMENTS, 3);
-        get_accumulate(shared, i % EPOCH_STYLES, round, count);
+        /* osc/rdma works in pieces of 512 elements. Before Open MPI 4.1.5 it fetches rubbish for a
+         * last piece of 32 or fewer. */
+        get_accumulate(shared, i % EPOCH_STYLES, round, count > 512 ? count | 64 : count);
     }
 }
 

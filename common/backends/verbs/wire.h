@@ -37,7 +37,6 @@ bool weft_verbs_route_between(const weft_verbs_endpoint *from, const weft_verbs_
 /* Each end of a connection has a generation, which is never 0 and rises with each that its device
  * makes. An answer is a call that names the other end's. */
 typedef struct {
-    bool hang_up; /* the connection that these generations name is gone; no more fields count */
     weft_address from;
     weft_address to;
     uint64_t generation;
@@ -46,6 +45,7 @@ typedef struct {
     uint32_t max_packet;
     uint8_t mtu;   /* 1 for 256 bytes, up to 5 for 4096 */
     uint8_t reads; /* that the peer may have outstanding */
+    bool hang_up;  /* the connection that the generations name is gone; only they count */
 } weft_verbs_call;
 
 void weft_verbs_put_call(uint8_t *out, const weft_verbs_call *call);

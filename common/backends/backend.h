@@ -63,10 +63,11 @@ typedef struct weft_device {
     weft_rail rail;
     weft_carrier carrier; /* all but the costs */
     weft_address address;
-    int fd;         /* this one, or the next, is readable when there is something to receive */
-    int other_fd;   /* or -1 */
-    int last_error; /* the errno of the latest packet that the kernel would not send, or 0 */
-    bool same_host; /* it also connects the ranks of this host, in place of any on loopback */
+    int fd;             /* this one, or the next, is readable when there is something to receive */
+    int other_fd;       /* or -1 */
+    int last_error;     /* the errno of the latest packet that the kernel would not send, or 0 */
+    uint32_t envelopes; /* that are posted; 0 if the carrier's capacity says so */
+    bool same_host;     /* it also connects the ranks of this host, in place of any on loopback */
 } weft_device;
 
 /* Takes one packet, which is borrowed for the call. It may send. */

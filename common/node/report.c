@@ -101,7 +101,8 @@ static void report_device(const weft_node *node, const weft_device *device)
     weft_text_add(&text, "device ");
     add_address(device, &device->address, &text);
     weft_text_add(&text, " envelope_size=%" PRIu32 " envelope_count=%" PRIu32,
-                  device->carrier.max_packet, device->carrier.capacity);
+                  device->carrier.max_packet,
+                  device->envelopes ? device->envelopes : device->carrier.capacity);
     weft_report(node, &text);
 }
 

@@ -212,6 +212,7 @@ weft_status weft_verbs_acquire(weft_verbs_device *verbs, weft_text *why)
     if (!make_queues(verbs) || !take_address(verbs))
         return weft_verbs_failure("make the adapter's queues", why);
     verbs->device.carrier.max_packet = verbs->plan.max_packet;
+    verbs->device.envelopes = verbs->plan.receives;
     verbs->device.fd = verbs->channel->fd;
     verbs->device.other_fd = context->async_fd;
     return WEFT_OK;

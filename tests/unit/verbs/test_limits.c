@@ -71,6 +71,7 @@ TEST(tiny_memlock_limit_shrinks_the_pools_and_has_data_copied)
     rig_limit_locked_memory(64 * WEFT_KIB);
     rig_open_pair();
     assert_in_range(bench.cache.pool_bytes, 1, 64 * WEFT_KIB);
+    assert_in_range(bench.tx->envelopes, 4, 16);
     assert_false(rig_pin(0, 64 * WEFT_KIB));
     assert_int_equal(bench.counters.pin_failures, 1);
     bench_pass_equal(50, weft_min(bench.tx->carrier.max_packet, bench.rx->carrier.max_packet));

@@ -37,6 +37,13 @@ def test_many_ranks_contend(make_cluster, tmp_path, backend, network, hosts, per
     job.assert_carried_by(backend)
 
 
+def test_compare_and_swap_works_in_a_window_within_one_host(cluster):
+    # Up to Open MPI 4.1.4, osc/rdma gives no handle for the memory that a rank has mapped.
+    job = cluster.run("--scale 2 counter mutex", ranks=2, per_host=2, btl="self,weft",
+                      mca={"osc": "rdma"})
+    assert job.total("atomics") > 0
+
+
 def test_windows_need_no_option_at_all(cluster):
     job = cluster.run(f"--scale 5 {CASES}", btl=None, mca={"pml": None})
     job.assert_carried_by("auto")

@@ -16,7 +16,9 @@ from harness import BACKENDS, SOURCE_DIR  # noqa: E402 (only now are its asserti
 from harness.cluster import Cluster  # noqa: E402
 from harness.traffic import Traffic  # noqa: E402
 
-collect_ignore = [] if os.environ.get("WEFT_OSU_DIR") else ["test_osu.py"]
+# These need an installed copy of a program, in the folder that WEFT_OSU_DIR and the like name.
+collect_ignore = [f"test_{name}.py" for name in ("imb", "lammps", "mpi4py", "osu")
+                  if not os.environ.get(f"WEFT_{name.upper()}_DIR")]
 
 
 def pytest_addoption(parser):

@@ -5,6 +5,7 @@ EXTRA_DIST += \
     tests/jobs/harness/gate.py \
     tests/jobs/harness/hardship.py \
     tests/jobs/harness/job.py \
+    tests/jobs/harness/mpi4py_rank.py \
     tests/jobs/harness/programs.py \
     tests/jobs/harness/traffic.py \
     tests/jobs/pytest.ini \
@@ -12,8 +13,11 @@ EXTRA_DIST += \
     tests/jobs/test_economy.py \
     tests/jobs/test_failover.py \
     tests/jobs/test_hardship.py \
+    tests/jobs/test_imb.py \
+    tests/jobs/test_lammps.py \
     tests/jobs/test_layouts.py \
     tests/jobs/test_messages.py \
+    tests/jobs/test_mpi4py.py \
     tests/jobs/test_mtu.py \
     tests/jobs/test_odd_networks.py \
     tests/jobs/test_one_sided.py \

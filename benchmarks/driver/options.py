@@ -112,7 +112,7 @@ def add_contenders(add: Callable[..., object], usual: Sequence[str], rounds: int
     add("--mca", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"),
         help="an MCA variable for every job; may be repeated")
     add("--rounds", type=_within(int, 1, 1000), default=rounds, metavar="N",
-        help="jobs for each figure (default %(default)s)")
+        help=f"jobs for each figure (default {rounds})")
 
 
 def add_build(add: Callable[..., object]) -> None:

@@ -73,9 +73,15 @@ def test_hosts_own_mtu_falls_in_mid_traffic(make_cluster, start_traffic, backend
     traffic.await_progress()
     cluster.fault("mtu", "h0", 1500)
     traffic.await_progress()
+    before = cluster.counters()
+    traffic.await_progress()
     job = traffic.finish(SHORTENED)
     job.assert_carried_by(backend)
-    assert job.total("mtu_drops") > 0
+    length, packets = (cluster.counters()[name] - before[name]
+                       for name in ("h0.r0.tx_bytes", "h0.r0.tx_packets"))
+    assert 0 < length <= 1514 * packets
+    # The kernel fits TCP to its own interface unasked.
+    assert job.total("mtu_drops") > 0 or backend == "tcp"
 
 
 @usual_backends("auto")

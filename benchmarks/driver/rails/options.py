@@ -9,9 +9,12 @@ from ..contenders import BASELINE
 from ..options import INSIDE, add_build, add_contenders
 from .table import ROWS, TRIALS
 
+_ROUNDS = 3
+
 _DESCRIPTION = """\
 Alternates Weft with btl/tcp on private clusters that have several rails, faults or odd wiring, and
-prints medians. With no ROW and no --plot it runs every row, in about five minutes."""
+prints medians. With no ROW and no --plot it runs every row, in about five minutes. To save
+time, btl/tcp runs only once where no ratio to it is printed, unless --rounds is given."""
 
 _EXAMPLES = """\
 examples:
@@ -27,6 +30,7 @@ class Options:
     plot: Path | None
     contenders: list[str]
     rounds: int
+    brief_baseline: bool
     mca: dict[str, str]
     build_dir: Path
     verbose: bool
@@ -59,7 +63,8 @@ def parse(arguments: Sequence[str]) -> Options:
     add("rows", nargs="*", type=_trials, help=argparse.SUPPRESS)
     add("--plot", type=Path, metavar="FILE",
         help="draw throughput through a failure and a repair, as SVG; needs matplotlib")
-    add_contenders(add, [BASELINE, "auto"], rounds=3)
+    add_contenders(add, [BASELINE, "auto"], _ROUNDS)
+    parser.set_defaults(rounds=None)
     add_build(add)
     add("--verbose", action="store_true", help="show each job's command and messages")
     add(INSIDE, help=argparse.SUPPRESS)
@@ -69,7 +74,8 @@ def parse(arguments: Sequence[str]) -> Options:
         trials=[name for name in TRIALS if name in chosen or not (chosen or given.plot)],
         plot=given.plot,
         contenders=list(dict.fromkeys(given.contenders)),
-        rounds=given.rounds,
+        rounds=given.rounds or _ROUNDS,
+        brief_baseline=not given.rounds,
         mca=dict(given.mca),
         build_dir=given.build.resolve(),
         verbose=given.verbose,

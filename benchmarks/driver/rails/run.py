@@ -33,6 +33,7 @@ def run(options: Options) -> None:
             print("\n".join(_render(options, row, trials)), end="\n\n", flush=True)
     if options.trials:
         rounds = f"Medians of {options.rounds} rounds" if options.rounds > 1 else "One round"
+        rounds += " (of btl/tcp one, but for ratios)" * options.brief_baseline
         print(f"{rounds}, in {time.monotonic() - start:.0f} s. "
               "In brackets: the worst round, or the ratio to btl/tcp.")
     if options.plot:
@@ -63,11 +64,16 @@ def _alternate(options: Options, name: str) -> Samples:
     for round_number in range(1 if trial is TIMELINE else options.rounds):
         first = round_number % len(names)
         for contender in names[first:] + names[:first]:
-            rounds = samples[contender]
-            # That btl/tcp hangs takes long to see, and need not be seen again.
-            hung = rounds and math.isinf(rounds[-1][0]) and not find(contender).needs_weft
-            rounds.append(rounds[-1] if hung else _measure(options, name, trial, contender))
+            if not _is_settled(options, trial, contender, samples[contender]):
+                samples[contender].append(_measure(options, name, trial, contender))
     return samples
+
+
+def _is_settled(options: Options, trial: Trial, contender: str, rounds: list[list[float]]) -> bool:
+    """That btl/tcp hangs takes long to see, and need not be seen again."""
+    if not rounds or find(contender).needs_weft or any(line.with_ratio for line in trial.lines):
+        return False
+    return options.brief_baseline or math.isinf(rounds[0][0])
 
 
 def _measure(options: Options, name: str, trial: Trial, contender: str) -> list[float]:

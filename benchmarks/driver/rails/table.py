@@ -77,7 +77,8 @@ def _stalls(traffic: Traffic) -> Iterator[Trial]:
         ("blocked", "all but UDP blocked", "only udp", ""),
         *([("mtu", "MTU falls from 9000 to 1500", "blackhole 1500", _JUMBO)] * (traffic is BULK)),
     ]:
-        yield _stall(name, title, f"{_TWO_RAILS} {options}", traffic, fault, 0.5)
+        yield _stall(name, title, f"{_TWO_RAILS} {options}", traffic, fault,
+                     0.5 if name == "flap" else 0.3)
 
 
 def _mtu_stalls() -> Iterator[Trial]:

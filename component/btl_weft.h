@@ -19,10 +19,12 @@ typedef struct {
     opal_free_list_t fragments;
     opal_free_list_t transfers;
     opal_free_list_t handles;
+    opal_hash_table_t senders; /* endpoints by peer, for mca_btl_weft_sender */
     mca_btl_base_module_error_cb_fn_t on_error;
-    bool promoted; /* to be polled on every turn */
-    bool sleeps;   /* wait=sleep */
-    bool forked;   /* this is a child, whose sockets are its parent's */
+    unsigned starts; /* in this process */
+    bool promoted;   /* to be polled on every turn */
+    bool sleeps;     /* wait=sleep */
+    bool forked;     /* this is a child, whose sockets are its parent's */
 } mca_btl_weft_module_t;
 
 extern __attribute__((visibility("default"))) mca_btl_base_component_t mca_btl_weft_component;
@@ -58,6 +60,12 @@ static inline void *mca_btl_weft_take_item(opal_free_list_t *list)
     return item;
 }
 
+/* --- btl_weft_series.c --- */
+
+/* Whether the Open MPI that loaded us is of the series that we were built for. If not, the user has
+ * been told, and nothing else of Open MPI's may be touched. */
+bool mca_btl_weft_series_matches(void);
+
 /* --- btl_weft_watch.c --- */
 
 /* The node's `busy_elsewhere`. */
@@ -87,6 +95,10 @@ int mca_btl_weft_module_publish(void);
 
 /* Makes the free lists. */
 int mca_btl_weft_module_open(void);
+
+/* An endpoint for answering a peer, which Open MPI may never have added. Only for use while
+ * delivering a message, which one thread does at a time. */
+struct mca_btl_base_endpoint_t *mca_btl_weft_sender(weft_peer *peer);
 
 /* --- btl_weft_send.c --- */
 

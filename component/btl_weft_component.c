@@ -58,11 +58,14 @@ static void on_message(void *context, const weft_message *message)
 {
     mca_btl_base_segment_t segment = {.seg_addr.pval = (void *)message->data,
                                       .seg_len = message->length};
+    struct mca_btl_base_endpoint_t *sender = NULL;
 
     (void)context;
     promote();
+    if (weft_compat_wants_sender(message->tag))
+        sender = mca_btl_weft_sender(message->peer);
     if (message->tag < MCA_BTL_TAG_MAX && mca_btl_base_active_message_trigger[message->tag].cbfunc)
-        weft_compat_deliver(&mca_btl_weft.super, message->tag, &segment);
+        weft_compat_deliver(&mca_btl_weft.super, sender, message->tag, &segment);
 }
 
 static void on_fork_in_child(void)
@@ -78,6 +81,7 @@ static weft_node *open_node(void)
                                .host = opal_process_info.nodename,
                                .host_ranks = (size_t)opal_process_info.num_local_peers + 1,
                                .loopback_only = mca_btl_weft_is_named(),
+                               .async_later = true,
                                .deliver = on_message,
                                .busy_elsewhere = mca_btl_weft_watch,
                                .watch_memory = mca_btl_weft_watch_memory,
@@ -99,6 +103,7 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     (void)progress_threads;
     (void)mpi_threads;
     *count = 0;
+    mca_btl_weft.starts++;
     mca_btl_weft.node = open_node();
     if (!mca_btl_weft.node)
         return NULL;
@@ -115,13 +120,20 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     return modules;
 }
 
+/* Open MPI's first call. If it fails, the component is unloaded with no other. */
+static int component_register(void)
+{
+    return mca_btl_weft_series_matches() ? mca_btl_weft_register_variables()
+                                         : OPAL_ERR_NOT_AVAILABLE;
+}
+
 mca_btl_base_component_t mca_btl_weft_component = {
     .btl_version =
         {
-            MCA_BTL_BASE_VERSION_3_1_0,
+            WEFT_COMPAT_BTL_VERSION,
             .mca_component_name = "weft",
             MCA_BASE_MAKE_VERSION(component, WEFT_MAJOR, WEFT_MINOR, WEFT_RELEASE),
-            .mca_register_component_params = mca_btl_weft_register_variables,
+            .mca_register_component_params = component_register,
         },
     .btl_init = component_init,
     .btl_progress = mca_btl_weft_progress,

@@ -3,18 +3,34 @@
 
 #include "component/btl_weft.h"
 
+#define KEY_MAX 32
+
 typedef struct mca_btl_base_endpoint_t mca_btl_weft_endpoint_t;
 
 OBJ_CLASS_INSTANCE(mca_btl_weft_endpoint_t, opal_free_list_item_t, NULL, NULL);
+
+/* MPI sessions may start the component again, with a new card, while the launcher goes on serving
+ * the old one. The ranks of a job start together, so the count of starts makes a new key. */
+static const char *key_within_job(char key[KEY_MAX])
+{
+    if (mca_btl_weft.starts == 1)
+        return WEFT_MODEX_KEY;
+    snprintf(key, KEY_MAX, WEFT_MODEX_KEY ".%u", mca_btl_weft.starts);
+    return key;
+}
 
 /* A rank publishes its node's card, and then one byte: whether it takes get or put. */
 int mca_btl_weft_module_publish(void)
 {
     uint8_t card[WEFT_CARD_MAX + 1];
+    char key[KEY_MAX];
     size_t length = weft_node_card(mca_btl_weft.node, card);
 
     card[length] = (mca_btl_weft.super.btl_flags & MCA_BTL_FLAGS_RDMA) != 0;
-    return weft_compat_publish(card, length + 1);
+    int status = weft_compat_publish(WEFT_MODEX_KEY, card, length + 1);
+    if (status == OPAL_SUCCESS && mca_btl_weft.starts > 1)
+        status = weft_compat_publish(key_within_job(key), card, length + 1);
+    return status;
 }
 
 static mca_btl_weft_endpoint_t *new_endpoint(weft_peer *peer, bool takes_rdma)
@@ -28,15 +44,31 @@ static mca_btl_weft_endpoint_t *new_endpoint(weft_peer *peer, bool takes_rdma)
     return endpoint;
 }
 
+mca_btl_weft_endpoint_t *mca_btl_weft_sender(weft_peer *peer)
+{
+    opal_hash_table_t *senders = &mca_btl_weft.senders;
+    void *endpoint = NULL;
+
+    if (opal_hash_table_get_value_uint64(senders, (uintptr_t)peer, &endpoint) == OPAL_SUCCESS)
+        return endpoint;
+    endpoint = new_endpoint(peer, false);
+    if (opal_hash_table_set_value_uint64(senders, (uintptr_t)peer, endpoint) != OPAL_SUCCESS)
+        mca_btl_weft_out_of_memory();
+    return endpoint;
+}
+
 static mca_btl_weft_endpoint_t *connect_to(const opal_proc_t *proc)
 {
+    bool same_job = proc->proc_name.jobid == OPAL_PROC_MY_NAME.jobid;
+    char key[KEY_MAX];
     size_t length = 0;
     weft_peer *peer = NULL;
 
     if (proc == opal_proc_local_get())
         return new_endpoint(weft_node_self(mca_btl_weft.node), true);
     /* A rank with no card runs without Weft, and leaves the pair to another BTL as we do. */
-    uint8_t *card = weft_compat_look_up(proc, &length);
+    uint8_t *card =
+        weft_compat_look_up(proc, same_job ? key_within_job(key) : WEFT_MODEX_KEY, &length);
     if (!card || length == 0) {
         free(card);
         return NULL;
@@ -80,10 +112,13 @@ static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
     return OPAL_SUCCESS;
 }
 
+/* ob1 calls this once it has registered its handlers. A message may come sooner, since no barrier
+ * ends the start of an MPI session, and the helper thread would find nobody to give it to. */
 static int register_error(mca_btl_base_module_t *btl, mca_btl_base_module_error_cb_fn_t callback)
 {
-    (void)btl;
     mca_btl_weft.on_error = callback;
+    if (btl->btl_flags & MCA_BTL_FLAGS_BTL_PROGRESS_THREAD_ENABLED)
+        weft_node_begin_async(mca_btl_weft.node);
     return OPAL_SUCCESS;
 }
 
@@ -104,6 +139,9 @@ int mca_btl_weft_module_open(void)
         status = open_list(&mca_btl_weft.transfers, OBJ_CLASS(mca_btl_weft_transfer_t));
     if (status == OPAL_SUCCESS)
         status = open_list(&mca_btl_weft.handles, OBJ_CLASS(mca_btl_weft_handle_t));
+    OBJ_CONSTRUCT(&mca_btl_weft.senders, opal_hash_table_t);
+    if (status == OPAL_SUCCESS)
+        status = opal_hash_table_init(&mca_btl_weft.senders, 16);
     return status;
 }
 
@@ -121,6 +159,12 @@ static int finalize(mca_btl_base_module_t *btl)
     OBJ_DESTRUCT(&mca_btl_weft.fragments);
     OBJ_DESTRUCT(&mca_btl_weft.transfers);
     OBJ_DESTRUCT(&mca_btl_weft.handles);
+    OBJ_DESTRUCT(&mca_btl_weft.senders);
+    /* A later MPI session starts the component again, and it is not loaded afresh. */
+    mca_btl_weft.super.btl_flags &=
+        ~(WEFT_COMPAT_REMOTE_COMPLETION | MCA_BTL_FLAGS_BTL_PROGRESS_THREAD_ENABLED);
+    mca_btl_weft.on_error = NULL;
+    mca_btl_weft.promoted = false;
     return OPAL_SUCCESS;
 }
 

@@ -87,6 +87,9 @@ const weft_options *mca_btl_weft_read_variables(void)
     module->btl_flags &= MCA_BTL_FLAGS_SEND_INPLACE | MCA_BTL_WEFT_ONE_SIDED;
     module->btl_atomic_flags &= MCA_BTL_WEFT_ATOMICS;
     module->btl_flags |= MCA_BTL_FLAGS_SEND;
+    /* osc/rdma takes this as leave to use all of put, get and atomics. */
+    if ((module->btl_flags & MCA_BTL_FLAGS_RDMA) == MCA_BTL_FLAGS_RDMA)
+        module->btl_flags |= WEFT_COMPAT_REMOTE_COMPLETION;
     if (options.async_progress)
         module->btl_flags |= MCA_BTL_FLAGS_BTL_PROGRESS_THREAD_ENABLED;
     /* This has Open MPI add every rank during MPI_Init. */

@@ -11,11 +11,10 @@
 static mca_btl_base_module_recv_cb_fn_t handlers[TAGS];
 static atomic_bool seen;
 
-static void note_and_pass_on(mca_btl_base_module_t *btl, mca_btl_base_tag_t tag,
-                             mca_btl_base_descriptor_t *descriptor, void *data)
+static void note_and_pass_on(WEFT_COMPAT_HANDLER_PARAMETERS)
 {
     atomic_store_explicit(&seen, true, memory_order_relaxed);
-    handlers[tag - MCA_BTL_TAG_PML](btl, tag, descriptor, data);
+    handlers[WEFT_COMPAT_HANDLER_TAG - MCA_BTL_TAG_PML](WEFT_COMPAT_HANDLER_ARGUMENTS);
 }
 
 bool mca_btl_weft_watch(void *context)

@@ -104,6 +104,13 @@ static void call_up(weft_node *node)
     pthread_cond_broadcast(&helper->came_back);
 }
 
+void weft_node_begin_async(weft_node *node)
+{
+    pthread_mutex_lock(&node->lock);
+    node->helper.may_call_up = true;
+    pthread_mutex_unlock(&node->lock);
+}
+
 void weft_node_end_async(weft_node *node)
 {
     pthread_mutex_lock(&node->lock);
@@ -182,7 +189,7 @@ bool weft_helper_start(weft_node *node, bool async)
     sigset_t all;
     sigset_t before;
 
-    helper->may_call_up = async;
+    helper->may_call_up = async && !node->config.async_later;
     helper->look_every = async ? ASYNC_LOOK_EVERY : LOOK_EVERY;
     pthread_cond_init(&helper->came_back, NULL);
     helper->stop_fd = eventfd(0, EFD_CLOEXEC);

@@ -16,6 +16,7 @@ typedef struct {
     const char *host;
     size_t host_ranks;  /* on this host, counting this one */
     bool loopback_only; /* is worth opening for, if no other network is usable */
+    bool async_later;   /* with async_progress, no upcall until weft_node_begin_async */
 
     void *context;
     /* Called from weft_node_progress, and with async_progress from the helper thread too. The
@@ -61,6 +62,9 @@ void weft_node_greet_all(weft_node *node);
 
 /* Whether anything has been sent to the peer or received from it. */
 bool weft_node_has_used(weft_node *node, const weft_peer *peer);
+
+/* Only with async_progress: lets the helper thread make upcalls. */
+void weft_node_begin_async(weft_node *node);
 
 /* On return the helper thread is in no upcall, and will make none. Not for use from an upcall. */
 void weft_node_end_async(weft_node *node);

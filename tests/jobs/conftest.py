@@ -12,13 +12,15 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BACKENDS, SOURCE_DIR  # noqa: E402 (only now are its assertions rewritten)
+from harness import BACKENDS, OPEN_MPI_5, SOURCE_DIR  # noqa: E402 (so that it is rewritten)
 from harness.cluster import Cluster  # noqa: E402
 from harness.traffic import Traffic  # noqa: E402
 
 # These need an installed copy of a program, in the folder that WEFT_OSU_DIR and the like name.
 collect_ignore = [f"test_{name}.py" for name in ("imb", "lammps", "mpi4py", "osu")
                   if not os.environ.get(f"WEFT_{name.upper()}_DIR")]
+collect_ignore += [] if os.environ.get("WEFT_OTHER_BUILD") else ["test_wrong_series.py"]
+collect_ignore += [] if OPEN_MPI_5 else ["test_open_mpi_5.py"]
 
 
 def pytest_addoption(parser):

@@ -21,6 +21,7 @@ EXTRA_DIST += \
     tests/jobs/test_mtu.py \
     tests/jobs/test_odd_networks.py \
     tests/jobs/test_one_sided.py \
+    tests/jobs/test_open_mpi_5.py \
     tests/jobs/test_osu.py \
     tests/jobs/test_outages.py \
     tests/jobs/test_packaging.py \
@@ -28,7 +29,9 @@ EXTRA_DIST += \
     tests/jobs/test_programs.py \
     tests/jobs/test_progress.py \
     tests/jobs/test_selection.py \
+    tests/jobs/test_series.py \
     tests/jobs/test_settings.py \
     tests/jobs/test_spawn.py \
     tests/jobs/test_striping.py \
-    tests/jobs/test_tcp.py
+    tests/jobs/test_tcp.py \
+    tests/jobs/test_wrong_series.py

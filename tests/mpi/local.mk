@@ -35,3 +35,7 @@ check_PROGRAMS += tests/mpi/small_buffers.so
 tests_mpi_small_buffers_so_SOURCES = tests/mpi/small_buffers.c
 tests_mpi_small_buffers_so_LDFLAGS = -shared
 EXTRA_tests_mpi_exercise_DEPENDENCIES = tests/mpi/small_buffers.so
+
+check_PROGRAMS += tests/mpi/sessions
+tests_mpi_sessions_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_mpi_sessions_LDADD = $(MPI_LIBS)

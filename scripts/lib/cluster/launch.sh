@@ -13,6 +13,8 @@ launch_on_host()
 # Stands in for ssh, so the words after the host are a shell command.
 launch_rsh()
 {
+    # ssh passes no environment. Open MPI 5's ranks get other settings from a daemon that has one.
+    [[ -z ${PRTE_MCA_plm-} ]] || unset "${!OMPI_@}" "${!PMIX_@}" "${!PRTE_@}"
     launch_on_host "$1" /bin/sh -c "${*:2}"
 }
 
@@ -41,21 +43,53 @@ launch_allowed_cores()
     done | paste -sd ' '
 }
 
-# Settings go in the environment, where the caller's own --mca options override them.
-launch_export_launcher()
+# launch_export_orte HOSTFILE: for Open MPI 4.
+launch_export_orte()
 {
-    # Open MPI splits an agent's command at spaces and colons, which the checkout's path may hold.
-    [[ -L $STATE/cluster ]] || ln -sf "$SELF" "$STATE/cluster"
     export OMPI_MCA_plm_rsh_agent="$STATE/cluster _rsh"
     export OMPI_MCA_orte_fork_agent="$STATE/cluster _rank"
     export OMPI_MCA_orte_tmpdir_base=$STATE/sessions
     export OMPI_MCA_hwloc_base_binding_policy=none
-    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    # As the default host file, so that the caller's --host can still choose among the hosts.
+    export OMPI_MCA_orte_default_hostfile=$1
     # The daemons can reach only mpirun, not each other.
     export OMPI_MCA_oob_tcp_if_include=$MANAGEMENT_SUBNET
     export OMPI_MCA_plm_rsh_no_tree_spawn=1 OMPI_MCA_routed_radix=256
     # Inside a batch job, Open MPI would otherwise launch on that job's real nodes.
     export OMPI_MCA_plm=rsh OMPI_MCA_ras=^slurm,tm,gridengine,lsf,alps
+}
+
+# launch_export_prrte HOSTFILE: the same for Open MPI 5.
+launch_export_prrte()
+{
+    export PRTE_MCA_plm_ssh_agent="$STATE/cluster _rsh"
+    export PRTE_MCA_odls_base_exec_agent="$STATE/cluster _rank"
+    export PRTE_MCA_prte_tmpdir_base=$STATE/sessions
+    export PRTE_MCA_hwloc_default_binding_policy=none PRTE_MCA_rmaps_default_mapping_policy=slot
+    export PRTE_MCA_prte_default_hostfile=$1
+    export PRTE_MCA_oob_tcp_if_include=$MANAGEMENT_SUBNET
+    export PRTE_MCA_plm_ssh_no_tree_spawn=1 PRTE_MCA_rml_base_radix=256
+    export PRTE_MCA_plm=ssh PRTE_MCA_ras=^slurm,pbs,gridengine,lsf
+    # Unless it has a path of its own, PMIx is given Open MPI's, and complains of all that is there.
+    mkdir -p "$STATE/empty"
+    export PMIX_MCA_mca_base_component_path=${PMIX_MCA_mca_base_component_path-$STATE/empty}
+}
+
+# Settings go in the environment, where the caller's own --mca options override them.
+launch_export_launcher()
+{
+    local slots=$1 hostfile=$STATE/hostfile.$$ host
+    for host in "${HOSTS[@]}"; do
+        echo "$host slots=$slots"
+    done >"$hostfile"
+    # Open MPI splits an agent's command at spaces and colons, which the checkout's path may hold.
+    [[ -L $STATE/cluster ]] || ln -sf "$SELF" "$STATE/cluster"
+    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    if [[ $(mpirun --version) == *') '[1-4].* ]]; then
+        launch_export_orte "$hostfile"
+    else
+        launch_export_prrte "$hostfile"
+    fi
 }
 
 launch_export_component_path()
@@ -80,7 +114,7 @@ launch_pin_tcp()
 
 launch_mpirun()
 {
-    local slots=1 host
+    local slots=1
     export WEFT_CLUSTER_CAPABILITIES=all
     while true; do
         case ${1-} in
@@ -98,14 +132,8 @@ launch_mpirun()
 
     WEFT_CLUSTER_CORES=$(launch_allowed_cores)
     export WEFT_CLUSTER_CORES
-    launch_export_launcher
+    launch_export_launcher "$slots"
     launch_export_component_path
     launch_pin_tcp "$@"
-
-    # As the default host file, so that the caller's --host can still choose among the hosts.
-    export OMPI_MCA_orte_default_hostfile=$STATE/hostfile.$$
-    for host in "${HOSTS[@]}"; do
-        echo "$host slots=$slots"
-    done >"$OMPI_MCA_orte_default_hostfile"
     exec mpirun "$@"
 }

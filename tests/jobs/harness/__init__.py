@@ -22,6 +22,10 @@ PATIENCE = 180
 ENVIRONMENT = {name: value for name, value in os.environ.items()
                if not name.startswith(("OMPI_", "MAKE", "WEFT_COMPONENT_DIR"))}
 
+OPEN_MPI_VERSION = re.search(r"\d+\.\d+\.\d+",
+                             subprocess.check_output(["mpirun", "--version"], text=True))[0]
+OPEN_MPI_5 = OPEN_MPI_VERSION.startswith("5.")
+
 
 def usual_backends(*usual, among=BACKENDS):
     """Runs a test on these backends, and with --full on the rest too."""

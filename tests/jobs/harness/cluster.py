@@ -90,12 +90,12 @@ class Cluster:
 
     def start(self, arguments, *, ranks=None, per_host=1, btl="self,vader,weft", mca=None,
               each_rank=None, capabilities=True, mpirun=(), launch_from=None, wrapper=(),
-              **settings):
+              environment=None, **settings):
         """Starts `exercise` with a string of arguments, or another program given as a list.
 
         A keyword that is not listed is a btl_weft_ variable; None leaves a variable unset.
         `each_rank` holds one dictionary of further MCA variables for each rank. `wrapper` is a
-        command that runs each rank.
+        command that runs each rank, and `environment` adds to that of mpirun.
         """
         ranks = ranks or self.hosts * per_host
         # Without the last, mpirun pauses for seconds between the signals that end a failed job.
@@ -123,7 +123,7 @@ class Cluster:
             words.pop()
         else:
             words += ["-np", ranks, *program]
-        self._launches.append(Launch(self, [*self._enter, SCRIPT, *words], ranks))
+        self._launches.append(Launch(self, [*self._enter, SCRIPT, *words], ranks, environment))
         return self._launches[-1]
 
     def run(self, arguments, **options):
@@ -138,7 +138,7 @@ class Cluster:
 class Launch:
     """A job under way."""
 
-    def __init__(self, cluster, command, ranks):
+    def __init__(self, cluster, command, ranks, environment=None):
         self._cluster, self._ranks = cluster, ranks
         self._before = cluster.counters()
         self._outputs = [tempfile.TemporaryFile("w+", errors="replace") for _ in range(2)]
@@ -146,7 +146,8 @@ class Launch:
         print("$", shlex.join(command))
         self._process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=self._outputs[0], stderr=self._outputs[1],
-            env=ENVIRONMENT | {"WEFT_COMPONENT_DIR": str(cluster.component_dir or "")})
+            env=ENVIRONMENT | {"WEFT_COMPONENT_DIR": str(cluster.component_dir or ""),
+                               **(environment or {})})
 
     def running(self):
         return self._process.poll() is None

@@ -11,7 +11,8 @@ from types import SimpleNamespace
 _REPORT = re.compile(r"weft: (?P<host>\w+), rank (?P<rank>\d+): (?:counters|"
                      r"(?:device|path to (?P<to>\w+), rank \d+:) "
                      r"(?P<rail>\S+) (?P<backend>\w+) (?P<address>\S+))(?P<figures>( \w+=\d+)+)")
-
+# mpirun and its child both set the child's process group, and mpirun warns if it comes second.
+_LAUNCHER_RACE = re.compile(r"^\[\S+\] plm:[rs]sh: Warning: setpgid\S+ failed in parent.*\n", re.M)
 
 # What Weft may say while a job goes on.
 LOST = (r"lost the path to (?P<to>\w+) over (?P<rail>\w+) \(\w+\); "
@@ -45,6 +46,7 @@ class Report:
 
 class Job:
     def __init__(self, status, stdout, stderr, ranks, switch):
+        stderr = _LAUNCHER_RACE.sub("", stderr)
         self.status, self.stdout, self.stderr, self.ranks = status, stdout, stderr, ranks
         self._switch = switch
         self.payload = sum(map(int, re.findall(r"^ok \S+ bytes=(\d+)$", stdout, re.M)))

@@ -18,6 +18,7 @@ EXTRA_DIST += \
     tests/jobs/test_layouts.py \
     tests/jobs/test_messages.py \
     tests/jobs/test_mpi4py.py \
+    tests/jobs/test_modes.py \
     tests/jobs/test_mtu.py \
     tests/jobs/test_odd_networks.py \
     tests/jobs/test_one_sided.py \
@@ -27,7 +28,9 @@ EXTRA_DIST += \
     tests/jobs/test_packaging.py \
     tests/jobs/test_paths.py \
     tests/jobs/test_programs.py \
+    tests/jobs/test_processes.py \
     tests/jobs/test_progress.py \
+    tests/jobs/test_scale.py \
     tests/jobs/test_selection.py \
     tests/jobs/test_series.py \
     tests/jobs/test_settings.py \

@@ -11,8 +11,8 @@ CASES = "put-get accumulate operations counter mutex"
 @pytest.mark.sanitize
 @matrix("network, scale", [
     ("calm", "eth udp tcp auto", "calm", 20),
-    ("loss", "udp auto", "loss", 10),
-    ("rail-failure", "tcp auto", "rail-failure", 1),
+    ("loss", "udp", "loss", 10),
+    ("rail-failure", "auto", "rail-failure", 1),
 ])
 def test_every_operation_happens_exactly_once(make_cluster, tmp_path, backend, network, scale):
     job = run_on(network, make_cluster, tmp_path, f"--scale {scale} {CASES}", backends=backend)
@@ -60,7 +60,7 @@ def test_dynamic_windows(make_cluster, tmp_path, backend, network):
 
 @matrix("network, size", [
     ("small", "eth", "calm", 8),
-    ("large", "tcp auto", "calm", 3_000_000),
+    ("large", "auto", "calm", 3_000_000),
     ("loss", "udp", "loss", 200_000),
     ("rail-failure", "", "rail-failure", 200_000),
 ])

@@ -21,7 +21,7 @@ def assert_weft_joined(job, backend, meetings):
 
 
 @pytest.mark.sanitize
-@matrix("network", [("calm", "eth auto", "calm"), ("loss", "udp", "loss")])
+@matrix("network", [("calm", "eth", "calm"), ("loss", "udp", "loss")])
 def test_children_on_another_host_come_and_go(make_cluster, tmp_path, backend, network):
     job = run_on(network, make_cluster, tmp_path, "--scale 60 spawn", ranks=2, per_host=2,
                  backends=backend, **SPAWNING)
@@ -29,7 +29,7 @@ def test_children_on_another_host_come_and_go(make_cluster, tmp_path, backend, n
     assert far > 0
 
 
-@usual_backends("tcp", "auto")
+@usual_backends("tcp")
 def test_children_on_the_same_host_come_and_go(cluster, backend):
     job = cluster.run("--scale 60 spawn-here", ranks=2, per_host=2, backends=backend, **SPAWNING)
     far, near = assert_weft_joined(job, backend, meetings=2 * 2 * 4)
@@ -54,10 +54,11 @@ def test_job_goes_on_after_its_children_have_left(make_cluster, tmp_path, backen
 
 @matrix("network, per_host", [
     ("calm", "auto", "calm", 2),
-    ("loss", "eth", "loss", 1),
+    ("loss", "", "loss", 1),
     ("rail-failure", "", "rail-failure", 1),
 ])
 def test_halves_of_a_job_connect_and_disconnect(make_cluster, tmp_path, backend, network, per_host):
-    job = run_on(network, make_cluster, tmp_path, "--scale 40 connect", per_host=per_host, backends=backend)
+    job = run_on(network, make_cluster, tmp_path, "--scale 40 connect", per_host=per_host,
+                 backends=backend)
     far, _ = assert_weft_joined(job, backend, meetings=2 * job.ranks)
     assert far > 0

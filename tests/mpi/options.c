@@ -93,6 +93,8 @@ static const option_row rows[] = {
     {"--windows", "KIND,...", "allocated,created",
      "or dynamic, which hangs between hosts in osc/rdma of Open MPI 4.1.1 to 4.1.4", set_windows,
      NULL, 0, 0},
+    {"--keep", "0|1", "0", "a case that is repeated keeps its windows: osc/rdma leaks with each",
+     set_number, &options.keep, 0, 1},
     {"--signals", "FOLDER", NULL, "an empty folder that all ranks see, for signals outside MPI",
      set_signals, NULL, 0, 0},
     {"--until", "FILE", NULL, "repeats the cases until FILE exists, which it must within --timeout",

@@ -20,6 +20,7 @@ typedef struct {
     size_t pause;
     size_t patience;
     size_t timeout;
+    size_t keep;
     const char *windows;
     const char *signals; /* NULL if not given */
     const char *until;   /* likewise */

@@ -8,6 +8,7 @@
 #include "options.h"
 
 enum {
+    MOST_KEPT = 32,
     MARGIN = 64 /* on each side of the data, inside the window */
 };
 
@@ -72,6 +73,50 @@ static void close_window(flavour kind, window *shared)
     free(shared->starts);
 }
 
+/* Under --keep, the windows that are open. */
+static struct {
+    void (*use)(const window *shared);
+    flavour kind;
+    window shared;
+} kept[MOST_KEPT];
+static size_t kept_count;
+
+static int close_kept(MPI_Comm self, int key, void *value, void *context)
+{
+    (void)self;
+    (void)key;
+    (void)value;
+    (void)context;
+    for (size_t i = 0; i < kept_count; i++)
+        close_window(kept[i].kind, &kept[i].shared);
+    return MPI_SUCCESS;
+}
+
+static const window *keep_window(flavour kind, size_t size, void (*use)(const window *shared))
+{
+    for (size_t i = 0; i < kept_count; i++) {
+        if (kept[i].use == use && kept[i].kind == kind) {
+            memset(kept[i].shared.data, GUARD_BYTE, size);
+            MPI_Barrier(MPI_COMM_WORLD);
+            return &kept[i].shared;
+        }
+    }
+    if (kept_count == 0) {
+        int key;
+
+        /* MPI_Finalize begins by deleting these attributes. */
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, close_kept, &key, NULL);
+        MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+        MPI_Comm_free_keyval(&key);
+    }
+    if (kept_count == MOST_KEPT)
+        job_fail("cannot keep more than %d windows", MOST_KEPT);
+    kept[kept_count].use = use;
+    kept[kept_count].kind = kind;
+    kept[kept_count].shared = open_window(kind, size);
+    return &kept[kept_count++].shared;
+}
+
 void window_try_flavours(size_t size, void (*use)(const window *shared))
 {
     const char *list = options.windows;
@@ -80,10 +125,15 @@ void window_try_flavours(size_t size, void (*use)(const window *shared))
     size = (size + MARGIN - 1) / MARGIN * MARGIN;
     do {
         flavour kind = read_flavour(&list);
-        window shared = open_window(kind, size);
 
-        use(&shared);
-        close_window(kind, &shared);
+        if (options.keep) {
+            use(keep_window(kind, size, use));
+        } else {
+            window shared = open_window(kind, size);
+
+            use(&shared);
+            close_window(kind, &shared);
+        }
     } while (*list);
 }
 

@@ -82,6 +82,7 @@ static weft_node *open_node(void)
                                .host_ranks = (size_t)opal_process_info.num_local_peers + 1,
                                .loopback_only = mca_btl_weft_is_named(),
                                .async_later = true,
+                               .program_tag = WEFT_COMPAT_UNGUARDED_TAG,
                                .deliver = on_message,
                                .busy_elsewhere = mca_btl_weft_watch,
                                .watch_memory = mca_btl_weft_watch_memory,

@@ -76,12 +76,16 @@ static inline void *weft_compat_look_up(const opal_proc_t *proc, const char *key
     mca_btl_base_module_t *btl, const mca_btl_base_receive_descriptor_t *descriptor
 #define WEFT_COMPAT_HANDLER_ARGUMENTS btl, descriptor
 #define WEFT_COMPAT_HANDLER_TAG       (descriptor->tag)
+/* ob1's tag for the first messages on a communicator that was made from a group. One that comes on
+ * another thread while the communicator is being made may be lost. */
+#define WEFT_COMPAT_UNGUARDED_TAG (MCA_BTL_TAG_PML + 10)
 #else
 #define WEFT_COMPAT_HANDLER_PARAMETERS                                                             \
     mca_btl_base_module_t *btl, mca_btl_base_tag_t tag, mca_btl_base_descriptor_t *descriptor,     \
         void *data
 #define WEFT_COMPAT_HANDLER_ARGUMENTS btl, tag, descriptor, data
 #define WEFT_COMPAT_HANDLER_TAG       tag
+#define WEFT_COMPAT_UNGUARDED_TAG     0
 #endif
 
 /* Whether the tag's handler answers through the endpoint that a message came from. ob1 never does,

@@ -133,7 +133,7 @@ static weft_time stand_in(weft_node *node, bool if_holding)
         if (node->helper.may_call_up && !node->failed_at)
             call_up(node);
         bool more = node->helper.may_call_up && !node->failed_at && node->deliveries == 0 &&
-                    !weft_list_empty(&node->engine.messages);
+                    !weft_list_empty(&node->engine.messages) && !weft_node_awaits_program(node);
         deadline = more ? now
                         : weft_poller_arm(node, weft_min(weft_engine_deadline(&node->engine),
                                                          now + LOOK_EVERY));

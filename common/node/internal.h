@@ -132,6 +132,15 @@ unsigned weft_poller_skips(weft_node *node);
  * how many. */
 int weft_node_call_up(weft_node *node);
 
+/* Whether the next message is one that the helper thread may not deliver. */
+static inline bool weft_node_awaits_program(const weft_node *node)
+{
+    const weft_link *messages = &node->engine.messages;
+
+    return node->config.program_tag && !weft_list_empty(messages) &&
+           WEFT_CONTAINER(messages->next, weft_message, link)->tag == node->config.program_tag;
+}
+
 /* --- nap.c --- */
 
 /* With the lock, at the end of a poll: until when to sleep, or 0 not to. */

@@ -14,9 +14,10 @@ typedef struct weft_node weft_node;
 typedef struct {
     uint64_t name; /* the job in the high half, and the rank in the low */
     const char *host;
-    size_t host_ranks;  /* on this host, counting this one */
-    bool loopback_only; /* is worth opening for, if no other network is usable */
-    bool async_later;   /* with async_progress, no upcall until weft_node_begin_async */
+    size_t host_ranks;   /* on this host, counting this one */
+    bool loopback_only;  /* is worth opening for, if no other network is usable */
+    bool async_later;    /* with async_progress, no upcall until weft_node_begin_async */
+    uint8_t program_tag; /* if not 0, the helper thread leaves messages with it to the program */
 
     void *context;
     /* Called from weft_node_progress, and with async_progress from the helper thread too. The

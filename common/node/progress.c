@@ -123,7 +123,12 @@ static int deliver_messages(weft_node *node)
     }
     node->deliverer = pthread_self();
     node->deliveries++;
-    for (; count < DELIVERIES_MAX && (message = weft_engine_take_message(&node->engine)); count++) {
+    for (; count < DELIVERIES_MAX; count++) {
+        if (weft_node_awaits_program(node) && pthread_equal(node->helper.thread, pthread_self()))
+            break;
+        message = weft_engine_take_message(&node->engine);
+        if (!message)
+            break;
         pthread_mutex_unlock(&node->lock);
         node->config.deliver(node->config.context, message);
         pthread_mutex_lock(&node->lock);

@@ -4,6 +4,7 @@ import pytest
 
 from harness import SOURCE_DIR, call, usual_backends
 
+SESSIONS = 8
 WINDOWS = "--scale 5 --windows allocated,created,dynamic put-get accumulate counter mutex"
 
 
@@ -27,8 +28,8 @@ def test_open_mpi_emulates_windows_by_messages_when_ours_are_withdrawn(cluster, 
                          ids=["defaults", "async-sleep"])
 def test_one_session_follows_another(cluster, build, backend, settings):
     job = cluster.run([build / "tests/mpi/sessions"], backends=backend, **settings)
-    assert job.stdout.count("ok session") == 2 * 2 * 3
-    assert job.stderr.count("rank 0: counters") == 3
+    assert job.stdout.count("ok session") == 2 * 2 * SESSIONS
+    assert job.stderr.count("rank 0: counters") == SESSIONS
     assert sum(path.bytes_sent for path in job.paths()) >= job.payload
 
 

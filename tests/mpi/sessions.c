@@ -1,4 +1,4 @@
-/* sessions.c: starts and ends MPI three times in one process, as only Open MPI 5 can, and passes a
+/* sessions.c: starts and ends MPI several times in one process, as only Open MPI 5 can, and passes a
  * small and a large message round the ranks each time. */
 #include <mpi.h>
 #include <stdio.h>
@@ -6,7 +6,7 @@
 
 #if OMPI_MAJOR_VERSION >= 5
 
-#define ROUNDS 3
+#define ROUNDS 8
 #define LARGE  100000
 
 static int word_of(int round, int rank, int index)

@@ -59,13 +59,17 @@ launch_export_orte()
     export OMPI_MCA_plm=rsh OMPI_MCA_ras=^slurm,tm,gridengine,lsf,alps
 }
 
-# launch_export_prrte HOSTFILE: the same for Open MPI 5.
+# launch_export_prrte HOSTFILE MPIRUN-ARGUMENT...: the same for Open MPI 5.
 launch_export_prrte()
 {
     export PRTE_MCA_plm_ssh_agent="$STATE/cluster _rsh"
     export PRTE_MCA_odls_base_exec_agent="$STATE/cluster _rank"
     export PRTE_MCA_prte_tmpdir_base=$STATE/sessions
-    export PRTE_MCA_hwloc_default_binding_policy=none PRTE_MCA_rmaps_default_mapping_policy=slot
+    export PRTE_MCA_hwloc_default_binding_policy=none
+    # Ranks fill the slots in order. A spawned job would not inherit --oversubscribe.
+    export PRTE_MCA_rmaps_default_mapping_policy=slot
+    [[ " ${*:2} " != *' --oversubscribe '* ]] ||
+        PRTE_MCA_rmaps_default_mapping_policy+=:oversubscribe
     export PRTE_MCA_prte_default_hostfile=$1
     export PRTE_MCA_oob_tcp_if_include=$MANAGEMENT_SUBNET
     export PRTE_MCA_plm_ssh_no_tree_spawn=1 PRTE_MCA_rml_base_radix=256
@@ -88,7 +92,7 @@ launch_export_launcher()
     if [[ $(mpirun --version) == *') '[1-4].* ]]; then
         launch_export_orte "$hostfile"
     else
-        launch_export_prrte "$hostfile"
+        launch_export_prrte "$hostfile" "${@:2}"
     fi
 }
 
@@ -132,7 +136,7 @@ launch_mpirun()
 
     WEFT_CLUSTER_CORES=$(launch_allowed_cores)
     export WEFT_CLUSTER_CORES
-    launch_export_launcher "$slots"
+    launch_export_launcher "$slots" "$@"
     launch_export_component_path
     launch_pin_tcp "$@"
     exec mpirun "$@"

@@ -72,6 +72,11 @@ bool mca_btl_weft_series_matches(void);
 bool mca_btl_weft_watch(void *context);
 void mca_btl_weft_watch_end(void);
 
+/* --- btl_weft_deadlock.c --- */
+
+/* Sees each atomic operation as it completes, and may change its result. */
+void mca_btl_weft_break_deadlock(const weft_peer *peer, const weft_request *request);
+
 /* --- btl_weft_memory.c --- */
 
 /* The node's `watch_memory`. */

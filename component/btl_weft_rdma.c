@@ -75,6 +75,8 @@ static void on_transferred(weft_request *request)
 
     if (OPAL_UNLIKELY(request->status != WEFT_OK))
         fail_transfer(request, transfer->endpoint->peer);
+    if (WEFT_COMPAT_OSC_MAY_DEADLOCK && request->is_atomic)
+        mca_btl_weft_break_deadlock(transfer->endpoint->peer, request);
     transfer->callback(&mca_btl_weft.super, transfer->endpoint, request->span.local,
                        transfer->local_handle, transfer->context, transfer->data, OPAL_SUCCESS);
     opal_free_list_return(&mca_btl_weft.transfers, &transfer->super);

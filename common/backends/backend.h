@@ -37,8 +37,8 @@ typedef struct {
     /* Packets to or from this address may have been lost by a backend that is otherwise lossless.
      */
     void (*broken)(void *context, struct weft_device *device, const weft_address *address);
-    /* A backend that cuts up packets by itself has found that the way to this address drops IP
-     * packets longer than `mtu`, and keeps to that. */
+    /* A backend that cuts up packets by itself has found that the way to this address drops packets
+     * longer than `mtu`, and keeps to that. */
     void (*narrowed)(void *context, struct weft_device *device, const weft_address *address,
                      unsigned mtu);
 } weft_device_hooks;

@@ -69,7 +69,7 @@ const weft_option weft_option_table[] = {
              "gets more than half."},
     {OPTION(pin_threshold, SIZE, "auto"), .automatic = true, .most = SIZE_MAX - 1, .level = 4,
      .help = "Bytes from which a large message is sent from the user's own pages, and not copied. "
-             "It matters to tcp, for which auto is 128k."},
+             "auto is 128k for tcp and 64k for verbs."},
     {OPTION(rcache_max_bytes, SIZE, "auto"), .automatic = true, .most = SIZE_MAX - 1, .level = 4,
      .help =
          "Bytes of the user's memory that verbs keeps registered between transfers. auto is what "
@@ -82,7 +82,8 @@ const weft_option weft_option_table[] = {
              "that it accepts. Beyond that udp is used, or else connections take turns. auto "
              "shares out a quarter of the limit on open files."},
     {OPTION(tcp_idle_timeout, NUMBER, "10"), .most = TIMEOUT_MAX, .level = 5,
-     .help = "Seconds after which an unused TCP connection is closed. 0 is never."},
+     .help =
+         "Seconds after which an unused TCP connection or verbs queue pair is closed. 0 is never."},
     {OPTION(coalesce, SWITCH, "1"), .most = 1, .level = 5,
      .help = "Whether a burst of non-blocking sends to one peer is packed into few packets. The "
              "first message never waits."},

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import FULL, OPEN_MPI_5, matrix, usual_backends
+from harness import FULL, matrix, usual_backends
 from harness.hardship import run_on
 
 CASES = "put-get accumulate operations counter mutex"
@@ -52,9 +52,10 @@ def test_windows_need_no_option_at_all(cluster):
 @matrix("network", [("calm", "auto", "calm"), ("loss", "", "loss"),
                     ("rail-failure", "", "rail-failure")])
 def test_dynamic_windows(make_cluster, tmp_path, backend, network):
-    # In Open MPI 4.1.1 to 4.1.4, osc/rdma waits for a lock that it holds itself.
+    # In Open MPI 4.1.1 to 4.1.4, osc/rdma waits for a lock that it holds itself, unless Weft
+    # gets it out.
     job = run_on(network, make_cluster, tmp_path, f"--scale 5 --windows dynamic {CASES}",
-                 mca={} if OPEN_MPI_5 else {"osc": "pt2pt"}, backends=backend)
+                 backends=backend)
     job.assert_carried_by(backend)
 
 

@@ -58,11 +58,8 @@ def test_osu_collective_validates(cluster, backend, name):
     for shift, name in enumerate(["acc", "fop", "cas"])
     for index, synchronization in enumerate(SYNCHRONIZATIONS)])
 def test_osu_atomic_validates(cluster, backend, name, window, synchronization):
-    # In Open MPI 4.1.1 to 4.1.4, osc/rdma reaches into a dynamic window on another host by waiting
-    # for a lock that it holds itself. Its commit b6b593d630 mends that, and 5.0 passes.
     job = run(cluster, backend, f"{name}_latency", powers(2, 16) if name == "acc" else [4],
-              ["-c", "-T", "mpi_int", "-w", window, "-s", synchronization], "passed",
-              mca={"osc": "pt2pt" if window == "dynamic" else None})
+              ["-c", "-T", "mpi_int", "-w", window, "-s", synchronization], "passed")
     assert "FAILED" not in job.stdout
     assert "PASSED" in job.stdout
 

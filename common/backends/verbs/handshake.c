@@ -140,12 +140,16 @@ static int join(const weft_verbs_device *verbs, weft_verbs_connection *connectio
 
 void weft_verbs_establish(weft_verbs_device *verbs, weft_verbs_connection *connection)
 {
+    const weft_device_hooks *hooks = &verbs->config.hooks;
     connection->state = WEFT_VERBS_OPEN;
     connection->used = true;
     connection->opened_at = weft_clock_now();
     weft_list_remove(&connection->unsettled);
     verbs->config.counters->connections++;
     verbs->config.counters->mtu_drops += connection->narrowed;
+    if (connection->narrowed && hooks->narrowed)
+        hooks->narrowed(hooks->context, &verbs->device, &connection->peer,
+                        128U << connection->path_mtu);
     /* Waiting for ARP is no error, now that it has ended well. */
     if (verbs->device.last_error == EHOSTUNREACH)
         verbs->device.last_error = 0;

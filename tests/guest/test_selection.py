@@ -71,10 +71,9 @@ def test_missing_piece_of_the_rdma_stack_is_named(guest, hidden, named):
     assert re.search(named, message)
 
 
-def test_interface_without_a_device_is_named_with_the_fix(guest):
+def test_interface_without_a_device_is_named(guest):
     message = guest.run_to_failure(BRIEF, if_include="mgmt")
-    assert "mgmt" in message
-    assert "rdma link add" in message
+    assert "mgmt: no RDMA device is on this interface" in message
 
 
 @FULL

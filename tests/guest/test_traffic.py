@@ -33,9 +33,9 @@ def test_two_guests_send_everything_by_verbs(guests):
     assert job.total("rdma_reads") > 0
 
 
-def test_windows_and_atomics_work_over_verbs(host):
-    job = host.run(f"--scale 1 --count 2 --size {256 * KIB} put-get accumulate counter put-fence "
-                   "passive")
+def test_windows_and_atomics_work_over_verbs(guests):
+    job = guests.run(f"--scale 1 --count 2 --size {256 * KIB} put-get accumulate counter put-fence "
+                     "passive")
     job.assert_carried_by_verbs()
     assert job.total("puts") > 0
 

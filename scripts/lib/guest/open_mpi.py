@@ -8,8 +8,8 @@ from . import MANAGEMENT_SUBNET, SCRIPT, SHARED, STATE, Refusal, require_tool
 
 # Loading and trying every component takes most of an emulated job's time.
 COMPONENTS = {
-    "pml": "ob1", "btl": "self,weft", "mtl": "^ofi,psm,psm2", "osc": "^ucx,monitoring",
-    "coll": "basic,libnbc,self,tuned", "ras": "^slurm,tm,gridengine,lsf,alps", "plm": "rsh",
+    "pml": "ob1", "btl": "self,weft", "mtl": "^ofi,psm,psm2", "osc": "rdma,sm", "plm": "rsh",
+    "coll": "basic,inter,libnbc,self,tuned", "ras": "^slurm,tm,gridengine,lsf,alps",
 }
 
 

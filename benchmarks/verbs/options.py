@@ -37,7 +37,7 @@ def parse(arguments: Sequence[str]) -> Options:
     add = parser.add_argument
     add("--parts", type=_names(PARTS), default=",".join(PARTS), metavar="LIST",
         help="which to run (default %(default)s)")
-    add("--sizes", type=_sizes, default="256,1k,4k,16k,64k,256k,1m", metavar="LIST",
+    add("--sizes", type=_sizes, default="1k,4k,16k,32k,64k,256k,1m", metavar="LIST",
         help="for pinning; 1k:64k is every power of two between (default %(default)s)")
     add("--rounds", type=_within(int, 1, 1000), default=5, metavar="N",
         help="jobs for each figure (default %(default)s)")

@@ -12,9 +12,9 @@ from driver.report import align, number_text, size_text
 from . import jobs
 from .options import Options
 
-# A message within eager_limit is always copied, so the arms that pin lower it as far as it goes.
-_LEAST_EAGER_LIMIT = 128
-_PIN = {"pin_threshold": 0, "eager_limit": _LEAST_EAGER_LIMIT}
+# What is within eager_limit or fits an envelope is always copied, so the arms that pin lower both.
+_LEAST_ENVELOPE = 256
+_PIN = {"pin_threshold": 0, "eager_limit": 128, "envelope_size": _LEAST_ENVELOPE}
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ Times = dict[tuple[str, int], list[float]]
 
 def measure(options: Options) -> str:
     sizes = sorted(set(options.sizes))
-    if sizes[0] <= _LEAST_EAGER_LIMIT:
-        raise Failure(f"Open MPI copies {_LEAST_EAGER_LIMIT} bytes or fewer: give larger --sizes")
+    if sizes[0] <= _LEAST_ENVELOPE:
+        raise Failure(f"Weft never pins {_LEAST_ENVELOPE} bytes or fewer: give larger --sizes")
     times: Times = defaultdict(list)
     counters = {}
     for arm in jobs.schedule(options, _ARMS):

@@ -72,10 +72,11 @@ def test_huge_pin_threshold_copies_everything(host):
 
 @pytest.mark.parametrize("budget", [0, pytest.param("auto", marks=FULL)])
 def test_pin_threshold_0_pins_even_a_short_message(host, budget):
-    job = host.run("--scale 1 --around 128,4096 sizes datatypes random", pin_threshold=0,
-                   eager_limit=128, rcache_max_bytes=budget)
+    """Unless it is sent eagerly or fits an envelope, so both are as small as they can be."""
+    job = host.run("--size 300 --count 20 pingpong", pin_threshold=0, eager_limit=128,
+                   envelope_size=256, rcache_max_bytes=budget)
     job.assert_carried_by_verbs()
-    assert job.total("rdma_reads") >= job.total("gets") > 0
+    assert job.total("rdma_reads") >= job.total("gets") == 40
 
 
 @pytest.mark.parametrize("size, pinned", [(256 * KIB - 1, False), (256 * KIB, True)])

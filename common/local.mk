@@ -145,6 +145,8 @@ library_sources = \
     common/node/progress.c \
     common/node/rails.c \
     common/node/rails.h \
+    common/node/seeking.c \
+    common/node/seeking.h \
     common/node/spares.c \
     common/node/spares.h \
     common/node/report.c

@@ -83,6 +83,15 @@ void mca_btl_weft_break_deadlock(const weft_peer *peer, const weft_request *requ
 bool mca_btl_weft_watch_memory(weft_rcache *cache);
 void mca_btl_weft_watch_memory_end(void);
 
+/* --- btl_weft_launcher.c --- */
+
+/* Gives the node its `post` and `collect`, if the launcher can serve for them. */
+void mca_btl_weft_launcher_configure(weft_node_config *config);
+
+/* Only between these two calls does `collect` do anything. */
+void mca_btl_weft_listen(void);
+void mca_btl_weft_listen_end(void);
+
 /* --- btl_weft_variables.c --- */
 
 int mca_btl_weft_register_variables(void);

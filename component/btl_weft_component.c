@@ -90,6 +90,7 @@ static weft_node *open_node(void)
                                .abort_unattended = on_abort_unattended};
     weft_node *node = NULL;
 
+    mca_btl_weft_launcher_configure(&config);
     /* The helper thread is about to call into Open MPI, which locks only if it is told to. */
     if (options && options->async_progress)
         opal_set_using_threads(true);
@@ -113,6 +114,7 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     if (!modules || mca_btl_weft_module_open() != OPAL_SUCCESS ||
         pthread_atfork(NULL, NULL, on_fork_in_child) != 0)
         mca_btl_weft_out_of_memory();
+    mca_btl_weft_listen();
     if (mca_btl_weft_module_publish() != OPAL_SUCCESS)
         mca_btl_weft_fail(
             "cannot publish this rank's addresses. Check that the launcher is alive.");

@@ -151,6 +151,7 @@ static int finalize(mca_btl_base_module_t *btl)
     if (mca_btl_weft.forked)
         return OPAL_SUCCESS;
     opal_progress_unregister(mca_btl_weft_progress);
+    mca_btl_weft_listen_end();
     mca_btl_weft_watch_end();
     mca_btl_weft_watch_memory_end();
     weft_node_close(mca_btl_weft.node);

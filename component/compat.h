@@ -34,10 +34,15 @@
 /* Says that a put is in place when it completes. Without it osc/rdma emulates ours by messages. */
 #define WEFT_COMPAT_REMOTE_COMPLETION MCA_BTL_FLAGS_RDMA_REMOTE_COMPLETION
 #else
+#include "opal/mca/pmix/base/base.h"
 #include "opal/mca/pmix/pmix.h"
 
 #pragma weak opal_pmix
+#pragma weak opal_pmix_base
+#pragma weak opal_pmix_pdata_t_class
+#pragma weak opal_sync_event_base
 #pragma weak opal_value_t_class
+#pragma weak opal_value_unload
 
 #define WEFT_COMPAT_BTL_VERSION       MCA_BTL_BASE_VERSION_3_1_0
 #define WEFT_COMPAT_GLOBAL            OPAL_PMIX_GLOBAL
@@ -70,6 +75,127 @@ static inline void *weft_compat_look_up(const opal_proc_t *proc, const char *key
     OPAL_MODEX_RECV_STRING(status, key, &proc->proc_name, &data, size);
     return status == OPAL_SUCCESS ? data : NULL;
 }
+
+/* --- The launcher's store --- */
+
+#if WEFT_OPEN_MPI_5
+/* Here the BTL is finalized after PMIx, so a look-up that was still out would hang it. */
+static inline bool weft_compat_has_store(void)
+{
+    return false;
+}
+
+static inline bool weft_compat_run_aside(void (*const *task)(void))
+{
+    (void)task;
+    return false;
+}
+
+static inline size_t weft_compat_job_size(void)
+{
+    return 0;
+}
+
+static inline void weft_compat_post(const char *key, const void *bytes, size_t length)
+{
+    (void)key;
+    (void)bytes;
+    (void)length;
+}
+
+static inline void *weft_compat_collect(const char *key, size_t *length)
+{
+    (void)key;
+    *length = 0;
+    return NULL;
+}
+#else
+/* It comes with Open MPI, from a library whose name depends on how that was built. */
+extern __typeof__(event_base_once) event_base_once __attribute__((weak));
+
+static inline void weft_compat_on_turn(int fd, short events, void *task)
+{
+    (void)fd;
+    (void)events;
+    (*(void (*const *)(void))task)();
+}
+
+/* Has the run-time's own thread, which goes on while the program computes, call a function. */
+static inline bool weft_compat_run_aside(void (*const *task)(void))
+{
+    return event_base_once(opal_pmix_base.evbase, -1, EV_TIMEOUT, weft_compat_on_turn, (void *)task,
+                           NULL) == 0;
+}
+
+/* Whether the launcher is mpirun, which keeps a store of published names. */
+static inline bool weft_compat_has_store(void)
+{
+    return opal_pmix.publish_nb && opal_pmix.lookup && event_base_once && opal_pmix_base.evbase &&
+           opal_pmix_base.evbase != opal_sync_event_base && getenv("OMPI_MCA_orte_hnp_uri");
+}
+
+/* 0 if it is unknown. */
+static inline size_t weft_compat_job_size(void)
+{
+    opal_process_name_t job = {.jobid = OPAL_PROC_MY_NAME.jobid, .vpid = OPAL_VPID_WILDCARD};
+    uint32_t size = 0;
+    uint32_t *out = &size;
+    int status;
+
+    OPAL_MODEX_RECV_VALUE_OPTIONAL(status, OPAL_PMIX_JOB_SIZE, &job, &out, OPAL_UINT32);
+    return status == OPAL_SUCCESS ? size : 0;
+}
+
+/* Appends a value, whose data is then to be filled in. */
+static inline opal_value_t *weft_compat_add_value(opal_list_t *list, const char *key,
+                                                  opal_data_type_t type)
+{
+    opal_value_t *value = OBJ_NEW(opal_value_t);
+
+    value->key = strdup(key);
+    value->type = type;
+    opal_list_append(list, &value->super);
+    return value;
+}
+
+/* Leaves bytes in the store until they are collected, and does not wait. Any thread may call this
+ * and the next, at any level of thread support. */
+static inline void weft_compat_post(const char *key, const void *bytes, size_t length)
+{
+    uint8_t *copy = malloc(length);
+    opal_list_t info;
+
+    if (!copy)
+        return;
+    OBJ_CONSTRUCT(&info, opal_list_t);
+    weft_compat_add_value(&info, key, OPAL_BYTE_OBJECT)->data.bo =
+        (opal_byte_object_t){.size = (int32_t)length, .bytes = memcpy(copy, bytes, length)};
+    weft_compat_add_value(&info, OPAL_PMIX_PERSISTENCE, OPAL_PERSIST)->data.integer =
+        OPAL_PMIX_PERSIST_FIRST_READ;
+    opal_pmix.publish_nb(&info, NULL, NULL);
+    OPAL_LIST_DESTRUCT(&info);
+}
+
+/* Empties the store of a key, and returns one of its values, for free(), or NULL. Asked for several
+ * keys at once, Open MPI 4.1 gives each the value of the first. */
+static inline void *weft_compat_collect(const char *key, size_t *length)
+{
+    opal_pmix_pdata_t *item = OBJ_NEW(opal_pmix_pdata_t);
+    void *bytes = NULL;
+    opal_list_t items;
+
+    OBJ_CONSTRUCT(&items, opal_list_t);
+    item->value.key = strdup(key);
+    opal_list_append(&items, &item->super);
+    if (opal_pmix.lookup(&items, NULL) == OPAL_SUCCESS && item->value.type == OPAL_BYTE_OBJECT) {
+        bytes = item->value.data.bo.bytes;
+        *length = (size_t)item->value.data.bo.size;
+        item->value.data.bo = (opal_byte_object_t){0};
+    }
+    OPAL_LIST_DESTRUCT(&items);
+    return bytes;
+}
+#endif
 
 /* --- Messages --- */
 

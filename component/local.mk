@@ -7,6 +7,7 @@ mca_btl_weft_so_SOURCES = \
     component/btl_weft.h \
     component/btl_weft_component.c \
     component/btl_weft_deadlock.c \
+    component/btl_weft_launcher.c \
     component/btl_weft_memory.c \
     component/btl_weft_module.c \
     component/btl_weft_rdma.c \

@@ -19,30 +19,6 @@ size_t weft_node_card(const weft_node *node, uint8_t *out)
     return weft_card_encode(&card, out);
 }
 
-/* A connection costs a descriptor, so where another backend serves as well for all else, it waits
- * for a large transfer. */
-static weft_probe_time probe_time(const weft_node *node, const weft_pairs *pairs, weft_pair pair)
-{
-    const weft_backend *backend = node->devices.items[pair.ours]->backend;
-
-    if (pair.reserve)
-        return WEFT_PROBE_LAST;
-    for (size_t i = 0; backend->reach && i < pairs->count && !pairs->items[i].reserve; i++)
-        if (node->devices.items[pairs->items[i].ours]->backend->bulk_rank < backend->bulk_rank)
-            return WEFT_PROBE_ON_DEMAND;
-    return WEFT_PROBE_AT_ONCE;
-}
-
-static void offer(weft_node *node, weft_peer *peer, const weft_card *card, const weft_pairs *pairs,
-                  bool reserve)
-{
-    for (const weft_pair *pair = pairs->items; pair < pairs->items + pairs->count; pair++)
-        if (pair->reserve == reserve)
-            weft_engine_add_path(&node->engine, peer, pair->ours, pair->theirs,
-                                 &card->entries[pair->theirs].address,
-                                 probe_time(node, pairs, *pair));
-}
-
 weft_status weft_node_connect(weft_node *node, uint64_t name, const void *bytes, size_t length,
                               bool same_host, weft_peer **peer)
 {
@@ -63,10 +39,8 @@ weft_status weft_node_connect(weft_node *node, uint64_t name, const void *bytes,
 
     pthread_mutex_lock(&node->lock);
     *peer = weft_engine_add_peer(&node->engine, name, card.secret, card.host);
-    if (*peer) {
-        offer(node, *peer, &card, &pairs, false);
-        offer(node, *peer, &card, &pairs, true);
-    }
+    if (*peer)
+        weft_seeking_introduce(node, *peer, &card, &pairs, same_host);
     pthread_mutex_unlock(&node->lock);
     if (!*peer)
         weft_report_failure(node, NULL, WEFT_ERR_NO_MEMORY);
@@ -105,10 +79,4 @@ bool weft_node_has_used(weft_node *node, const weft_peer *peer)
     bool used = weft_engine_has_used(&node->engine, peer);
     pthread_mutex_unlock(&node->lock);
     return used;
-}
-
-void weft_connect_on_unanswered(weft_node *node, const weft_peer *peer)
-{
-    (void)node;
-    (void)peer;
 }

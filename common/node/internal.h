@@ -11,6 +11,7 @@
 #include "common/node/devices.h"
 #include "common/node/habit.h"
 #include "common/node/node.h"
+#include "common/node/seeking.h"
 
 #define WEFT_DEVICE_FDS 2
 #define WEFT_FDS_MAX    (WEFT_CARRIERS_MAX * WEFT_DEVICE_FDS)
@@ -78,6 +79,7 @@ struct weft_node {
     weft_helper helper;
     weft_napper napper;
     weft_notices notices;
+    weft_seeker seeker;
     weft_devices devices;
     weft_engine engine;
     weft_rcache cache;
@@ -165,7 +167,7 @@ void weft_helper_clear_alarm(weft_node *node, weft_time now);
 /* Without the lock: sleeps until a device has a packet, or until `deadline`. */
 void weft_helper_await_packets(weft_node *node, weft_time deadline);
 
-/* --- connect.c --- */
+/* --- seeking.c --- */
 
 /* With the lock: no path to the peer has answered for a moment. */
 void weft_connect_on_unanswered(weft_node *node, const weft_peer *peer);

@@ -102,6 +102,7 @@ static weft_status start(weft_node *node, const weft_options *options, weft_text
 static void discard(weft_node *node)
 {
     weft_devices_close(&node->devices);
+    weft_seeking_destroy(&node->seeker);
     weft_notices_destroy(&node->notices);
     pthread_mutex_destroy(&node->lock);
     free(node);

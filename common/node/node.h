@@ -15,6 +15,7 @@ typedef struct {
     uint64_t name; /* the job in the high half, and the rank in the low */
     const char *host;
     size_t host_ranks;   /* on this host, counting this one */
+    size_t job_ranks;    /* on all hosts; 0 if unknown */
     bool loopback_only;  /* is worth opening for, if no other network is usable */
     bool async_later;    /* with async_progress, no upcall until weft_node_begin_async */
     uint8_t program_tag; /* if not 0, the helper thread leaves messages with it to the program */
@@ -29,6 +30,11 @@ typedef struct {
     /* Has every range of memory that the process gives back be passed to weft_rcache_forget, until
      * the node is closed. False, or NULL, if that cannot be: nothing then stays registered. */
     bool (*watch_memory)(weft_rcache *cache);
+    /* Leaves a request with the launcher for the rank of that name; and has the launcher pass those
+     * for this rank to weft_node_hear, later and on another thread. They are called with the lock,
+     * perhaps from the helper thread, and must not wait. Both may be NULL. */
+    void (*post)(void *context, uint64_t name, const void *request, size_t length);
+    void (*collect)(void *context);
     /* The job cannot go on, and the user has been told why. Called once, from weft_node_progress.
      */
     void (*abort)(void *context);
@@ -56,6 +62,9 @@ weft_status weft_node_connect(weft_node *node, uint64_t name, const void *bytes,
 
 /* This process as a peer. NULL when out of memory. */
 weft_peer *weft_node_self(weft_node *node);
+
+/* Takes a request that another rank has posted, and calls that rank. */
+void weft_node_hear(weft_node *node, const void *request, size_t length);
 
 /* Opens the paths to every peer that has been introduced, and waits until that is done or the job
  * has failed. */

@@ -166,5 +166,6 @@ void weft_pairs_find(weft_pairs *pairs, const weft_devices *devices, const weft_
         pairs->items[i] = (weft_pair){
             .ours = (uint8_t)(keys[i] >> 8),
             .theirs = (uint8_t)keys[i],
+            .alternative = keys[i] >> 24 == OTHER_ADDRESSES,
             .reserve = i >= AT_ONCE_MAX || keys[i] >> 24 > weft_max(keys[0] >> 24, PLAUSIBLE)};
 }

@@ -12,7 +12,8 @@
 typedef struct {
     uint8_t ours; /* carriers */
     uint8_t theirs;
-    bool reserve; /* to be tried only if the others stay silent */
+    bool reserve;     /* to be tried only if the others stay silent */
+    bool alternative; /* or if those between the same two rails do */
 } weft_pair;
 
 typedef struct {

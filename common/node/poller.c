@@ -236,6 +236,7 @@ static void maintain(weft_node *node)
 {
     node->poller.maintained_at = node->poller.now;
     weft_rcache_collect(&node->cache);
+    weft_seeking_maintain(node);
     weft_notices_catch_up(node);
     for (size_t i = 0; i < node->devices.count; i++) {
         weft_device *device = node->devices.items[i];

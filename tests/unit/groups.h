@@ -43,6 +43,7 @@ int test_verbs_limits(void);
 /* `backends` is the setting that the nodes have. */
 int test_interfaces(void);
 int test_devices(void);
+int test_networks(void);
 int test_node(void);
 int test_connect(void);
 int test_report(void);

@@ -17,12 +17,20 @@ static bool leads_to(const weft_tcp_connection *connection, const weft_address *
            memcmp(&connection->peer, peer, sizeof *peer) == 0;
 }
 
+/* Our own call may never be answered, though the peer's has come through. */
 weft_tcp_connection *weft_tcp_find(weft_tcp_device *tcp, const weft_address *peer)
 {
-    WEFT_LIST_EACH (at, &tcp->connections)
-        if (leads_to(weft_tcp_connection_of(at), peer))
-            return weft_tcp_connection_of(at);
-    return NULL;
+    weft_tcp_connection *call = NULL;
+
+    WEFT_LIST_EACH (at, &tcp->connections) {
+        weft_tcp_connection *connection = weft_tcp_connection_of(at);
+        if (!leads_to(connection, peer))
+            continue;
+        if (connection->established)
+            return connection;
+        call = connection;
+    }
+    return call;
 }
 
 /* Then a greeting that seems late may be one that we were too busy to read. */

@@ -132,6 +132,29 @@ TEST(frame_above_a_lowered_mtu_does_not_stop_the_ring)
     }
 }
 
+TEST(frame_above_a_lowered_mtu_does_not_take_its_batch_with_it)
+{
+    weft_packet packets[] = {bench_packet(20, 500), bench_packet(20, 1200), bench_packet(20, 600)};
+
+    bench_open_pair();
+    network_set_mtu(1000);
+    bench_expect(bench.tx, bench.rx, &packets[0]);
+    bench_expect(bench.tx, bench.rx, &packets[2]);
+    assert_int_equal(bench.backend->send(bench.tx, &bench.rx->address, packets, 3), 3);
+    bench_collect();
+}
+
+TEST(first_frame_after_the_link_was_down_is_not_lost)
+{
+    bench_open_pair();
+    for (size_t count = 1; count <= 2; count++) {
+        network_set_link(false);
+        network_set_link(true);
+        bench_pass_equal(count, 100);
+    }
+    assert_int_equal(bench.tx->last_error, 0);
+}
+
 TEST(without_cap_net_raw_it_is_unavailable_and_says_so)
 {
     weft_rail rail = network_rail(HERE, "r0");
@@ -159,6 +182,8 @@ int test_eth(void)
         BENCH_TEST(no_ip_address_is_needed, &weft_backend_eth),
         BENCH_TEST(batch_takes_one_system_call, &weft_backend_eth),
         BENCH_TEST(frame_above_a_lowered_mtu_does_not_stop_the_ring, &weft_backend_eth),
+        BENCH_TEST(frame_above_a_lowered_mtu_does_not_take_its_batch_with_it, &weft_backend_eth),
+        BENCH_TEST(first_frame_after_the_link_was_down_is_not_lost, &weft_backend_eth),
         BENCH_TEST(without_cap_net_raw_it_is_unavailable_and_says_so, &weft_backend_eth),
         BENCH_TEST(address_is_shown_as_nic_and_station, &weft_backend_eth),
     };

@@ -14,6 +14,7 @@ int main(int argc, char **argv)
     failed += test_devices();
     failed += test_node();
     failed += test_connect();
+    failed += test_networks();
     failed += test_report();
     failed += test_nap();
     failed += test_tcp_paths();

@@ -73,4 +73,6 @@ done
 # As on a real cluster's nodes.
 # shellcheck disable=SC3045 # busybox has it
 ulimit -l unlimited
-exec switch_root /new $state/busybox nc -ll -p "$port" -e /bin/bash $state/agent
+# nc ignores SIGCHLD. A command that inherited that would never learn how its children ended.
+exec switch_root /new $state/busybox nc -ll -p "$port" \
+    -e /usr/bin/env --default-signal /bin/bash $state/agent

@@ -1,5 +1,5 @@
-/* sessions.c: starts and ends MPI several times in one process, as only Open MPI 5 can, and passes a
- * small and a large message round the ranks each time. */
+/* sessions.c: starts and ends MPI several times in one process, as only Open MPI 5 can, and passes
+ * a small and a large message round the ranks each time. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>

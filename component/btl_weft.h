@@ -72,10 +72,15 @@ bool mca_btl_weft_series_matches(void);
 bool mca_btl_weft_watch(void *context);
 void mca_btl_weft_watch_end(void);
 
-/* --- btl_weft_deadlock.c --- */
+/* --- btl_weft_osc.c --- */
 
-/* Sees each atomic operation as it completes, and may change its result. */
-void mca_btl_weft_break_deadlock(const weft_peer *peer, const weft_request *request);
+void mca_btl_weft_osc_set_defaults(void);
+
+/* The first sees each atomic operation as it begins. The second is given that answer as the
+ * operation completes, and may change its result. */
+bool mca_btl_weft_osc_is_deadlocked(const weft_peer *peer, const weft_request *request);
+void mca_btl_weft_osc_on_result(const weft_peer *peer, const weft_request *request,
+                                bool deadlocked);
 
 /* --- btl_weft_memory.c --- */
 
@@ -86,7 +91,7 @@ void mca_btl_weft_watch_memory_end(void);
 /* --- btl_weft_launcher.c --- */
 
 /* Gives the node its `post` and `collect`, if the launcher can serve for them. */
-void mca_btl_weft_launcher_configure(weft_node_config *config);
+void mca_btl_weft_launcher_configure(weft_node_config *config, bool wanted);
 
 /* Only between these two calls does `collect` do anything. */
 void mca_btl_weft_listen(void);

@@ -90,7 +90,7 @@ static weft_node *open_node(void)
                                .abort_unattended = on_abort_unattended};
     weft_node *node = NULL;
 
-    mca_btl_weft_launcher_configure(&config);
+    mca_btl_weft_launcher_configure(&config, options && options->call_back);
     /* The helper thread is about to call into Open MPI, which locks only if it is told to. */
     if (options && options->async_progress)
         opal_set_using_threads(true);
@@ -118,6 +118,8 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     if (mca_btl_weft_module_publish() != OPAL_SUCCESS)
         mca_btl_weft_fail(
             "cannot publish this rank's addresses. Check that the launcher is alive.");
+    if (WEFT_COMPAT_OSC_NEEDS_HELP)
+        mca_btl_weft_osc_set_defaults();
     modules[0] = &mca_btl_weft.super;
     *count = 1;
     return modules;

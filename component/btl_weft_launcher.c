@@ -69,10 +69,10 @@ static void collect(void *context)
         sem_post(&idle);
 }
 
-void mca_btl_weft_launcher_configure(weft_node_config *config)
+void mca_btl_weft_launcher_configure(weft_node_config *config, bool wanted)
 {
     sem_init(&idle, 0, 0);
-    if (!weft_compat_has_store())
+    if (!wanted || !weft_compat_has_store())
         return;
     config->job_ranks = weft_compat_job_size();
     config->post = post;

@@ -1,6 +1,4 @@
 /* btl_weft_memory.c: telling the registration cache when memory is given back. */
-#include <pthread.h>
-
 #include "component/btl_weft.h"
 
 static _Atomic(weft_rcache *) watcher;
@@ -16,12 +14,6 @@ static void on_release(void *base, size_t length, void *context, bool from_alloc
         weft_rcache_forget(cache, base, length);
 }
 
-/* Before Linux 5.12 a fork shares pinned pages, and the parent's next write moves it off them. */
-static void on_fork(void)
-{
-    on_release(NULL, SIZE_MAX, NULL, false);
-}
-
 bool mca_btl_weft_watch_memory(weft_rcache *cache)
 {
     const int needed = OPAL_MEMORY_FREE_SUPPORT | OPAL_MEMORY_MUNMAP_SUPPORT;
@@ -29,7 +21,6 @@ bool mca_btl_weft_watch_memory(weft_rcache *cache)
     if (mca_base_framework_open(&opal_memory_base_framework, 0) != OPAL_SUCCESS)
         return false;
     if ((opal_mem_hooks_support_level() & needed) != needed ||
-        pthread_atfork(NULL, on_fork, NULL) != 0 ||
         opal_mem_hooks_register_release(on_release, NULL) != OPAL_SUCCESS) {
         mca_base_framework_close(&opal_memory_base_framework);
         return false;

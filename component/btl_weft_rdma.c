@@ -15,6 +15,7 @@ typedef struct {
     mca_btl_base_rdma_completion_fn_t callback;
     void *context;
     void *data;
+    bool deadlocked; /* of an atomic operation */
 } mca_btl_weft_transfer_t;
 
 OBJ_CLASS_INSTANCE(mca_btl_weft_handle_t, opal_free_list_item_t, NULL, NULL);
@@ -35,6 +36,12 @@ mca_btl_weft_register_mem(mca_btl_base_module_t *btl, struct mca_btl_base_endpoi
                       (flags & MCA_BTL_REG_FLAG_REMOTE_ATOMIC ? WEFT_ACCESS_ATOMIC : 0);
 
     (void)btl;
+    /* For a window, osc/rdma may swap the whole 8 bytes that a narrow element lies in. */
+    if (endpoint == MCA_BTL_ENDPOINT_ANY && size > 0) {
+        size_t before = (uintptr_t)base % sizeof(uint64_t);
+        base = (char *)base - before;
+        size = weft_round_up(before + size, sizeof(uint64_t));
+    }
     item->handle.base = (uintptr_t)base;
     item->handle.key = weft_node_expose(mca_btl_weft.node, base, size, access);
     if (!item->handle.key)
@@ -75,8 +82,8 @@ static void on_transferred(weft_request *request)
 
     if (OPAL_UNLIKELY(request->status != WEFT_OK))
         fail_transfer(request, transfer->endpoint->peer);
-    if (WEFT_COMPAT_OSC_MAY_DEADLOCK && request->is_atomic)
-        mca_btl_weft_break_deadlock(transfer->endpoint->peer, request);
+    if (WEFT_COMPAT_OSC_NEEDS_HELP && request->is_atomic)
+        mca_btl_weft_osc_on_result(transfer->endpoint->peer, request, transfer->deadlocked);
     transfer->callback(&mca_btl_weft.super, transfer->endpoint, request->span.local,
                        transfer->local_handle, transfer->context, transfer->data, OPAL_SUCCESS);
     opal_free_list_return(&mca_btl_weft.transfers, &transfer->super);
@@ -140,6 +147,8 @@ static int start_atomic(weft_request *request, struct mca_btl_base_endpoint_t *e
                         weft_atomic atomic)
 {
     request->atomic = atomic;
+    WEFT_CONTAINER(request, mca_btl_weft_transfer_t, request)->deadlocked =
+        WEFT_COMPAT_OSC_NEEDS_HELP && mca_btl_weft_osc_is_deadlocked(endpoint->peer, request);
     weft_node_atomic(mca_btl_weft.node, endpoint->peer, request);
     return OPAL_SUCCESS;
 }

@@ -55,8 +55,8 @@
  * each other's cards, and can say what is wrong. */
 #define WEFT_MODEX_KEY "btl.weft"
 
-/* See btl_weft_deadlock.c. A component may be loaded into any release of its series. */
-#define WEFT_COMPAT_OSC_MAY_DEADLOCK (!WEFT_OPEN_MPI_5)
+/* See btl_weft_osc.c. A component may be loaded into any release of its series. */
+#define WEFT_COMPAT_OSC_NEEDS_HELP (!WEFT_OPEN_MPI_5)
 
 static inline int weft_compat_publish(const char *key, void *data, size_t size)
 {

@@ -6,10 +6,10 @@ component_PROGRAMS = mca_btl_weft.so
 mca_btl_weft_so_SOURCES = \
     component/btl_weft.h \
     component/btl_weft_component.c \
-    component/btl_weft_deadlock.c \
     component/btl_weft_launcher.c \
     component/btl_weft_memory.c \
     component/btl_weft_module.c \
+    component/btl_weft_osc.c \
     component/btl_weft_rdma.c \
     component/btl_weft_send.c \
     component/btl_weft_series.c \

@@ -70,7 +70,8 @@ static bool ask(weft_engine *engine, weft_activity *activity, weft_request *requ
                                      .key = request->span.key,
                                      .offset = request->span.offset + asked->position,
                                      .length = length,
-                                     .whole = request->span.length});
+                                     .whole = request->span.length,
+                                     .position = asked->position});
     return true;
 }
 
@@ -202,9 +203,7 @@ bool weft_gets_lend(const weft_engine *engine, weft_activity *activity, weft_pat
         return false;
     const weft_request *request = target->request;
     *loan = (weft_loan){.memory = memory + frames->offset,
-                        .whole = request->on_behalf
-                                     ? weft_regions_extent(&engine->regions, request->local_key)
-                                     : (weft_slice){request->span.local, request->span.length},
+                        .whole = {request->span.local, request->span.length},
                         .is_put = request->on_behalf,
                         .path = path};
     weft_list_append(&target->loans, &loan->link);

@@ -63,7 +63,7 @@ weft_time weft_health_deadline(const weft_activity *activity, const weft_path *p
                    : weft_max(traffic->rest_until,
                               traffic->pinged_at +
                                   weft_backoff(FIRST_INTERVAL, traffic->unanswered));
-    if ((empty && !traffic->full_since) || traffic->loss_at)
+    if (empty && !traffic->full_since)
         return WEFT_NEVER;
     if (traffic->unanswered > 0)
         return traffic->pinged_at +
@@ -92,7 +92,7 @@ void weft_health_ping_all(weft_engine *engine, weft_activity *activity)
 
 static void tell(weft_engine *engine, const weft_activity *activity, weft_path *path)
 {
-    if (path->told == path->down)
+    if (path->told == path->down || (path->down && !path->traffic->was_in_use))
         return;
     path->told = path->down;
     weft_notify(engine, activity->peer, path, path->down ? WEFT_NOTICE_DOWN : WEFT_NOTICE_BACK);
@@ -117,6 +117,9 @@ static void take_down(weft_engine *engine, weft_activity *activity, weft_path *p
     traffic->rest_until = now + (FIRST_REST << traffic->lapses);
     traffic->lapses += traffic->lapses < LAPSES_MAX;
     traffic->changed_at = now;
+    traffic->was_in_use = false;
+    WEFT_EACH_LANE (lane, activity)
+        traffic->was_in_use |= weft_paths_share_rails(engine, lane->bulk, path);
     engine->counters.failovers++;
     path->down = true;
     weft_recovery_write_off(engine, activity, path, now);
@@ -185,7 +188,8 @@ void weft_health_on_timer(weft_engine *engine, weft_activity *activity, weft_pat
     activity->wants_witness = true;
     if (weft_is_alarmed(activity) && !path->down)
         weft_health_ping_all(engine, activity);
-    if (path->told || (!rails && traffic->unanswered < 2))
+    /* A path that is down needs witnesses only to decide whether to tell. */
+    if ((path->down && (path->told || !traffic->was_in_use)) || (!rails && traffic->unanswered < 2))
         return;
     WEFT_EACH_LANE (lane, activity) {
         call_witness(lane->quick);

@@ -21,6 +21,7 @@ static void send_hello(weft_engine *engine, weft_activity *activity, weft_path *
     weft_hello hello = {
         .wants_answer = !path->proven,
         .wants_checksums = config->checksum,
+        .unlikely = path->probe_time == WEFT_PROBE_LAST,
         .receiver_secret = peer->secret,
         .name = config->name,
         .secret = config->secret,
@@ -173,6 +174,8 @@ static void learn(const weft_engine *engine, weft_path *path, const weft_address
     path->address = *from;
     path->route = hello->route;
     path->remote_rail = hello->rail;
+    if (hello->unlikely)
+        path->probe_time = WEFT_PROBE_LAST;
     path->mtu.current = path->mtu.allowed =
         (uint16_t)weft_min(engine->config.carriers[path->carrier].max_packet, hello->max_packet);
     path->capacity = (uint16_t)weft_min(hello->capacity, UINT16_MAX);

@@ -206,6 +206,7 @@ typedef struct weft_source {
     uint64_t offset; /* of the chunk in its region */
     uint32_t id;
     uint64_t whole;     /* the length of its get */
+    uint64_t position;  /* in that get */
     uint32_t in_flight; /* packets */
     bool refused;
 } weft_source;
@@ -215,6 +216,11 @@ void weft_sources_add(weft_engine *engine, weft_activity *activity, const weft_r
 /* The chunk to send from now, and its memory. NULL if there is none. */
 weft_source *weft_sources_next(weft_engine *engine, weft_activity *activity,
                                const uint8_t **memory);
+
+/* The memory of the chunk's whole get, given that of the chunk. Not its whole region, which may be
+ * a window whose other pages the program is giving back at this moment. */
+weft_slice weft_sources_whole(const weft_engine *engine, const weft_source *source,
+                              const uint8_t *memory);
 
 /* A packet of the chunk has left the flight. `lost` is what must be sent again, if anything. */
 void weft_sources_settle(weft_engine *engine, weft_activity *activity, weft_source *source,

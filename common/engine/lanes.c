@@ -45,18 +45,30 @@ static unsigned new_rails(const weft_engine *engine, const weft_activity *activi
     return ours + theirs;
 }
 
-/* One new rail is enough, if there are not two: a fast NIC can feed two slow ones. */
+/* How much a lane round this path would add; 0 for nothing. One new rail is enough, if there are
+ * not two: a fast NIC can feed two slow ones. But a path between unlike networks often goes out by
+ * one cable and comes back by another, and so fails with either. */
+static unsigned merit(const weft_engine *engine, const weft_activity *activity,
+                      const weft_path *path)
+{
+    unsigned rails = weft_path_usable(path) ? new_rails(engine, activity, path) : 0;
+
+    if (path->probe_time == WEFT_PROBE_LAST)
+        return rails == 2;
+    return 2 * rails;
+}
+
 static weft_path *next_bulk(const weft_engine *engine, const weft_activity *activity)
 {
     weft_path *best = NULL;
     unsigned most = 1;
 
     WEFT_EACH_PATH (path, activity->peer) {
-        unsigned rails = weft_path_usable(path) ? new_rails(engine, activity, path) : 0;
-        if (rails > most || (rails == most && (!best || carrier_of(engine, path)->bulk_cost <
+        unsigned worth = merit(engine, activity, path);
+        if (worth > most || (worth == most && (!best || carrier_of(engine, path)->bulk_cost <
                                                             carrier_of(engine, best)->bulk_cost))) {
             best = path;
-            most = rails;
+            most = worth;
         }
     }
     return best;

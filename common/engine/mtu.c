@@ -25,7 +25,7 @@ static weft_time pause_after(const weft_mtu_search *search)
 
 void weft_mtu_init(weft_mtu_search *search, const weft_mtu *mtu, weft_time now)
 {
-    *search = (weft_mtu_search){.fruitless = SETTLED_AFTER};
+    *search = (weft_mtu_search){.fruitless = SETTLED_AFTER, .confirmed = CERTAIN_AFTER};
     plan_search(search, mtu, now + pause_after(search));
 }
 
@@ -40,7 +40,7 @@ void weft_mtu_on_loss(weft_mtu_search *search, weft_mtu *mtu, uint16_t size, uin
     search->strike_end = next;
     if (++search->strikes < STRIKES)
         return;
-    search->strikes = search->fruitless = 0;
+    search->strikes = search->fruitless = search->confirmed = 0;
     mtu->current = WEFT_PACKET_MIN;
     plan_search(search, mtu, search->probes ? 0 : now);
     search->checking = false;
@@ -78,9 +78,9 @@ bool weft_mtu_on_probe(weft_mtu_search *search, weft_mtu *mtu, uint16_t size, bo
         return false;
     }
     bool gained = mtu->current > search->began_at;
-    bool confirmed = !gained && mtu->current == search->ceiling;
-    search->fruitless =
-        gained ? 0 : (uint8_t)weft_min(search->fruitless + confirmed, FRUITLESS_MAX);
+    bool confirms = !gained && mtu->current == search->ceiling && search->confirmed < CERTAIN_AFTER;
+    search->fruitless = gained ? 0 : (uint8_t)weft_min(search->fruitless + 1, FRUITLESS_MAX);
+    search->confirmed = gained ? 0 : search->confirmed + confirms;
     plan_search(search, mtu, now + pause_after(search));
-    return confirmed && search->fruitless == CERTAIN_AFTER;
+    return confirms && search->confirmed == CERTAIN_AFTER;
 }

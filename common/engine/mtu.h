@@ -29,6 +29,7 @@ typedef struct {
     uint8_t strikes;
     uint8_t probes;    /* in flight */
     uint8_t fruitless; /* searches in a row that gained nothing */
+    uint8_t confirmed; /* those of them that showed where the limit is */
 } weft_mtu_search;
 
 void weft_mtu_init(weft_mtu_search *search, const weft_mtu *mtu, weft_time now);

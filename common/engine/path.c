@@ -45,7 +45,8 @@ bool weft_path_wake(weft_engine *engine, weft_peer *peer, weft_path *path)
     if (!traffic)
         return false;
     weft_time now = peer->activity->active_at;
-    *traffic = (weft_traffic){.changed_at = now, .fresh_from = path->next_number};
+    *traffic = (weft_traffic){
+        .changed_at = now, .fresh_from = path->next_number, .forgotten = 2 * path->forgotten};
     weft_rate_init(&traffic->rate, path->megabits);
     weft_mtu_init(&traffic->search, &path->mtu, now);
     weft_flight_init(&traffic->flight, path->next_number);
@@ -80,6 +81,7 @@ void weft_path_sleep(weft_engine *engine, weft_peer *peer, weft_path *path)
     if (traffic->acked_end > 0)
         weft_path_share_window(peer, path);
     path->next_number = (uint32_t)traffic->flight.next;
+    path->forgotten = (traffic->forgotten + 1U) / 2;
     path->megabits = (uint16_t)weft_min(weft_rate_megabits(&traffic->rate), UINT16_MAX);
     weft_flight_destroy(&traffic->flight, &engine->pool);
     weft_acks_destroy(&traffic->acks, &engine->pool);

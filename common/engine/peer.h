@@ -57,6 +57,7 @@ typedef struct {
     /* health.c */
     uint8_t unanswered; /* pings */
     uint8_t misses;     /* those of them that had a witness */
+    bool was_in_use;    /* when it went down. Otherwise that is no news */
     uint8_t lapses;     /* recent times that it went down */
     weft_time answered_at;
     weft_time pinged_at;
@@ -108,6 +109,7 @@ typedef struct weft_path {
     bool proven : 1;         /* packets have passed both ways */
     bool down : 1;           /* but do so no longer */
     bool told : 1;           /* the engine's owner knows that */
+    unsigned forgotten : 3;  /* half of its traffic's, while there is none */
 } weft_path;
 
 static inline bool weft_path_usable(const weft_path *path)

@@ -12,7 +12,8 @@ uint8_t *weft_record_put(uint8_t *out, const weft_record *record)
     if (names_memory(record->type))
         out = weft_put(weft_put(out, record->key, 8), record->offset, 8);
     if (record->type == WEFT_RECORD_READ)
-        out = weft_put(weft_put(out, record->length, 4), record->whole, 8);
+        out = weft_put(weft_put(weft_put(out, record->length, 4), record->whole, 8),
+                       record->position, 8);
     if (record->type == WEFT_RECORD_WRITE)
         out = weft_put(weft_put(out, record->length, 8), record->source, 8);
     if (record->type == WEFT_RECORD_ATOMIC) {
@@ -50,6 +51,7 @@ bool weft_record_decode(unsigned type, const void *bytes, size_t length, weft_re
     if (type == WEFT_RECORD_READ) {
         record->length = weft_take(&in, 4);
         record->whole = weft_take(&in, 8);
+        record->position = weft_take(&in, 8);
     } else if (type == WEFT_RECORD_WRITE) {
         record->length = weft_take(&in, 8);
         record->source = weft_take(&in, 8);

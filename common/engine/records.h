@@ -7,7 +7,7 @@
 #include "common/engine/atomics.h"
 #include "common/memory/regions.h"
 
-#define WEFT_RECORD_HEAD_MAX   38
+#define WEFT_RECORD_HEAD_MAX   40
 #define WEFT_RECORD_INLINE_MAX 1024
 
 /* A record's type is its message's tag. */
@@ -27,8 +27,9 @@ typedef struct {
     weft_key key; /* the receiver's */
     uint64_t offset;
     uint64_t length;
-    uint64_t whole;  /* of a read: the length of the get that it is part of */
-    weft_key source; /* the sender's */
+    uint64_t whole;    /* of a read: the length of the get that it is part of */
+    uint64_t position; /* and where in that get it lies */
+    weft_key source;   /* the sender's */
     weft_atomic atomic;
     uint64_t value;
     const void *data; /* `length` bytes, of an inline write */

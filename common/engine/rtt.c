@@ -4,11 +4,14 @@
 #define SLACK         (50 * WEFT_US) /* for the peer's polling loop to come round */
 #define SAMPLE_MAX    WEFT_S
 #define RISE_MAX      WEFT_MS
+#define FIRST_MAX     (4 * WEFT_MS)
 
 void weft_rtt_update(weft_rtt *rtt, weft_time sample, weft_time ack_delay)
 {
     sample = weft_clamp(sample - weft_min(sample, ack_delay), 1, SAMPLE_MAX);
     if (rtt->smoothed == 0) {
+        /* It too may span a pause, and a standby path may get no other for a long time. */
+        sample = weft_min(sample, FIRST_MAX);
         rtt->smoothed = (uint32_t)sample;
         rtt->variation = (uint32_t)(sample / 2);
         return;

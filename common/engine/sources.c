@@ -19,6 +19,7 @@ void weft_sources_add(weft_engine *engine, weft_activity *activity, const weft_r
                             .key = record->key,
                             .offset = record->offset,
                             .whole = record->whole,
+                            .position = record->position,
                             .id = record->id};
     weft_list_append(&activity->serving, &source->link);
     weft_make_ready(engine, activity);
@@ -51,6 +52,18 @@ weft_source *weft_sources_next(weft_engine *engine, weft_activity *activity, con
         retire(engine, activity, source);
     }
     return NULL;
+}
+
+weft_slice weft_sources_whole(const weft_engine *engine, const weft_source *source,
+                              const uint8_t *memory)
+{
+    const uint8_t *start =
+        weft_regions_find(&engine->regions, source->key, source->offset - source->position,
+                          source->whole, WEFT_ACCESS_READ);
+    bool covers = start && source->position <= source->offset &&
+                  source->position + source->backlog.end <= source->whole;
+
+    return covers ? (weft_slice){start, source->whole} : (weft_slice){memory, source->backlog.end};
 }
 
 void weft_sources_settle(weft_engine *engine, weft_activity *activity, weft_source *source,

@@ -68,7 +68,7 @@ static void allow_long(weft_batch *batch, const weft_source *source, const uint8
         weft_batch_allow_long(batch, carrier->max_long, SIZE_MAX);
     else if (source->whole >= carrier->pin_threshold && piece.length > path->mtu.current &&
              config->pin(config->context, path->carrier, &path->address,
-                         weft_regions_extent(&batch->engine->regions, source->key), piece))
+                         weft_sources_whole(batch->engine, source, memory), piece))
         weft_batch_allow_long(batch, piece.length, 1);
 }
 

@@ -61,7 +61,8 @@ static bool take_header(weft_reader *in, weft_header *header)
 uint8_t *weft_wire_put_hello(uint8_t *out, const weft_hello *hello)
 {
     out = weft_put(out, FRAME_HELLO, 1);
-    out = weft_put(out, hello->wants_answer | hello->wants_checksums << 1, 1);
+    out =
+        weft_put(out, hello->wants_answer | hello->wants_checksums << 1 | hello->unlikely << 2, 1);
     out = weft_put(out, hello->receiver_secret, 8);
     out = weft_put(out, hello->name, 8);
     out = weft_put(out, hello->secret, 8);
@@ -80,6 +81,7 @@ static void take_hello(weft_reader *in, weft_hello *hello)
 
     hello->wants_answer = wants & 1;
     hello->wants_checksums = wants & 2;
+    hello->unlikely = wants & 4;
     hello->receiver_secret = weft_take(in, 8);
     hello->name = weft_take(in, 8);
     hello->secret = weft_take(in, 8);

@@ -65,6 +65,7 @@ typedef struct {
     uint8_t rail;    /* of that carrier */
     bool wants_answer;
     bool wants_checksums;
+    bool unlikely; /* the path was tried only as a last resort */
     char host[WEFT_HOST_MAX];
 } weft_hello;
 

@@ -1,5 +1,6 @@
 #include "common/memory/rcache.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
@@ -257,9 +258,11 @@ weft_registration *weft_rcache_acquire(weft_rcache_domain *domain, weft_slice wh
     }
     if (covering(&needed, &wanted) != 0)
         wanted = needed;
+    errno = 0;
     found = create_best(domain, &wanted, &needed, writable);
-    /* The limit on locked memory is shared with the program, and may be nearer than the budget. */
-    if (!found && evict_one(cache)) {
+    /* The limit on locked memory is shared with the program, and may be nearer than the budget. But
+     * no room helps memory of a kind that cannot be pinned. */
+    if (!found && errno != EFAULT && errno != EOPNOTSUPP && evict_one(cache)) {
         while (evict_one(cache))
             continue;
         found = create_best(domain, &wanted, &needed, writable);

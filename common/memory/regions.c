@@ -82,9 +82,3 @@ uint8_t *weft_regions_find(const weft_regions *regions, weft_key key, uint64_t o
         return NULL;
     return region->base + offset;
 }
-
-weft_slice weft_regions_extent(const weft_regions *regions, weft_key key)
-{
-    const weft_region *region = &regions->slots[(uint32_t)key];
-    return (weft_slice){region->base, region->length};
-}

@@ -3,7 +3,8 @@
 #ifndef WEFT_REGIONS_H
 #define WEFT_REGIONS_H
 
-#include "common/base/bytes.h"
+#include <stddef.h>
+#include <stdint.h>
 
 /* A slot's index and its generation. No live key is 0. */
 typedef uint64_t weft_key;
@@ -34,8 +35,5 @@ void weft_regions_remove(weft_regions *regions, weft_key key);
  * covers them all. Safe for any values that a packet may hold. */
 uint8_t *weft_regions_find(const weft_regions *regions, weft_key key, uint64_t offset,
                            uint64_t length, unsigned access);
-
-/* All of the memory of a live key. */
-weft_slice weft_regions_extent(const weft_regions *regions, weft_key key);
 
 #endif

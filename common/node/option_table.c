@@ -40,6 +40,10 @@ const weft_option weft_option_table[] = {
     {OPTION(preconnect, SWITCH, "0"), .most = 1, .level = 3,
      .help = "Whether MPI_Init opens the paths to every rank, so that no first message is slow. "
              "Idle TCP connections then stay open."},
+    {OPTION(call_back, SWITCH, "1"), .most = 1, .level = 3,
+     .help = "Whether a rank that cannot reach a peer asks it, through mpirun, to call, as address "
+             "translation and one-way firewalls need. Each rank then looks at mpirun's store of "
+             "names up to a few times a second. Open MPI 4.1 only."},
     {OPTION(port_min, NUMBER, "0"), .most = UINT16_MAX, .level = 2,
      .help = "The first UDP and TCP port to try, for firewalls. 0 takes any port."},
     {OPTION(port_range, NUMBER, "65535"), .least = 1, .most = UINT16_MAX, .level = 2,

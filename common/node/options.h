@@ -44,6 +44,7 @@ typedef struct {
     size_t checksum;
     size_t async_progress;
     size_t preconnect;
+    size_t call_back;
     weft_choice wait;
     weft_choice pin_threshold;
     weft_choice rcache_max_bytes;

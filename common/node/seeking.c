@@ -164,8 +164,8 @@ void weft_connect_on_unanswered(weft_node *node, const weft_peer *peer)
     }
 }
 
-/* A request is our name and our card. One may be lost, so a peer that has never been reached is
- * asked again in its turn. */
+/* A request is our name and our card. One may be lost, so a peer is asked again, until it answers,
+ * in its turn. */
 static void ask(weft_node *node)
 {
     weft_seeker *seeker = &node->seeker;
@@ -183,8 +183,7 @@ static void ask(weft_node *node)
             continue;
         node->config.post(node->config.context, peer->name, request, length);
         count++;
-        if (!peer->contacted)
-            repeats[kept++] = peer->index;
+        repeats[kept++] = peer->index;
     }
     size_t left = seeker->unasked_count - seen;
     memmove(seeker->unasked, seeker->unasked + seen, left * sizeof *repeats);

@@ -91,3 +91,9 @@ def test_ranks_with_different_settings_share_windows(cluster, tmp_path, backend,
     job = cluster.run(f"--scale 5 --signals {tmp_path} {CASES} passive", backends=backend,
                       each_rank=[{}, {f"btl_weft_{name}": own[name] for name in own}])
     job.assert_carried_by(backend)
+
+
+def test_dynamic_windows_work_from_several_threads(make_cluster, tmp_path):
+    job = run_on("calm", make_cluster, tmp_path, "--scale 25 dynamic-threads", backends="auto")
+    job.assert_carried_by("auto")
+    assert job.total("atomics") > 0

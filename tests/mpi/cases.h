@@ -8,6 +8,7 @@ void case_datatypes(void);
 void case_collectives(void);
 void case_random(void);
 void case_threads(void);
+void case_dynamic_threads(void);
 void case_hold(void);
 
 /* matching.c */

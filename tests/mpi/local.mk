@@ -8,6 +8,7 @@ tests_mpi_exercise_SOURCES = \
     tests/mpi/pattern.c tests/mpi/pattern.h \
     tests/mpi/buffer.c tests/mpi/buffer.h \
     tests/mpi/message.c tests/mpi/message.h \
+    tests/mpi/attach.c \
     tests/mpi/window.c tests/mpi/window.h \
     tests/mpi/away.c tests/mpi/away.h \
     tests/mpi/backlog.c \

@@ -49,6 +49,7 @@ static const test_case cases[] = {
     {"operations", case_operations, 0, "Fetch_and_op with each operation, width and alignment"},
     {"counter", case_counter, 0, "all draw tickets by fetch-and-op and by compare-and-swap"},
     {"mutex", case_mutex, 0, "all draw tickets under a lock: their own, and the window's"},
+    {"dynamic-threads", case_dynamic_threads, NEEDS_THREADS, "threads attach to dynamic windows"},
     {"passive", case_passive, NEEDS_SIGNALS, "the last rank's window is used while it computes"},
     {"spawn", case_spawn, 0, "starts as many ranks again, and twice talks and disconnects"},
     {"spawn-here", case_spawn_here, 0, "the same, with all children on the first rank's host"},

@@ -254,9 +254,10 @@ static void accumulate_in_every_way(const window *shared)
 
         accumulate(shared, i % EPOCH_STYLES, round, count, 1);
         accumulate(shared, i % EPOCH_STYLES, round, 1 + count % STRIDED_ELEMENTS, 3);
-        /* osc/rdma works in pieces of 512 elements. Before Open MPI 4.1.5 it fetches rubbish for a
-         * last piece of 32 or fewer. */
-        get_accumulate(shared, i % EPOCH_STYLES, round, count > 512 ? count | 64 : count);
+        /* osc/rdma works in pieces of 512 elements. Left to itself, before Open MPI 4.1.5, it
+         * fetches rubbish for a last piece of 32 or fewer. */
+        get_accumulate(shared, i % EPOCH_STYLES, round,
+                       count > 512 && i % 2 ? count / 512 * 512 + count % 32 : count);
     }
 }
 

@@ -129,6 +129,10 @@ sim_packet *sim_port_admit(sim_port *from, sim_port *to, const weft_packet *sour
     if (frames.header.flags & WEFT_WIRE_CHECKED && sim_chance(network->random, faults->damage)) {
         size_t at = sim_spread(network->random, 1, packet->length) - 1;
         packet->bytes[at] ^= (uint8_t)sim_between(network->random, 1, UINT8_MAX);
+        /* Between ranks that want no checksums, a hello without this flag is any unchecked packet,
+         * and its damage is the backend's to find. */
+        if (frames.has_hello && !frames.hello.wants_checksums && at == 0)
+            packet->bytes[0] = (source->head[0] ^ 0x10) | WEFT_WIRE_CHECKED;
         network->tally.damaged++;
     }
     return packet;

@@ -102,8 +102,9 @@ typedef struct {
     uint64_t resets;       /* connections */
     uint64_t disconnects;  /* that an engine asked for */
     uint64_t loans;
-    uint64_t unpinned;  /* calls of `pin` that said no */
-    uint64_t unreached; /* calls of `reach` that said no */
+    uint64_t longest_pin; /* bytes that either end was told it might register */
+    uint64_t unpinned;    /* calls of `pin` that said no */
+    uint64_t unreached;   /* calls of `reach` that said no */
 } sim_tally;
 
 typedef struct sim_network {

@@ -186,6 +186,8 @@ static void store_on_loan(sim_port *port, weft_engine *engine, frame *next)
     if (offset == 0)
         port->network->tally.loans +=
             weft_engine_borrow(engine, port->carrier, head, body_length, &next->loan);
+    port->network->tally.longest_pin =
+        weft_max(port->network->tally.longest_pin, next->loan.whole.length);
     /* The loans of a peer that has closed are void. */
     bool lent = next->loan.memory && weft_list_linked(&next->loan.link);
     if (lent)

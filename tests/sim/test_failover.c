@@ -224,6 +224,32 @@ static void backend_that_was_never_needed_takes_over_from_the_rest(sim_world *wo
     assert_in_range(pings->slowest, 0, WEFT_S);
 }
 
+/* Linux answers for any of its addresses on any interface, so such pairs often work. */
+static void paths_across_the_rails_do_not_slow_a_failover(sim_world *world)
+{
+    add_pair(world);
+    sim_host *a = world->hosts[0];
+    sim_host *b = world->hosts[1];
+    unsigned per_rail = world->settings.carrier_count / 2;
+    for (unsigned ours = 0; ours < 2 * per_rail; ours++) {
+        unsigned theirs = (ours + per_rail) % (2 * per_rail);
+        weft_address address = sim_address(b, theirs);
+        weft_engine_add_path(&a->engine, sim_introduce(a, b), ours, theirs, &address,
+                             WEFT_PROBE_LAST);
+    }
+    start_pings(world, 0, 1);
+    sim_pause(b, WEFT_S);
+    sim_settle(world);
+    assert_int_equal(sim_proven_paths(sim_introduce(b, a)), 4 * per_rail);
+
+    sim_flow *bulk = start_bulk(world, 100);
+    sim_run_for(world, 30 * WEFT_MS);
+    sim_set_link(a, 0, dead);
+    sim_set_link(b, 0, dead);
+    sim_settle(world);
+    assert_in_range(bulk->slowest, 0, 60 * WEFT_MS);
+}
+
 static void one_percent_of_loss_is_no_news(sim_world *world)
 {
     sim_add_rail(world);
@@ -250,6 +276,7 @@ int test_failover(void)
         SIM_SCENARIO(outage_of_every_rail_is_survived_with_one_warning, 8),
         SIM_SCENARIO(peer_that_computes_or_is_stopped_loses_no_path, 4),
         SIM_SCENARIO(backend_that_was_never_needed_takes_over_from_the_rest, 4),
+        SIM_SCENARIO(paths_across_the_rails_do_not_slow_a_failover, 8),
         SIM_SCENARIO(one_percent_of_loss_is_no_news, 2),
     };
     return cmocka_run_group_tests_name("failover", tests, NULL, NULL);

@@ -105,6 +105,19 @@ static void slow_rail_costs_little_more_than_finding_out(sim_world *world)
     assert_in_range(exchange(add_pair(world, slow, SIM_GIGABIT), size), 0, allowed);
 }
 
+static void slow_rail_is_tried_ever_more_rarely_by_a_job_that_pauses(sim_world *world)
+{
+    sim_host *host = add_pair(world, SIM_GIGABIT, 10 * MEGABIT);
+    unsigned slowed = 0;
+
+    for (int i = 0; i < 40; i++) {
+        sim_flow *get = sim_start((sim_flow){SIM_GETS, host, partner(host), 1, .size = 200000});
+        slowed += time_of(get) > 5 * WEFT_MS;
+        sim_run_for(world, sim_between(&world->random, 400 * WEFT_MS, 1100 * WEFT_MS));
+    }
+    assert_in_range(slowed, 1, 7);
+}
+
 static void rail_that_speeds_up_gets_its_share_again(sim_world *world)
 {
     sim_host *host = add_pair(world, SIM_GIGABIT, 10 * MEGABIT);
@@ -124,6 +137,7 @@ int test_lanes(void)
         SIM_SCENARIO(eager_messages_use_both_rails, 1),
         SIM_SCENARIO(unequal_rails_add_up_in_either_order, 2),
         SIM_SCENARIO(slow_rail_costs_little_more_than_finding_out, 8),
+        SIM_SCENARIO(slow_rail_is_tried_ever_more_rarely_by_a_job_that_pauses, 4),
         SIM_SCENARIO(rail_that_speeds_up_gets_its_share_again, 2),
     };
     return cmocka_run_group_tests_name("lanes", tests, NULL, NULL);

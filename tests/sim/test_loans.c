@@ -42,6 +42,17 @@ static void data_that_cannot_be_pinned_is_copied(sim_world *world)
     assert_int_equal(world->network.tally.long_packets, 0);
 }
 
+/* The workload's regions are longer than its transfers. */
+static void whole_transfer_may_be_registered_and_no_more_of_its_region(sim_world *world)
+{
+    use_adapter(world);
+    sim_add_hosts(world, 2);
+    sim_start((sim_flow){world->seed % 2 ? SIM_GETS : SIM_PUTS, world->hosts[0], world->hosts[1], 2,
+                         .size = 3 * WEFT_MIB});
+    sim_settle(world);
+    assert_int_equal(world->network.tally.longest_pin, 3 * WEFT_MIB);
+}
+
 /* The workload overwrites each buffer as its get completes, and watches it for late writes. */
 static void get_waits_for_an_adapter_that_may_still_write(sim_world *world)
 {
@@ -63,6 +74,7 @@ int test_loans(void)
     const struct CMUnitTest tests[] = {
         SIM_SCENARIO(data_is_copied_below_the_threshold_and_pinned_from_it, 1),
         SIM_SCENARIO(data_that_cannot_be_pinned_is_copied, 1),
+        SIM_SCENARIO(whole_transfer_may_be_registered_and_no_more_of_its_region, 2),
         SIM_SCENARIO(get_waits_for_an_adapter_that_may_still_write, 10),
     };
     return cmocka_run_group_tests_name("loans", tests, NULL, NULL);

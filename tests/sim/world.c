@@ -164,7 +164,7 @@ static bool reach(void *context, unsigned carrier, const weft_address *to)
     sim_network *network = &host->world->network;
     bool refused = sim_chance(network->random, network->faults.unreachable);
 
-    SIM_REQUIRE(carrier < host->settings.carrier_count && to->bytes[4] == carrier);
+    SIM_REQUIRE(carrier < host->settings.carrier_count && to->bytes[4] < SIM_CARRIERS_MAX);
     network->tally.unreached += refused;
     return !refused;
 }
@@ -187,8 +187,9 @@ static bool pin(void *context, unsigned carrier, const weft_address *to, weft_sl
     bool refused = sim_chance(network->random, network->faults.unpinnable);
     uintptr_t offset = (uintptr_t)piece.data - (uintptr_t)whole.data;
 
-    SIM_REQUIRE(host->ports[carrier].limits.must_pin && to->bytes[4] == carrier);
+    SIM_REQUIRE(host->ports[carrier].limits.must_pin && to->bytes[4] < SIM_CARRIERS_MAX);
     SIM_REQUIRE(offset < whole.length && piece.length <= whole.length - offset);
+    network->tally.longest_pin = weft_max(network->tally.longest_pin, whole.length);
     network->tally.unpinned += refused;
     return !refused;
 }

@@ -2,7 +2,8 @@
  * or invites us to write it, and then releases it. */
 #include "common/backends/verbs/internal.h"
 
-#define COPY_FOR WEFT_S /* after the peer could not pin its side */
+#define COPY_FOR     WEFT_S  /* after the peer could not pin its side */
+#define COPY_BRIEFLY WEFT_MS /* after we could not */
 
 static weft_verbs_offer *offer_at(weft_verbs_connection *connection, uint32_t count)
 {
@@ -31,7 +32,7 @@ void weft_verbs_unstage(weft_verbs_device *verbs)
 bool weft_verbs_pin(weft_device *device, const weft_address *to, weft_slice whole, weft_slice piece)
 {
     weft_verbs_device *verbs = (weft_verbs_device *)device;
-    const weft_verbs_connection *connection = weft_verbs_find(&verbs->table, to);
+    weft_verbs_connection *connection = weft_verbs_find(&verbs->table, to);
 
     weft_verbs_unstage(verbs);
     if (connection && connection->copy_until && weft_clock_now() < connection->copy_until)
@@ -40,6 +41,8 @@ bool weft_verbs_pin(weft_device *device, const weft_address *to, weft_slice whol
     if (!connection || connection->state != WEFT_VERBS_OPEN || !may_offer(connection))
         return true;
     verbs->staged = weft_rcache_acquire(&verbs->domain, whole, piece, false);
+    if (!verbs->staged)
+        connection->copy_until = weft_clock_now() + COPY_BRIEFLY;
     return verbs->staged != NULL;
 }
 

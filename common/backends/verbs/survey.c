@@ -1,6 +1,7 @@
 #include "common/backends/verbs/survey.h"
 
 #include <dirent.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,12 +66,21 @@ static int count_adapters(bool software)
     return count;
 }
 
+static bool has_device_file(void)
+{
+    glob_t files;
+    bool found = glob("/dev/infiniband/uverbs*", 0, NULL, &files) == 0;
+
+    globfree(&files);
+    return found;
+}
+
 static void explain_empty_list(weft_text *why)
 {
     weft_text_add(why, "the kernel has an RDMA device, but libibverbs finds none. ");
     if (access("/sys/class/infiniband_verbs", F_OK) != 0)
         weft_text_add(why, "Load the module ib_uverbs.");
-    else if (access("/dev/infiniband", F_OK) != 0)
+    else if (!has_device_file())
         weft_text_add(why, "/dev/infiniband/uverbs* is missing: pass it into the container, or "
                            "have udev make it.");
     else

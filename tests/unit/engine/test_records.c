@@ -13,9 +13,10 @@ static const struct golden {
     const char *bytes;
     size_t length;
 } goldens[] = {
-    {{1, FIELDS, .length = 0x10000, .whole = 0x600000002},
+    {{1, FIELDS, .length = 0x10000, .whole = 0x600000002, .position = 0x5050505050505050},
      BYTES(ID MEMORY "\0\0\x01\0"
-                     "\x02\0\0\0\x06\0\0\0")},
+                     "\x02\0\0\0\x06\0\0\0"
+                     "PPPPPPPP")},
     {{2, FIELDS, .length = 0x500000000, .source = 0x300000009},
      BYTES(ID MEMORY "\0\0\0\0\x05\0\0\0"
                      "\x09\0\0\0\x03\0\0\0")},
@@ -56,6 +57,7 @@ static void golden_bytes_decode_to_their_records(void **state)
         assert_int_equal(record.offset, wanted->offset);
         assert_int_equal(record.length, wanted->length);
         assert_int_equal(record.whole, wanted->whole);
+        assert_int_equal(record.position, wanted->position);
         assert_int_equal(record.source, wanted->source);
         assert_int_equal(record.atomic.kind, wanted->atomic.kind);
         assert_int_equal(record.atomic.operand, wanted->atomic.operand);
@@ -94,7 +96,7 @@ static void unknown_types_and_empty_transfers_are_rejected(void **state)
         assert_int_equal(decodes(type, BYTES(ID)),
                          type == WEFT_RECORD_DONE || type == WEFT_RECORD_REFUSED);
     assert_false(decodes(WEFT_RECORD_READ, BYTES(ID MEMORY "\0\0\0\0"
-                                                           "WWWWWWWW")));
+                                                           "WWWWWWWWPPPPPPPP")));
     assert_false(decodes(WEFT_RECORD_WRITE, BYTES(ID MEMORY "\0\0\0\0\0\0\0\0"
                                                             "SSSSSSSS")));
     assert_false(decodes(WEFT_RECORD_ATOMIC, BYTES(ID MEMORY "\x05\0"

@@ -118,8 +118,6 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     if (mca_btl_weft_module_publish() != OPAL_SUCCESS)
         mca_btl_weft_fail(
             "cannot publish this rank's addresses. Check that the launcher is alive.");
-    if (WEFT_COMPAT_OSC_NEEDS_HELP)
-        mca_btl_weft_osc_set_defaults();
     modules[0] = &mca_btl_weft.super;
     *count = 1;
     return modules;

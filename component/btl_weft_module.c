@@ -117,6 +117,9 @@ static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
 static int register_error(mca_btl_base_module_t *btl, mca_btl_base_module_error_cb_fn_t callback)
 {
     mca_btl_weft.on_error = callback;
+    /* This is the first call after osc has registered its variables. */
+    if (WEFT_COMPAT_OSC_NEEDS_HELP)
+        mca_btl_weft_osc_set_defaults();
     if (btl->btl_flags & MCA_BTL_FLAGS_BTL_PROGRESS_THREAD_ENABLED)
         weft_node_begin_async(mca_btl_weft.node);
     return OPAL_SUCCESS;

@@ -5,9 +5,5 @@
 #include "common/backends/verbs/verbs.h"
 
 const weft_backend *const weft_backends[] = {
-    &weft_backend_eth,
-    &weft_backend_udp,
-    &weft_backend_tcp,
-    &weft_backend_verbs,
-    NULL,
+    &weft_backend_eth, &weft_backend_udp, &weft_backend_tcp, &weft_backend_verbs, NULL,
 };

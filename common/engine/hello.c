@@ -86,8 +86,9 @@ void weft_hello_widen(weft_engine *engine, weft_activity *activity, bool large, 
 
 void weft_hello_search(weft_engine *engine, weft_activity *activity, weft_time now)
 {
+    /* At a slow pace: most often the peer is only short of a CPU, and so are many others. */
     if (activity->peer->contacted)
-        probe_from(engine, activity, 0, now);
+        probe_from(engine, activity, LIKELY_ROUNDS, now);
 }
 
 void weft_engine_greet(weft_engine *engine, weft_peer *peer, weft_time now)

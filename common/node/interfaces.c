@@ -156,9 +156,11 @@ static bool ask_drivers(const survey *all)
         struct ethtool_cmd link = {.cmd = ETHTOOL_GSET};
         struct ifreq request = {.ifr_data = (void *)&link};
         memcpy(request.ifr_name, rail->name, sizeof request.ifr_name);
-        if (ioctl(fd, SIOCETHTOOL, &request) == 0 &&
-            ethtool_cmd_speed(&link) != (uint32_t)SPEED_UNKNOWN)
-            rail->speed = ethtool_cmd_speed(&link);
+        if (ioctl(fd, SIOCETHTOOL, &request) == 0) {
+            /* ethtool_cmd_speed overflows an int when the speed is unknown. */
+            uint32_t speed = (uint32_t)link.speed_hi << 16 | link.speed;
+            rail->speed = speed == (uint32_t)SPEED_UNKNOWN ? 0 : speed;
+        }
         rail->near = is_near(rail->name);
     }
     close(fd);

@@ -48,6 +48,7 @@ typedef struct {
     long yields;
     long sleeps;
     weft_time cpu;
+    weft_time quickest_poll;
     weft_time traffic_at;
     weft_time idle_since;
     weft_time left_at;         /* the end of the latest poll */

@@ -21,6 +21,15 @@
 #define SWITCH_COST                                                                                \
     (20 * WEFT_US) /* of CPU time, at most, in giving the core away and getting it back */
 
+/* Those three are for a CPU on which an idle poll takes no longer than this. On a slower one, such
+ * as an emulated one, they grow in proportion. */
+#define QUICK_POLL 500
+
+static weft_time scaled(const weft_napper *napper, weft_time span)
+{
+    return span * weft_max(napper->quickest_poll, QUICK_POLL) / QUICK_POLL;
+}
+
 static weft_time time_of(struct timeval value)
 {
     return (weft_time)value.tv_sec * WEFT_S + (weft_time)value.tv_usec * WEFT_US;
@@ -34,7 +43,8 @@ static bool only_yielded(weft_napper *napper)
     getrusage(RUSAGE_THREAD, &usage);
     weft_time cpu = time_of(usage.ru_utime) + time_of(usage.ru_stime);
     bool yielded = napper->paused && usage.ru_nivcsw != napper->yields &&
-                   usage.ru_nvcsw == napper->sleeps && cpu < napper->cpu + SWITCH_COST;
+                   usage.ru_nvcsw == napper->sleeps &&
+                   cpu < napper->cpu + scaled(napper, SWITCH_COST);
     napper->cpu = cpu;
     napper->yields = usage.ru_nivcsw;
     napper->sleeps = usage.ru_nvcsw;
@@ -44,7 +54,8 @@ static bool only_yielded(weft_napper *napper)
 static bool has_worked(weft_napper *napper, weft_time entered_at)
 {
     weft_time woke_at = atomic_load_explicit(&napper->woke_at, memory_order_relaxed);
-    bool paused = entered_at > weft_max(napper->left_at + AT_WORK, woke_at + AT_WORK_AFTER_NAP);
+    bool paused = entered_at > weft_max(napper->left_at + scaled(napper, AT_WORK),
+                                        woke_at + scaled(napper, AT_WORK_AFTER_NAP));
     bool worked = paused && !only_yielded(napper);
 
     napper->paused = paused;
@@ -61,6 +72,8 @@ weft_time weft_nap_plan(weft_node *node, bool busy, weft_time entered_at)
     bool worked = !traffic && has_worked(napper, entered_at);
     weft_time now = weft_clock_now();
 
+    if (!traffic && (!napper->quickest_poll || now - entered_at < napper->quickest_poll))
+        napper->quickest_poll = now - entered_at;
     if (traffic || !napper->traffic_at)
         napper->traffic_at = now;
     if (traffic || worked)

@@ -98,7 +98,7 @@ def test_translated_addresses_are_no_obstacle(make_cluster, backend, wiring, ip)
 
 @usual_backends("auto", among=IP_BACKENDS)
 def test_first_message_reaches_a_host_behind_nat(make_cluster, backend):
-    job = make_cluster(wiring="nat").run("--count 10 pingpong", backends=backend,
+    job = make_cluster(wiring="nat").run("--scale 5 --count 1 pingpong large", backends=backend,
                                          mpirun=["--host", "h1,h0"])
     job.assert_carried_by(over_ip(backend), "r0")
     assert job.switch("wiring.r0.refused.packets") > 0

@@ -1,6 +1,7 @@
 /* growth.c: a benchmark, not a test. Prints how the CPU time and the engine's memory grow when the
  * work grows tenfold. The time includes the simulator's, which is in proportion to the packets. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "tests/sim/checks.h"
@@ -11,7 +12,8 @@ static void peers(sim_world *world, uint64_t count)
 {
     sim_add_hosts(world, 1 + (unsigned)count);
     for (unsigned i = 1; i <= count; i++)
-        sim_start_ping_pong(world->hosts[i], world->hosts[0], 20, 1000);
+        sim_start((sim_flow){SIM_MESSAGES, world->hosts[i], world->hosts[0], 50, .size = 1000,
+                             .burst = 1, .gap = count * 2 * WEFT_US});
 }
 
 static void all_at_once(sim_world *world, sim_kind kind, uint64_t count, size_t size)

@@ -19,6 +19,9 @@ int main(int argc, char **argv)
     failed += test_nap();
     failed += test_tcp_paths();
     for (size_t row = 0; row == 0 || weft_backends[row - 1]; row++) {
+        /* This network has no adapter. tests/guest runs whole jobs on one. */
+        if (weft_backends[row] && weft_backends[row]->adapter)
+            continue;
         const char *backends = weft_backends[row] ? weft_backends[row]->name : "auto";
         print_message("With backends=%s:\n", backends);
         failed += test_progress(backends);

@@ -111,6 +111,7 @@ static inline void *weft_compat_collect(const char *key, size_t *length)
 }
 #else
 /* It comes with Open MPI, from a library whose name depends on how that was built. */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
 extern __typeof__(event_base_once) event_base_once __attribute__((weak));
 
 static inline void weft_compat_on_turn(int fd, short events, void *task)
@@ -134,7 +135,8 @@ static inline bool weft_compat_has_store(void)
            opal_pmix_base.evbase != opal_sync_event_base && getenv("OMPI_MCA_orte_hnp_uri");
 }
 
-/* 0 if it is unknown. */
+/* 0 if it is unknown. The complexity is that of Open MPI's macro. */
+/* NOLINTNEXTLINE(readability-function-cognitive-complexity) */
 static inline size_t weft_compat_job_size(void)
 {
     opal_process_name_t job = {.jobid = OPAL_PROC_MY_NAME.jobid, .vpid = OPAL_VPID_WILDCARD};

@@ -9,13 +9,14 @@ JUMBO = {"mtu": 9000, "offloads": "off"}
 EVERY_SIZE = "--scale 5 --around 1472,4000,9000 sizes random large"
 
 
-def assert_shortened_to(job, length):
+def assert_shortened_to(job, length, least=None):
     assert job.switch("fault.r0.blackhole.packets") > 0
     assert job.total("mtu_drops") > 0
     lines = job.said(SHORTENED)
     assert lines
-    assert all(line["rail"] == "r0" and length / 2 < int(line["length"]) <= length
-               for line in lines)
+    for line in lines:
+        floor = least if least and line["backend"] == "tcp" else length / 2
+        assert line["rail"] == "r0" and floor < int(line["length"]) <= length
 
 
 @matrix("options, length", [
@@ -29,7 +30,8 @@ def test_black_hole_is_found_at_the_start(make_cluster, backend, options, length
     cluster.fault("blackhole", length)
     job = cluster.start(EVERY_SIZE, backends=backend).finish().succeeded(SHORTENED)
     job.assert_carried_by(backend)
-    assert_shortened_to(job, length)
+    # Each of tcp's steps costs a new connection, so its first goes straight to 1500.
+    assert_shortened_to(job, length, least=min(length, 1500) / 2)
 
 
 @matrix("host", [("first", "", "h0"), ("last", "tcp auto", "h1")])

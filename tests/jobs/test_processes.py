@@ -20,7 +20,9 @@ def test_parent_and_child_both_live_after_a_fork(make_cluster, tmp_path, backend
     job = run_on(network, make_cluster, tmp_path, f"--scale {scale} fork", backends=backend,
                  **settings)
     job.assert_carried_by(backend)
-    assert job.total("pinned_bytes") > 0 or "pin_threshold" not in settings
+    if "pin_threshold" in settings:
+        # Of these backends only tcp pins.
+        assert (job.total("pinned_bytes") > 0) == (backend in ("tcp", "auto"))
 
 
 @usual_backends("auto")

@@ -61,7 +61,9 @@ static uint64_t fetch_and_op(const word *contended, operand value, MPI_Op operat
 
 static uint64_t compare_and_swap(const word *contended, uint64_t expected, uint64_t value)
 {
-    operand compare = absolute(contended, expected), swap = absolute(contended, value), old = {0};
+    operand compare = absolute(contended, expected);
+    operand swap = absolute(contended, value);
+    operand old = {0};
 
     MPI_Compare_and_swap(&swap, &compare, &old, contended->type, contended->owner,
                          window_at(contended->shared, contended->owner, WORD_OFFSET),
@@ -76,7 +78,8 @@ static uint64_t raise_tally(const word *contended)
 {
     MPI_Win handle = contended->shared->handle;
     MPI_Aint place = window_at(contended->shared, contended->owner, TALLY_OFFSET);
-    uint64_t old, raised;
+    uint64_t old;
+    uint64_t raised;
 
     MPI_Get(&old, 1, MPI_UINT64_T, contended->owner, place, 1, MPI_UINT64_T, handle);
     MPI_Win_flush(contended->owner, handle);
@@ -96,7 +99,8 @@ static uint64_t by_fetch_and_add(const word *contended)
 
 static uint64_t by_compare_and_swap(const word *contended)
 {
-    uint64_t guess = 0, found;
+    uint64_t guess = 0;
+    uint64_t found;
 
     while ((found = compare_and_swap(contended, guess, guess + 1)) != guess)
         guess = found;
@@ -111,7 +115,8 @@ static uint64_t under_own_lock(const word *contended)
     for (int ready; compare_and_swap(contended, 0, mine) != 0;)
         MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &ready, MPI_STATUS_IGNORE);
 
-    uint64_t ticket = raise_tally(contended), holder = compare_and_swap(contended, mine, 0);
+    uint64_t ticket = raise_tally(contended);
+    uint64_t holder = compare_and_swap(contended, mine, 0);
 
     if (holder != mine)
         job_fail("the lock held %" PRIu64 " while this rank had it", holder);

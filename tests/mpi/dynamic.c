@@ -44,7 +44,9 @@ static size_t exchange(MPI_Comm bridge, int side, int peer, size_t round)
 static void reduce_over_both(MPI_Comm bridge, int side)
 {
     MPI_Comm merged;
-    int rank, ranks, sum;
+    int rank;
+    int ranks;
+    int sum;
 
     MPI_Intercomm_merge(bridge, side, &merged);
     MPI_Comm_rank(merged, &rank);
@@ -59,8 +61,10 @@ static void reduce_over_both(MPI_Comm bridge, int side)
  * disconnects straight after a send, which may yet be lost. */
 static void talk_and_part(MPI_Comm *bridge, int side, size_t round)
 {
-    size_t near = 0, far = 0;
-    int rank, peers;
+    size_t near = 0;
+    size_t far = 0;
+    int rank;
+    int peers;
 
     MPI_Comm_rank(*bridge, &rank);
     MPI_Comm_remote_size(*bridge, &peers);
@@ -79,7 +83,8 @@ static void talk_and_part(MPI_Comm *bridge, int side, size_t round)
 
 static MPI_Comm start_children(MPI_Info placement)
 {
-    char program[PATH_MAX] = {0}, timeout[24];
+    char program[PATH_MAX] = {0};
+    char timeout[24];
     char *arguments[] = {"--timeout", timeout, "child", NULL};
     MPI_Comm children;
 
@@ -146,7 +151,8 @@ void case_spawn_here(void)
 void case_connect(void)
 {
     int side = job.rank >= job.ranks / 2;
-    MPI_Comm half, bridge;
+    MPI_Comm half;
+    MPI_Comm bridge;
 
     MPI_Comm_split(MPI_COMM_WORLD, side, job.rank, &half);
     for (size_t round = 0; round < job_scaled(5); round++) {

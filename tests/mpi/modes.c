@@ -40,8 +40,10 @@ static void detach_buffer(void)
 /* The same requests and buffers carry other bytes in each round. */
 static void restart(int peer, send_maker *make_send, int tag)
 {
-    message out[COUNT_OF(sizes)], in[COUNT_OF(sizes)];
-    MPI_Request sends[COUNT_OF(sizes)], receives[COUNT_OF(sizes)];
+    message out[COUNT_OF(sizes)];
+    message in[COUNT_OF(sizes)];
+    MPI_Request sends[COUNT_OF(sizes)];
+    MPI_Request receives[COUNT_OF(sizes)];
     const int count = COUNT_OF(sizes);
 
     for (int i = 0; i < count; i++) {

@@ -60,7 +60,8 @@ static void check_untouched(const window *shared)
 
 static void put_to_all(const window *shared, epoch_style style, size_t round)
 {
-    size_t slots = COUNT_OF(slot_sizes), count = job.ranks * slots;
+    size_t slots = COUNT_OF(slot_sizes);
+    size_t count = job.ranks * slots;
     message *sent = job_allocate(count, sizeof *sent);
 
     epoch_begin(shared, style);
@@ -96,7 +97,8 @@ static void check_fetched(message fetched)
 
 static void get_from_all(const window *shared, epoch_style style, size_t round)
 {
-    size_t slots = COUNT_OF(slot_sizes), count = job.ranks * slots;
+    size_t slots = COUNT_OF(slot_sizes);
+    size_t count = job.ranks * slots;
     message *fetched = job_allocate(count, sizeof *fetched);
 
     for (size_t i = 0; i < count; i++) {
@@ -140,7 +142,8 @@ void case_put_get(void)
 
 static void put_and_fence(const window *shared)
 {
-    int next = (job.rank + 1) % job.ranks, previous = (job.rank + job.ranks - 1) % job.ranks;
+    int next = (job.rank + 1) % job.ranks;
+    int previous = (job.rank + job.ranks - 1) % job.ranks;
 
     for (size_t i = 0; i < options.count; i++) {
         size_t round = shared->serial * options.count + i;
@@ -188,7 +191,8 @@ static void expect_element(const char *what, size_t round, size_t element, uint6
 /* All ranks add to every `stride`th element of every part. */
 static void accumulate(const window *shared, epoch_style style, size_t round, int count, int stride)
 {
-    uint64_t *sums = (uint64_t *)shared->data, *values = addends(job.rank, round, count);
+    uint64_t *sums = (uint64_t *)shared->data;
+    uint64_t *values = addends(job.rank, round, count);
     MPI_Datatype layout;
 
     MPI_Type_vector(count, 1, stride, MPI_UINT64_T, &layout);
@@ -217,7 +221,8 @@ static void accumulate(const window *shared, epoch_style style, size_t round, in
 static void get_accumulate(const window *shared, epoch_style style, size_t round, int count)
 {
     int target = (int)(pattern_mix(job.seed, round) % job.ranks);
-    uint64_t *sums = (uint64_t *)shared->data, *values = addends(target, round, count);
+    uint64_t *sums = (uint64_t *)shared->data;
+    uint64_t *values = addends(target, round, count);
     uint64_t *fetched = job_allocate(count, sizeof *fetched);
 
     memset(sums, 0, shared->size);
@@ -278,7 +283,10 @@ static void visit(const window *shared, int absent)
     message sent = message_outgoing(to(absent, TAG_PUT, shared->serial, options.size));
     message fetched = message_incoming(from(absent, TAG_GET, shared->serial, options.size));
     int size = (int)options.size;
-    uint64_t one = 1, visits, next, swapped;
+    uint64_t one = 1;
+    uint64_t visits;
+    uint64_t next;
+    uint64_t swapped;
 
     signal_await(absent, "left MPI");
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, absent, 0, shared->handle);

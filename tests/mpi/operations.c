@@ -38,7 +38,10 @@ static void apply(const window *shared, number_type type, MPI_Op operation, size
                   size_t round)
 {
     int next = (job.rank + 1) % job.ranks;
-    uint64_t before = 0, operand = 0, fetched = 0, after;
+    uint64_t before = 0;
+    uint64_t operand = 0;
+    uint64_t fetched = 0;
+    uint64_t after;
     uint8_t expected[PART_SIZE];
 
     draw_number(type, pattern_mix(job.seed, 2 * round), (uint8_t *)&before);
@@ -75,6 +78,7 @@ static void apply_all(const window *shared)
     /* MPI lets a displacement be odd. */
     for (size_t offset = 8; offset <= 13; offset += 5)
         for (size_t i = 0; i < COUNT_OF(types); i++)
+            /* NOLINTNEXTLINE(bugprone-sizeof-expression): a handle is a pointer. */
             for (size_t j = 0; j < (types[i].integer ? COUNT_OF(operations) : for_any_type); j++)
                 apply(shared, types[i], operations[j], offset, round++);
 }

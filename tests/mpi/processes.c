@@ -63,7 +63,8 @@ static _Noreturn void be_child(const batch *pending, int lifeline)
 static void fork_in_traffic(int peer, size_t round)
 {
     batch pending = {0};
-    int lifeline[2], status;
+    int lifeline[2];
+    int status;
 
     start_traffic(&pending, peer, round);
     if (pipe(lifeline) != 0)

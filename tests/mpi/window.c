@@ -39,7 +39,8 @@ static window open_window(flavour kind, size_t size)
 {
     window shared = {
         .size = size, .starts = job_allocate(job.ranks, sizeof(MPI_Aint)), .serial = kind};
-    MPI_Aint whole = (MPI_Aint)size + 2L * MARGIN, start = MARGIN;
+    MPI_Aint whole = (MPI_Aint)size + 2L * MARGIN;
+    MPI_Aint start = MARGIN;
     uint8_t *block = kind == ALLOCATED ? NULL : job_allocate(1, whole);
 
     if (kind == ALLOCATED) {

@@ -19,7 +19,7 @@ LOST = (r"lost the path to (?P<to>\w+) over (?P<rail>\w+) \(\w+\); "
         r"going on over (?P<other>\w+) \(\w+\)\.")
 REPAIRED = r"the path to (?P<to>\w+) over (?P<rail>\w+) works again\."
 SHORTENED = (r"packets longer than (?P<length>\d+) bytes do not reach (?P<to>\w+) over "
-             r"(?P<rail>\w+) \(\w+\); sending shorter ones\.")
+             r"(?P<rail>\w+) \((?P<backend>\w+)\); sending shorter ones\.")
 UNANSWERED = r".*has not answered for"
 NO_PATH_YET = r".*no path yet to"
 

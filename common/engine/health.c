@@ -26,9 +26,10 @@
 #define LAPSE_LASTS    WEFT_S /* of good service */
 #define FIRST_INTERVAL (2 * WEFT_MS)
 
-/* The user hears of a path that stays down, or keeps going down. While other backends
- * work on its rail that takes about a second, since congestion alone can stop TCP for a while. */
-#define TELL_AFTER_MISSES       4
+/* The user hears of a path that stays down for a quarter of a second, which is longer than a deep
+ * queue holds a ping, or that keeps going down. While other backends work on its rail that takes
+ * about a second, since congestion alone can stop TCP for a while. */
+#define TELL_AFTER_MISSES       6
 #define TELL_AFTER_MISSES_ALONE 10
 #define TELL_AFTER_LAPSES       5
 
@@ -138,8 +139,11 @@ void weft_health_on_echo(weft_engine *engine, weft_activity *activity, weft_path
 {
     weft_traffic *traffic = path->traffic;
 
-    if (number < traffic->fresh_from)
+    /* A datagram from before was only late, behind a queue. That is not a link that flaps. */
+    if (number < traffic->fresh_from) {
+        traffic->lapses = traffic->lossless ? traffic->lapses : 0;
         return;
+    }
     path->down = false;
     engine->counters.repairs++;
     weft_recovery_write_off(engine, activity, path, now);

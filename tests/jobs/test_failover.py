@@ -114,6 +114,9 @@ def test_ping_pong_goes_on_whichever_rail_fails(make_cluster, start_traffic, bac
     for rail in "r0", "r1", "r0":
         fault(cluster, rail, words)
         traffic.await_progress()
+        # A rail is reported only once it has been down for a quarter of a second.
+        time.sleep(1)
+        traffic.await_progress()
         fault(cluster, rail, "repair")
     job = traffic.finish(LOST, REPAIRED)
     job.assert_carried_by(backend, "r?")

@@ -6,7 +6,13 @@
 
 void weft_tell_user(const char *host, uint64_t name, const char *message)
 {
-    fprintf(stderr, "weft: %s, rank %" PRIu32 ": %s\n", host, (uint32_t)name, message);
+    char line[sizeof(weft_text) + 256];
+
+    /* In one write, or lines of different ranks mix: newer glibc's fprintf makes one for each 128
+     * bytes. */
+    snprintf(line, sizeof line, "weft: %.200s, rank %" PRIu32 ": %s\n", host, (uint32_t)name,
+             message);
+    fputs(line, stderr);
 }
 
 void weft_report(const weft_node *node, const weft_text *text)

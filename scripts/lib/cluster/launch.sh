@@ -22,7 +22,6 @@ launch_rsh()
 launch_rank()
 {
     local cores drop=()
-    [[ -z ${WEFT_CLUSTER_STDERR-} ]] || exec 2>>"$WEFT_CLUSTER_STDERR"
     read -ra cores <<<"$WEFT_CLUSTER_CORES"
     if ((OMPI_COMM_WORLD_SIZE > ${#cores[@]})); then
         export OMPI_MCA_mpi_yield_when_idle=${OMPI_MCA_mpi_yield_when_idle-1}
@@ -75,11 +74,6 @@ launch_export_prrte()
     export PRTE_MCA_oob_tcp_if_include=$MANAGEMENT_SUBNET
     export PRTE_MCA_plm_ssh_no_tree_spawn=1 PRTE_MCA_rml_base_radix=256
     export PRTE_MCA_plm=ssh PRTE_MCA_ras=^slurm,pbs,gridengine,lsf
-    # PRRTE may mix two ranks' output in mid-line, so ranks write to a file of errors themselves.
-    if [[ -f /proc/$$/fd/2 ]]; then
-        export WEFT_CLUSTER_STDERR=/proc/$$/fd/2
-        exec 2>>"$WEFT_CLUSTER_STDERR"
-    fi
     # Unless it has a path of its own, PMIx is given Open MPI's, and complains of all that is there.
     mkdir -p "$STATE/empty"
     export PMIX_MCA_mca_base_component_path=${PMIX_MCA_mca_base_component_path-$STATE/empty}

@@ -5,6 +5,8 @@ COMMON_CFLAGS = -std=c11 -pthread -fPIC -fno-plt -fvisibility=hidden $(WARNING_C
 AM_CFLAGS = $(COMMON_CFLAGS) $(NO_LTO_CFLAGS)
 ARFLAGS = cr
 
+bin_PROGRAMS =
+dist_man1_MANS =
 noinst_LIBRARIES =
 noinst_PROGRAMS =
 check_LIBRARIES =

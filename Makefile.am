@@ -23,6 +23,7 @@ include docs/local.mk
 include tests/mpi/local.mk
 include tests/jobs/local.mk
 include tests/guest/local.mk
+include tests/fuzz/local.mk
 
 if HAVE_CMOCKA
 include tests/sim/local.mk

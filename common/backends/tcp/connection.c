@@ -22,6 +22,7 @@ weft_tcp_connection *weft_tcp_adopt(weft_tcp_device *tcp, int fd, bool outgoing)
     *connection = (weft_tcp_connection){.fd = fd,
                                         .events = event.events,
                                         .opened_at = tcp->now,
+                                        .called_at = tcp->now,
                                         .used_at = tcp->now,
                                         .outgoing = outgoing,
                                         .established = !outgoing};

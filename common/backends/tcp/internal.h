@@ -76,6 +76,7 @@ typedef struct {
     uint32_t events; /* that epoll watches */
     weft_address peer;
     weft_time opened_at;
+    weft_time called_at; /* earlier, by as long as it was silent in the listener's queue */
     weft_time used_at;
     bool outgoing;    /* we made it */
     bool greeted;     /* by the peer */

@@ -91,7 +91,10 @@ static void placed(void *context, weft_slice head, size_t body_length)
 
 static void on_end(weft_tcp_device *tcp, weft_tcp_connection *connection)
 {
-    if (!connection->greeted || !weft_tcp_parser_between_frames(&connection->parser)) {
+    bool cut_short = !weft_tcp_parser_between_frames(&connection->parser);
+
+    if (!connection->greeted || cut_short) {
+        tcp->config.counters->rejected += cut_short && !connection->greeted;
         weft_tcp_abort(tcp, connection, ECONNRESET);
         return;
     }

@@ -40,9 +40,26 @@ static bool has_unread(const weft_tcp_connection *connection)
     return recv(connection->fd, &byte, 1, MSG_PEEK) > 0;
 }
 
+/* Drops a caller that has had its turn to greet, so that no peer has to give way to it. */
+static bool drop_silent_caller(weft_tcp_device *tcp)
+{
+    for (weft_link *at = tcp->connections.previous; at != &tcp->connections; at = at->previous) {
+        weft_tcp_connection *caller = weft_tcp_connection_of(at);
+        if (caller->outgoing || caller->greeted || tcp->now < caller->called_at + FAIR_TURN ||
+            has_unread(caller))
+            continue;
+        tcp->config.counters->rejected++;
+        weft_tcp_abort(tcp, caller, 0);
+        return true;
+    }
+    return false;
+}
+
 /* Asks the least used connection of a kind to end, if it has had its chance. */
 static void evict(weft_tcp_device *tcp, bool outgoing, weft_time patience)
 {
+    if (!outgoing && drop_silent_caller(tcp))
+        return;
     for (weft_link *at = tcp->connections.previous; at != &tcp->connections; at = at->previous) {
         weft_tcp_connection *connection = weft_tcp_connection_of(at);
         bool had_turn = tcp->now >= connection->opened_at + FAIR_TURN;
@@ -55,7 +72,7 @@ static void evict(weft_tcp_device *tcp, bool outgoing, weft_time patience)
             continue;
         }
         if (outgoing ? !connection->established : !connection->greeted) {
-            if (!had_turn || has_unread(connection))
+            if (!outgoing || !had_turn || has_unread(connection))
                 continue;
             weft_tcp_abort(tcp, connection, 0);
             return;
@@ -140,8 +157,11 @@ void weft_tcp_accept(weft_tcp_device *tcp)
     }
     int fd = accept4(tcp->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     keep_callers_waiting(tcp, fd < 0 && lacks_descriptors(tcp, false, ACCEPT_PATIENCE));
-    if (fd >= 0)
-        weft_tcp_adopt(tcp, fd, false);
+
+    /* Were each silent caller's turn to begin only now, a queue of them would add up. */
+    weft_tcp_connection *caller = fd >= 0 ? weft_tcp_adopt(tcp, fd, false) : NULL;
+    if (caller)
+        caller->called_at -= weft_min(weft_tcp_health_of(fd).silence, FAIR_TURN);
 }
 
 /* When both ends called at once, the call with shorter packets stays, since its caller had a
@@ -195,7 +215,9 @@ void weft_tcp_expire(weft_tcp_device *tcp)
         busy |= idle < RESTING_AFTER;
         if (idle >= RESTING_AFTER && weft_tcp_parser_between_frames(&connection->parser))
             weft_tcp_parser_destroy(&connection->parser);
-        if (!connection->greeted && tcp->now >= connection->opened_at + STUCK_AFTER)
+        bool silent = !connection->greeted && tcp->now >= connection->opened_at + STUCK_AFTER;
+        tcp->config.counters->rejected += silent && !connection->outgoing;
+        if (silent)
             weft_tcp_abort(tcp, connection,
                            connection->established && !connection->kept ? 0 : ETIMEDOUT);
         else if (connection->state != WEFT_TCP_OPEN && idle >= STUCK_AFTER)

@@ -150,6 +150,9 @@ static size_t poll_all(weft_tcp_device *tcp, weft_sink *sink, void *context)
             packets += weft_tcp_read(tcp, connection, sink, context);
         if (connection->state != WEFT_TCP_DEAD && connection->full && events[i].events & ~EPOLLIN)
             weft_tcp_flush(tcp, connection);
+        /* What it had sent is now known to be no greeting, so it may have to give way. */
+        if (tcp->callers_wait && !connection->outgoing && !connection->greeted)
+            weft_tcp_accept(tcp);
     }
     return packets;
 }

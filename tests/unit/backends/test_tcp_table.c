@@ -280,6 +280,57 @@ TEST(silent_clients_block_nobody_and_are_dropped)
         expect_dropped_unanswered(strangers[i]);
     assert_int_equal(bench.breaks + bench.counters.resets, 0);
     assert_int_equal(bench.rx->last_error, 0);
+    assert_int_equal(bench.counters.rejected, WEFT_COUNT_OF(strangers));
+}
+
+/* The device's clock stands still here, so a peer behind them waits for one turn in all. */
+TEST(queue_of_silent_clients_takes_one_turn_and_displaces_no_peer)
+{
+    int strangers[40];
+
+    bench.config.max_connections = 4;
+    bench_open_pair();
+    weft_tcp_device *tcp = (weft_tcp_device *)bench.rx;
+    weft_tcp_connection *peer = tcp_between(bench.rx, bench.tx);
+    for (size_t i = 0; i < WEFT_COUNT_OF(strangers); i++)
+        strangers[i] = call_as_stranger(unit_noise(), i % 2 * WEFT_TCP_PREFIX / 2);
+    unit_sleep(150 * WEFT_MS);
+    tcp->now = weft_clock_now();
+    for (size_t i = 0; i < WEFT_COUNT_OF(strangers); i++) {
+        bench_await(tcp->listener);
+        weft_tcp_accept(tcp);
+        assert_int_equal(bench.counters.rejected, i);
+        weft_tcp_read(tcp, weft_tcp_connection_of(tcp->connections.next), NULL, NULL);
+    }
+    assert_int_equal(peer->state, WEFT_TCP_OPEN);
+    for (size_t i = 0; i < WEFT_COUNT_OF(strangers); i++)
+        close(strangers[i]);
+    pass_one(bench.tx, bench.rx);
+}
+
+/* The time is printed for the record, and not judged. */
+TEST(peer_behind_hundreds_of_silent_clients_gets_through)
+{
+    int strangers[400];
+
+    bench.config.max_connections = 2;
+    open_apart();
+    for (size_t i = 0; i < WEFT_COUNT_OF(strangers); i++)
+        strangers[i] = call_as_stranger(unit_noise(), i % WEFT_TCP_PREFIX);
+    weft_time start = weft_clock_now();
+    pass_one(bench.tx, bench.rx);
+    print_message("It waited %u ms.\n", (unsigned)((weft_clock_now() - start) / WEFT_MS));
+    assert_true(bench.counters.rejected >= WEFT_COUNT_OF(strangers));
+    for (size_t i = 0; i < WEFT_COUNT_OF(strangers); i++)
+        close(strangers[i]);
+}
+
+TEST(client_that_leaves_after_half_a_header_is_counted)
+{
+    open_apart();
+    close(call_as_stranger(unit_noise(), WEFT_TCP_PREFIX / 2));
+    bench_poll_until(bench.counters.rejected == 1);
+    assert_int_equal(tcp_count(bench.rx), 0);
 }
 
 TEST(caller_whose_greeting_is_still_unread_is_not_taken_for_silent)
@@ -373,6 +424,9 @@ int test_tcp_table(void)
         TCP_TEST(without_an_idle_timeout_a_connection_stays),
         TCP_TEST(shutdown_that_is_never_answered_is_given_up),
         TCP_TEST(silent_clients_block_nobody_and_are_dropped),
+        TCP_TEST(queue_of_silent_clients_takes_one_turn_and_displaces_no_peer),
+        TCP_TEST(peer_behind_hundreds_of_silent_clients_gets_through),
+        TCP_TEST(client_that_leaves_after_half_a_header_is_counted),
         TCP_TEST(caller_whose_greeting_is_still_unread_is_not_taken_for_silent),
         TCP_TEST(client_that_does_not_begin_with_a_greeting_is_dropped_at_once),
         TCP_TEST(caller_with_a_wrong_key_is_dropped_and_displaces_nobody),

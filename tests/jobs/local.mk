@@ -7,6 +7,7 @@ EXTRA_DIST += \
     tests/jobs/harness/job.py \
     tests/jobs/harness/mpi4py_rank.py \
     tests/jobs/harness/programs.py \
+    tests/jobs/harness/stranger.py \
     tests/jobs/harness/traffic.py \
     tests/jobs/pytest.ini \
     tests/jobs/test_checksum.py \
@@ -35,6 +36,7 @@ EXTRA_DIST += \
     tests/jobs/test_series.py \
     tests/jobs/test_settings.py \
     tests/jobs/test_spawn.py \
+    tests/jobs/test_strangers.py \
     tests/jobs/test_striping.py \
     tests/jobs/test_tcp.py \
     tests/jobs/test_wrong_series.py

@@ -4,6 +4,10 @@
 
 #include "common/backends/backend.h"
 
+/* If the errno is one of want of descriptors or memory, adds the fix and returns true. Going
+ * without a backend for such a cause would only hide it. */
+bool weft_backend_advise_on_shortage(int error, weft_text *why);
+
 /* For `open`: socket() has just failed, or an allocation. Each explains and gives the status. */
 weft_status weft_backend_no_socket(const char *kind, weft_text *why);
 weft_status weft_backend_no_memory(weft_text *why);

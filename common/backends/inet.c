@@ -122,8 +122,10 @@ weft_status weft_inet_open(int type, const weft_rail *rail, const weft_device_co
         *fd = -1;
     }
     if (!first || !is_taken(error)) {
-        weft_text_add(why, "cannot bind a %s socket: %s. Check the interface's address.", protocol,
-                      strerror(error));
+        weft_text_add(why, "cannot bind a %s socket: %s.", protocol, strerror(error));
+        if (weft_backend_advise_on_shortage(error, why))
+            return WEFT_ERR_NO_MEMORY;
+        weft_text_add(why, " Check the interface's address.");
         return WEFT_ERR_UNAVAILABLE;
     }
     weft_text_add(why,

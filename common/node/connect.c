@@ -37,14 +37,16 @@ weft_status weft_node_connect(weft_node *node, uint64_t name, const void *bytes,
     if (pairs.count == 0)
         return WEFT_ERR_UNREACHABLE;
 
-    pthread_mutex_lock(&node->lock);
+    weft_node_enter(node);
     *peer = weft_engine_add_peer(&node->engine, name, card.secret, card.host);
     if (*peer)
         weft_seeking_introduce(node, *peer, &card, &pairs, same_host);
+    /* A path that there was no memory for would be missed only much later. */
+    bool whole = *peer && !node->engine.pool.exhausted;
+    if (!whole)
+        config->fail(node, NULL, WEFT_ERR_NO_MEMORY);
     pthread_mutex_unlock(&node->lock);
-    if (!*peer)
-        weft_report_failure(node, NULL, WEFT_ERR_NO_MEMORY);
-    return *peer ? WEFT_OK : WEFT_ERR_NO_MEMORY;
+    return whole ? WEFT_OK : WEFT_ERR_NO_MEMORY;
 }
 
 static bool all_greeted(const weft_directory *directory, uint32_t *next)

@@ -79,3 +79,20 @@ tests_unit_test_node_SOURCES = \
     tests/unit/node/test_progress.c \
     tests/unit/node/test_report.c \
     tests/unit/node/test_tcp_paths.c
+
+# It fails each call that start-up makes, in turn.
+check_PROGRAMS += tests/unit/test_start_up
+TESTS += tests/unit/test_start_up
+tests_unit_test_start_up_CPPFLAGS = $(unit_cppflags)
+tests_unit_test_start_up_LDFLAGS = $(unit_ldflags) \
+    -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=free \
+    -Wl,--wrap=socket,--wrap=bind,--wrap=listen,--wrap=connect,--wrap=getsockname \
+    -Wl,--wrap=setsockopt,--wrap=getsockopt,--wrap=send,--wrap=recv,--wrap=ioctl \
+    -Wl,--wrap=epoll_create1,--wrap=epoll_ctl,--wrap=eventfd,--wrap=timerfd_create \
+    -Wl,--wrap=getrandom,--wrap=pthread_create,--wrap=pthread_join,--wrap=weft_envelopes_map
+tests_unit_test_start_up_LDADD = $(unit_libraries) $(CMOCKA_LIBS) $(HWLOC_LIBS)
+tests_unit_test_start_up_SOURCES = \
+    tests/unit/node/failures.c \
+    tests/unit/node/failures.h \
+    tests/unit/node/ranks.c \
+    tests/unit/node/test_start_up.c

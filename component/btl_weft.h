@@ -104,8 +104,15 @@ int mca_btl_weft_register_variables(void);
 /* Returns the settings, or NULL having told the user which are wrong. */
 const weft_options *mca_btl_weft_read_variables(void);
 
+/* Before a rank says why it cannot start: gives an earlier rank time to say the same. */
+void mca_btl_weft_await_turn(void);
+
 /* Whether the user's list of BTLs names this one. */
 bool mca_btl_weft_is_named(void);
+
+/* --- btl_weft_names.c --- */
+
+void mca_btl_weft_warn_of_unknown_names(void);
 
 /* --- btl_weft_module.c --- */
 

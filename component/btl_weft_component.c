@@ -86,6 +86,7 @@ static weft_node *open_node(void)
                                .deliver = on_message,
                                .busy_elsewhere = mca_btl_weft_watch,
                                .watch_memory = mca_btl_weft_watch_memory,
+                               .await_turn = mca_btl_weft_await_turn,
                                .abort = on_abort,
                                .abort_unattended = on_abort_unattended};
     weft_node *node = NULL;

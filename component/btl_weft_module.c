@@ -179,10 +179,6 @@ mca_btl_weft_module_t mca_btl_weft = {
             .btl_component = &mca_btl_weft_component,
             .btl_flags = MCA_BTL_FLAGS_SEND | MCA_BTL_FLAGS_SEND_INPLACE | MCA_BTL_WEFT_ONE_SIDED,
             .btl_atomic_flags = MCA_BTL_WEFT_ATOMICS,
-            .btl_latency = 5,
-            .btl_bandwidth = 10000,
-            /* Registering costs nothing, so no message is too large to be fetched whole. */
-            .btl_min_rdma_pipeline_size = SIZE_MAX,
             .btl_get_local_registration_threshold = SIZE_MAX,
             .btl_put_local_registration_threshold = SIZE_MAX,
             .btl_registration_handle_size = sizeof(mca_btl_base_registration_handle_t),

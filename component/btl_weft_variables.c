@@ -1,5 +1,6 @@
 /* btl_weft_variables.c: the option table as MCA variables. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "component/btl_weft.h"
 
@@ -31,6 +32,13 @@ static void copy_standard_options(mca_btl_base_module_t *module)
     module->btl_get_limit = options.get_limit;
     module->btl_rdma_pipeline_frag_size = options.rdma_pipeline_frag_size;
     module->btl_exclusivity = (uint32_t)options.exclusivity;
+    module->btl_put_limit = options.put_limit;
+    module->btl_get_alignment = options.get_alignment;
+    module->btl_put_alignment = options.put_alignment;
+    module->btl_rdma_pipeline_send_length = options.rdma_pipeline_send_length;
+    module->btl_min_rdma_pipeline_size = options.min_rdma_pipeline_size.value;
+    module->btl_latency = (uint32_t)options.latency;
+    module->btl_bandwidth = (uint32_t)options.bandwidth;
 }
 
 int mca_btl_weft_register_variables(void)
@@ -44,44 +52,98 @@ int mca_btl_weft_register_variables(void)
     return mca_btl_base_param_register(&mca_btl_weft_component.btl_version, &mca_btl_weft.super);
 }
 
+static const mca_base_var_t *variable_named(const char *name)
+{
+    const mca_base_var_t *variable = NULL;
+
+    mca_base_var_get(mca_base_var_find("opal", "btl", "weft", name), &variable);
+    return variable;
+}
+
+static const char *environment_value(const char *project, const weft_option *option)
+{
+    weft_text name = {0};
+
+    weft_text_add(&name, OPAL_MCA_PREFIX "%s" WEFT_OPTION_PREFIX "%s", project, option->name);
+    return getenv(name.string);
+}
+
 /* What the user wrote, or NULL. The number that Open MPI made of it will not do: its parser reads
  * "abc" as 0 and "1.5M" as 1. */
 static const char *written_value(const weft_option *option)
 {
-    const mca_base_var_t *variable = NULL;
-    weft_text name = {0};
-
-    if (weft_option_is_text(option)) {
+    if (weft_option_is_text(option) && !option->standard) {
         const char *text = *(const char **)weft_option_field(&registered, option);
         return text ? text : "";
     }
-    weft_text_add(&name, OPAL_MCA_PREFIX WEFT_OPTION_PREFIX "%s", option->name);
-    const char *from_environment = getenv(name.string);
-    if (mca_base_var_get(mca_base_var_find("opal", "btl", "weft", option->name), &variable) !=
-        OPAL_SUCCESS)
-        return from_environment;
+    const char *from_environment = environment_value("opal_", option);
+    if (!from_environment)
+        from_environment = environment_value("", option);
 
-    const mca_base_var_file_value_t *from_file = variable->mbv_file_value;
-    bool overridden = variable->mbv_source == MCA_BASE_VAR_SOURCE_OVERRIDE;
-    if (from_file && (overridden || !from_environment))
+    const mca_base_var_t *variable = variable_named(option->name);
+    const mca_base_var_file_value_t *from_file = variable ? variable->mbv_file_value : NULL;
+    if (from_file && (!from_environment || variable->mbv_source == MCA_BASE_VAR_SOURCE_OVERRIDE))
         return from_file->mbvfv_value ? from_file->mbvfv_value : "";
     return from_environment;
+}
+
+/* Open MPI knows the words, but goes on with the default if one is wrong. */
+static bool read_flags(mca_btl_base_module_t *module, weft_text *why)
+{
+    const mca_base_var_t *variable = variable_named("flags");
+    mca_base_var_enum_t *known = variable ? variable->mbv_enumerator : NULL;
+    const char *list = options.flags;
+    char word[32];
+
+    module->btl_flags = 0;
+    while (weft_option_next_word(&list, word, sizeof word)) {
+        int flags = 0;
+        if (!known || known->value_from_string(known, word, &flags) != OPAL_SUCCESS) {
+            module->btl_flags = 0;
+            break;
+        }
+        module->btl_flags |= (uint32_t)flags;
+    }
+    if (module->btl_flags)
+        return true;
+    weft_text_add(why, "btl_weft_flags is ");
+    weft_option_quote(options.flags, why);
+    weft_text_add(why, ", but must be a comma list of: %s.", weft_option_nearest("flags")->initial);
+    return false;
+}
+
+/* mpirun ends the other ranks a second after the first has failed. */
+void mca_btl_weft_await_turn(void)
+{
+    if (OPAL_PROC_MY_NAME.vpid != 0)
+        sleep(opal_process_info.my_local_rank == 0 ? 2 : 4);
+}
+
+static void refuse(const weft_text *why, bool *valid)
+{
+    if (*valid)
+        mca_btl_weft_await_turn();
+    weft_tell_user(opal_process_info.nodename, mca_btl_weft_name(opal_proc_local_get()),
+                   why->string);
+    *valid = false;
 }
 
 const weft_options *mca_btl_weft_read_variables(void)
 {
     mca_btl_base_module_t *module = &mca_btl_weft.super;
+    weft_text why = {0};
     bool valid = true;
 
+    if (OPAL_PROC_MY_NAME.vpid == 0 && mca_btl_weft.starts == 1)
+        mca_btl_weft_warn_of_unknown_names();
     for (const weft_option *option = weft_option_table; option->name; option++) {
         const char *value = written_value(option);
-        weft_text why = {0};
-        if (value && weft_option_set(&options, option, value, &why) != WEFT_OK) {
-            weft_tell_user(opal_process_info.nodename, mca_btl_weft_name(opal_proc_local_get()),
-                           why.string);
-            valid = false;
-        }
+        if (value && weft_option_set(&options, option, value, &why) != WEFT_OK)
+            refuse(&why, &valid);
+        why = (weft_text){0};
     }
+    if (!read_flags(module, &why))
+        refuse(&why, &valid);
     copy_standard_options(module);
     /* The user may take abilities away, but cannot add any. */
     module->btl_flags &= MCA_BTL_FLAGS_SEND_INPLACE | MCA_BTL_WEFT_ONE_SIDED;

@@ -9,6 +9,7 @@ mca_btl_weft_so_SOURCES = \
     component/btl_weft_launcher.c \
     component/btl_weft_memory.c \
     component/btl_weft_module.c \
+    component/btl_weft_names.c \
     component/btl_weft_osc.c \
     component/btl_weft_rdma.c \
     component/btl_weft_send.c \

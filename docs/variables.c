@@ -15,9 +15,23 @@ static const char introduction[] =
     "ompi_info --param btl weft --level 9\n"
     "```\n"
     "\n"
-    "A size is in bytes and may end in `k`, `m` or `g`. A value that is not allowed ends the job "
-    "in\n"
-    "`MPI_Init`, with a message that names it. Ranks may have different settings.\n";
+    "Ranks may have different settings. They are checked wherever they come from: the command\n"
+    "line, the environment, a parameter file or a `--tune` file.\n"
+    "\n"
+    "| Written | Result |\n"
+    "|---|---|\n"
+    "| `64k`, `64K`, `64 KiB`, `0x10000` | 65536. A size may end in `k`, `m` or `g` |\n"
+    "| `1`, `true`, `yes`, `on` | a switch is on |\n"
+    "| `UDP, tcp` | case matters only in interface names, and space around a word never does |\n"
+    "| quotes, a trailing `# comment`, CRLF line ends | dropped |\n"
+    "| `abc`, `1.5M`, `-1`, a value out of range | the job ends in `MPI_Init` |\n"
+    "| an unknown backend or interface | likewise, and the message lists those that there are |\n"
+    "| ports beyond 65535, envelopes beyond the host's memory | likewise |\n"
+    "| an unknown `btl_weft_` name | rank 0 warns, and gives the nearest name |\n"
+    "\n"
+    "A mistake that all ranks share is reported once, by rank 0. So that `mpirun` has time to end\n"
+    "the others, the first rank of each other host waits 2 s before it reports, and the rest 4 "
+    "s.\n";
 
 static void print_table(bool standard)
 {
@@ -37,8 +51,8 @@ int main(void)
 {
     printf("%s\n## Weft's own\n", introduction);
     print_table(false);
-    puts("\n## Those that every BTL has\n\n`ompi_info` lists a few more, which seldom matter, and "
-         "which Weft does not check.");
+    puts("\n## Those that every BTL has\n\n`ompi_info` also lists `atomic_flags`, which cannot be "
+         "set, and some for GPU memory, which Weft does not carry.");
     print_table(true);
     return 0;
 }

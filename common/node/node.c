@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <unistd.h>
 
+#include "common/backends/errors.h"
 #include "common/node/internal.h"
 
 #define LINGER WEFT_S
@@ -25,19 +27,16 @@ static weft_status open_devices(weft_node *node, const weft_options *options, we
     weft_rails rails;
 
     if (!interfaces) {
-        weft_text_add(why, "cannot list the network interfaces: %s. %s", strerror(errno),
-                      errno == EMFILE || errno == ENFILE
-                          ? "Raise the limit on open files (ulimit -n)."
-                          : "To run without Weft, pass --mca btl ^weft.");
+        int error = errno;
+        weft_text_add(why, "cannot list the network interfaces: %s.", strerror(error));
+        if (!weft_backend_advise_on_shortage(error, why))
+            weft_text_add(why, " To run without Weft, pass --mca btl ^weft.");
         return WEFT_ERR_UNAVAILABLE;
     }
     weft_status status = weft_rails_choose(&rails, interfaces, count, options, why);
     free(interfaces);
     if (status != WEFT_OK)
         return status;
-    if (why->length > 0)
-        weft_tell_user(node->config.host, node->config.name, why->string);
-    *why = (weft_text){0};
     weft_rcache_init(&node->cache, &node->engine.counters);
     status = weft_devices_open(&node->devices, &rails, options, node->config.host_ranks,
                                &node->cache, weft_poller_hooks(node), why);
@@ -121,15 +120,20 @@ weft_status weft_node_open(const weft_node_config *config, const weft_options *o
     }
     node->config = *config;
     pthread_mutex_init(&node->lock, NULL);
-    weft_status status = open_devices(node, options, &why);
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    weft_status status = weft_options_check(options, config->host_ranks, memory, &why);
+    if (status == WEFT_OK)
+        status = open_devices(node, options, &why);
     if (status == WEFT_OK && is_useful(node)) {
         status = start(node, options, &why);
         *opened = status == WEFT_OK ? node : NULL;
     }
-    if (status != WEFT_OK)
-        weft_tell_user(config->host, config->name, why.string);
     if (!*opened)
         discard(node);
+    if (status != WEFT_OK && config->await_turn)
+        config->await_turn();
+    if (status != WEFT_OK)
+        weft_tell_user(config->host, config->name, why.string);
     return status;
 }
 

@@ -35,6 +35,9 @@ typedef struct {
      * perhaps from the helper thread, and must not wait. Both may be NULL. */
     void (*post)(void *context, uint64_t name, const void *request, size_t length);
     void (*collect)(void *context);
+    /* Called before a failure to open is explained. It may wait, so that another rank with the same
+     * failure ends the job first. May be NULL. */
+    void (*await_turn)(void);
     /* The job cannot go on, and the user has been told why. Called once, from weft_node_progress.
      */
     void (*abort)(void *context);

@@ -21,10 +21,12 @@ const weft_option weft_option_table[] = {
              "network does not pass. It is an error if a backend that is named cannot be opened."},
     {OPTION(if_include, LIST, ""), .level = 1,
      .help = "The only interfaces to use between hosts: a comma list of names and networks, "
-             "such as eth0,192.168.0.0/16,fd00::/8. Not together with btl_weft_if_exclude."},
+             "such as eth0,192.168.0.0/16,fd00::/8. Each host must have each name, unless it holds "
+             "a *, as ens* does. Not together with btl_weft_if_exclude."},
     {OPTION(if_exclude, LIST, ""), .level = 1,
      .help = "Interfaces never to use between hosts, written as for btl_weft_if_include. Loopback "
-             "need not be listed."},
+             "need not be listed. A name that containers or virtual machines bring, such as "
+             "docker0, need not exist."},
     {OPTION(report, SWITCH, "0"), .most = 1, .level = 2,
      .help = "Whether each rank prints its devices, its paths to each peer and its counters at "
              "MPI_Finalize."},
@@ -110,8 +112,30 @@ const weft_option weft_option_table[] = {
      .help = "Bytes in each later fragment of a large message that is not contiguous."},
     {OPTION(get_limit, SIZE, "0"), .most = SIZE_MAX, .level = 4, .standard = true,
      .help = "Bytes in one get. 0 is no limit."},
+    {OPTION(put_limit, SIZE, "0"), .most = SIZE_MAX, .level = 4, .standard = true,
+     .help = "Bytes in one put. 0 is no limit."},
+    {OPTION(get_alignment, NUMBER, "0"), .most = 1, .level = 6, .standard = true,
+     .help = "The alignment that a get needs. Weft needs none."},
+    {OPTION(put_alignment, NUMBER, "0"), .most = 1, .level = 6, .standard = true,
+     .help = "The alignment that a put needs. Weft needs none."},
+    {OPTION(min_rdma_pipeline_size, SIZE, "auto"), .automatic = true, .most = SIZE_MAX, .level = 4,
+     .standard = true,
+     .help =
+         "Bytes from which Open MPI registers a large message piece by piece, and moves it with "
+         "puts. auto is never."},
+    {OPTION(rdma_pipeline_send_length, SIZE, "0"), .most = 1024 * WEFT_MIB, .level = 4,
+     .standard = true, .help = "Bytes of such a message that are sent in fragments, and not put."},
     {OPTION(rdma_pipeline_frag_size, SIZE, "4m"), .least = 1, .most = SIZE_MAX, .level = 4,
      .standard = true, .help = "Bytes in one put, where Open MPI moves a large message with puts."},
+    {OPTION(flags, LIST, "send,inplace,put,get,atomics,fetching-atomics"), .level = 5,
+     .standard = true,
+     .help = "What Open MPI may ask of Weft. Leaving a word out takes that away, except for send. "
+             "Open MPI's other flags have no effect."},
+    {OPTION(latency, NUMBER, "5"), .most = UINT32_MAX, .level = 5, .standard = true,
+     .help = "Microseconds, by which Open MPI orders BTLs of equal exclusivity. Weft measures its "
+             "own paths."},
+    {OPTION(bandwidth, NUMBER, "10000"), .most = UINT32_MAX, .level = 5, .standard = true,
+     .help = "Mbit/s, by which Open MPI shares a large message among such BTLs."},
     {OPTION(exclusivity, NUMBER, "2048"), .most = UINT32_MAX, .level = 7, .standard = true,
      .help = "Weft's rank among BTLs. The default is above btl/tcp and below shared memory."},
     {0},

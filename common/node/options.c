@@ -8,6 +8,9 @@
 
 #include "common/base/units.h"
 
+#define PADDING  " \t\r\n\"'"
+#define WORD_MAX 64
+
 static const char *skip_space(const char *text)
 {
     while (isspace((unsigned char)*text))
@@ -39,23 +42,35 @@ static bool parse_number(const char *text, uint64_t *value)
     return *skip_space(text) == '\0';
 }
 
-/* Finds the position of the text among some words. */
-static bool parse_word(const char *text, const char *words, uint64_t *value)
+/* How much of the text comes before any comment. */
+static size_t uncommented_length(const char *text)
 {
-    const char *rest = text;
-    char written[16];
+    size_t length = 0;
+
+    while (text[length] &&
+           !(text[length] == '#' && length > 0 && strchr(PADDING, text[length - 1])))
+        length++;
+    return length;
+}
+
+/* Finds the position of what was written among some words. */
+static bool parse_word(const char *written, const char *words, uint64_t *value)
+{
     char word[16];
 
-    if (strchr(text, ',') || !weft_option_next_word(&rest, written, sizeof written))
-        return false;
     for (*value = 0; weft_option_next_word(&words, word, sizeof word); ++*value)
         if (strcasecmp(written, word) == 0)
             return true;
     return false;
 }
 
-static bool parse_value(const weft_option *option, const char *text, uint64_t *value)
+static bool parse_value(const weft_option *option, const char *written, uint64_t *value)
 {
+    char text[WORD_MAX];
+
+    if (memchr(written, ',', uncommented_length(written)) ||
+        !weft_option_next_word(&written, text, sizeof text) || strlen(text) == sizeof text - 1)
+        return false;
     if (option->type == WEFT_OPTION_WORD)
         return parse_word(text, option->words, value);
     if (option->type == WEFT_OPTION_SWITCH &&
@@ -105,6 +120,18 @@ void weft_option_describe_range(const weft_option *option, weft_text *text)
         add_range(option, 0, text);
 }
 
+void weft_option_quote(const char *value, weft_text *text)
+{
+    size_t length = strcspn(value, "\r\n");
+
+    weft_text_add(text, "\"");
+    for (size_t i = 0; i < weft_min(length, WORD_MAX); i++) {
+        unsigned char byte = (unsigned char)value[i];
+        weft_text_add(text, byte >= ' ' && byte <= '~' ? "%c" : "\\x%02x", byte);
+    }
+    weft_text_add(text, "%s\"", length > WORD_MAX ? "..." : "");
+}
+
 weft_status weft_option_set(weft_options *options, const weft_option *option, const char *value,
                             weft_text *why)
 {
@@ -122,7 +149,9 @@ weft_status weft_option_set(weft_options *options, const weft_option *option, co
             *(size_t *)field = number;
         return WEFT_OK;
     }
-    weft_text_add(why, WEFT_OPTION_PREFIX "%s is \"%.64s\", but must be ", option->name, value);
+    weft_text_add(why, WEFT_OPTION_PREFIX "%s is ", option->name);
+    weft_option_quote(value, why);
+    weft_text_add(why, ", but must be ");
     if (option->type == WEFT_OPTION_SIZE)
         weft_text_add(why, "a whole number of bytes, which may end in k, m or g: ");
     else if (option->type == WEFT_OPTION_NUMBER)
@@ -141,15 +170,89 @@ void weft_options_init(weft_options *options)
         weft_option_set(options, option, option->initial, &unused);
 }
 
+static bool ports_fit(const weft_options *options, const weft_options *usual, weft_text *why)
+{
+    size_t most = UINT16_MAX + 1 - options->port_min;
+
+    if (options->port_range == usual->port_range ||
+        (options->port_min > 0 && options->port_range <= most))
+        return true;
+    weft_text_add(why, "btl_weft_port_range is %zu, but ", options->port_range);
+    if (options->port_min == 0)
+        weft_text_add(why, "btl_weft_port_min is 0, which takes any port. Set that too.");
+    else
+        weft_text_add(why, "from btl_weft_port_min, %zu, there are only %zu ports. Lower either.",
+                      options->port_min, most);
+    return false;
+}
+
+/* The defaults are never refused, however crowded the host. */
+static bool envelopes_fit(const weft_options *options, const weft_options *usual, size_t host_ranks,
+                          uint64_t memory, weft_text *why)
+{
+    uint64_t bytes = (uint64_t)options->envelope_count * options->envelope_size;
+
+    if (bytes <= usual->envelope_count * usual->envelope_size || bytes * host_ranks <= memory)
+        return true;
+    weft_text_add(why,
+                  "btl_weft_envelope_count is %zu and btl_weft_envelope_size is %zu, which makes "
+                  "%" PRIu64 " MiB for each of %zu ranks, but this host has %" PRIu64
+                  " MiB. Lower either.",
+                  options->envelope_count, options->envelope_size, bytes / WEFT_MIB, host_ranks,
+                  memory / WEFT_MIB);
+    return false;
+}
+
+weft_status weft_options_check(const weft_options *options, size_t host_ranks, uint64_t memory,
+                               weft_text *why)
+{
+    weft_options usual;
+
+    weft_options_init(&usual);
+    return ports_fit(options, &usual, why) &&
+                   envelopes_fit(options, &usual, host_ranks, memory, why)
+               ? WEFT_OK
+               : WEFT_ERR_INVALID;
+}
+
+/* Levenshtein's, one row at a time. A change of case is free. */
+static size_t edit_distance(const char *written, const char *name)
+{
+    size_t length = strnlen(name, WORD_MAX - 1);
+    size_t row[WORD_MAX];
+
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *written; written++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replaced = diagonal + (tolower((unsigned char)*written) != name[j - 1]);
+            diagonal = row[j];
+            row[j] = weft_min(replaced, weft_min(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+const weft_option *weft_option_nearest(const char *name)
+{
+    const weft_option *nearest = weft_option_table;
+
+    for (const weft_option *option = weft_option_table; option->name; option++)
+        if (edit_distance(name, option->name) < edit_distance(name, nearest->name))
+            nearest = option;
+    return nearest;
+}
+
 bool weft_option_next_word(const char **list, char *word, size_t size)
 {
     if (!*list)
         return false;
 
-    const char *start = *list + strspn(*list, ", \t\r\n");
-    size_t length = strcspn(start, ",");
+    const char *start = *list + strspn(*list, "," PADDING);
+    size_t length = *start == '#' ? 0 : weft_min(strcspn(start, ","), uncommented_length(start));
     *list = start + length;
-    while (length > 0 && isspace((unsigned char)start[length - 1]))
+    while (length > 0 && strchr(PADDING, start[length - 1]))
         length--;
     length = weft_min(length, size - 1);
     memcpy(word, start, length);

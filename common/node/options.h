@@ -58,6 +58,14 @@ typedef struct {
     size_t get_limit;
     size_t rdma_pipeline_frag_size;
     size_t exclusivity;
+    size_t put_limit;
+    size_t get_alignment;
+    size_t put_alignment;
+    size_t rdma_pipeline_send_length;
+    weft_choice min_rdma_pipeline_size;
+    size_t latency;
+    size_t bandwidth;
+    const char *flags;
 } weft_options;
 
 typedef enum {
@@ -106,11 +114,22 @@ static inline void *weft_option_field(weft_options *options, const weft_option *
 weft_status weft_option_set(weft_options *options, const weft_option *option, const char *value,
                             weft_text *why);
 
+/* Checks the options against each other, and against a host with this many ranks and bytes of
+ * memory. On failure `why` names the variables and their values. */
+weft_status weft_options_check(const weft_options *options, size_t host_ranks, uint64_t memory,
+                               weft_text *why);
+
+/* The option whose name takes the fewest edits to reach from `name`, which has no prefix. */
+const weft_option *weft_option_nearest(const char *name);
+
+/* Adds what the user wrote, in quotes, with bytes that would not show spelt out. */
+void weft_option_quote(const char *value, weft_text *text);
+
 /* Adds what the value may be, in words. Adds nothing for a list. */
 void weft_option_describe_range(const weft_option *option, weft_text *text);
 
-/* Copies the next word of a list, without the space around it and cut to fit, and moves `list` past
- * it. False at the end. */
+/* Copies the next word of a list, cut to fit, and moves `list` past it. False at the end. Open MPI
+ * leaves a file's quotes, comments and carriage returns in its values, so they are dropped here. */
 bool weft_option_next_word(const char **list, char *word, size_t size);
 
 #endif

@@ -1,6 +1,7 @@
 #include "common/node/rails.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,7 +47,8 @@ static bool matches(const pattern *wanted, const weft_interface *interface)
 
     if (wanted->is_network)
         return rail->address_count > 0 && weft_subnet_holds(&wanted->network, weft_rail_ip(rail));
-    return strcmp(wanted->word, rail->name) == 0 || strcmp(wanted->word, interface->label) == 0;
+    return fnmatch(wanted->word, rail->name, 0) == 0 ||
+           fnmatch(wanted->word, interface->label, 0) == 0;
 }
 
 static bool listed(const char *list, const weft_interface *interface)
@@ -83,33 +85,48 @@ static void add_interfaces(host here, weft_text *why)
     weft_text_add(why, ".");
 }
 
-/* A name that is unknown is likely a typo. Excluding it does no harm, so that is only a warning. */
-static weft_status check_list(const char *variable, const char *list, bool must_exist, host here,
+#define USUAL_EXCLUSIONS                                                                           \
+    "lo,sppp,docker*,br-*,virbr*,veth*,vnet*,vmnet*,vboxnet*,lxcbr*,lxdbr*,podman*,cni*,flannel*," \
+    "cali*,tun*,tap*"
+
+/* People exclude these everywhere, whether or not a host has them today. */
+static bool is_usual_exclusion(const char *name)
+{
+    char usual[WORD_MAX];
+
+    for (const char *list = USUAL_EXCLUSIONS; weft_option_next_word(&list, usual, sizeof usual);)
+        if (fnmatch(usual, name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* An unknown name is likely a typo, which would put the traffic where the user does not want it.
+ * A network or a wildcard may match nothing, which serves hosts that differ. */
+static weft_status check_list(const char *variable, const char *list, bool excludes, host here,
                               weft_text *why)
 {
     pattern wanted;
 
     while (weft_option_next_word(&list, wanted.word, sizeof wanted.word)) {
-        if (!parse_network(&wanted)) {
-            *why = (weft_text){0}; /* an earlier warning would bury the error */
-            weft_text_add(why,
-                          WEFT_OPTION_PREFIX
-                          "%s holds \"%s\", which is neither an interface's "
-                          "name nor a network such as 192.168.0.0/16 or fd00::/8.",
-                          variable, wanted.word);
-            return WEFT_ERR_INVALID;
-        }
-        bool known = wanted.is_network;
+        bool valid = parse_network(&wanted);
+        bool known = wanted.is_network || strchr(wanted.word, '*') ||
+                     (excludes && is_usual_exclusion(wanted.word));
         for (size_t i = 0; !known && i < here.count; i++)
             known = matches(&wanted, &here.items[i]);
-        if (known || why->length > 0)
+        if (valid && known)
             continue;
-        weft_text_add(why, WEFT_OPTION_PREFIX "%s names \"%s\", which is not an interface here.",
-                      variable, wanted.word);
-        add_interfaces(here, why);
-        weft_text_add(why, " Correct it, or give a network if names differ between hosts.");
-        if (must_exist)
+        weft_text_add(why, WEFT_OPTION_PREFIX "%s %s ", variable, valid ? "names" : "holds");
+        weft_option_quote(wanted.word, why);
+        if (!valid) {
+            weft_text_add(why, ", which is neither an interface's name nor a network such as "
+                               "192.168.0.0/16 or fd00::/8.");
             return WEFT_ERR_INVALID;
+        }
+        weft_text_add(why, ", which is not an interface here.");
+        add_interfaces(here, why);
+        weft_text_add(why,
+                      " Correct it. If only some hosts have it, end it in * or give a network.");
+        return WEFT_ERR_INVALID;
     }
     return WEFT_OK;
 }
@@ -295,9 +312,9 @@ static bool choose(weft_rails *rails, host here, const weft_options *options,
 static weft_status check_lists(const weft_options *options, host here, weft_text *why)
 {
     if (is_empty(options->if_include))
-        return check_list("if_exclude", options->if_exclude, false, here, why);
+        return check_list("if_exclude", options->if_exclude, true, here, why);
     if (is_empty(options->if_exclude))
-        return check_list("if_include", options->if_include, true, here, why);
+        return check_list("if_include", options->if_include, false, here, why);
     weft_text_add(why, "btl_weft_if_include and btl_weft_if_exclude are both set. Use only one.");
     return WEFT_ERR_INVALID;
 }
@@ -320,8 +337,9 @@ weft_status weft_rails_choose(weft_rails *rails, const weft_interface *interface
     free(usable);
     if (found || is_empty(options->if_include))
         return WEFT_OK;
-    weft_text_add(why, "btl_weft_if_include is \"%.200s\", which matches no interface that is up.",
-                  options->if_include);
+    weft_text_add(why, "btl_weft_if_include is ");
+    weft_option_quote(options->if_include, why);
+    weft_text_add(why, ", which matches no interface that is up.");
     add_interfaces(here, why);
     return WEFT_ERR_INVALID;
 }

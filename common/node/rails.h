@@ -26,7 +26,7 @@ typedef struct {
 } weft_rails;
 
 /* Applies if_include and if_exclude, which never affect loopback. `why` receives the reason for a
- * failure, or after success a warning, if there is one. */
+ * failure. */
 weft_status weft_rails_choose(weft_rails *rails, const weft_interface *interfaces, size_t count,
                               const weft_options *options, weft_text *why);
 

@@ -155,8 +155,7 @@ def test_sockets_are_bound_to_the_included_rail_alone(make_cluster, ip, tmp_path
             and not re.search(r"%lo\b|^127\.0\.0\.1\b|^\[::1\]|^\[0\]:", it[1])] == []
 
 
-def test_misspelt_exclusion_is_named_and_the_job_goes_on(cluster):
-    typo = 'btl_weft_if_exclude names "mgnt", which is not an interface here'
-    job = cluster.start("pingpong", if_exclude="mgnt").finish().succeeded(typo)
-    job.assert_carried_by("auto")
-    assert job.said(typo)
+def test_misspelt_exclusion_is_named_and_ends_the_job(cluster):
+    message = cluster.run_to_failure("pingpong", if_exclude="mgnt")
+    assert 'btl_weft_if_exclude names "mgnt", which is not an interface here' in message
+    assert "mgmt 10.0.0." in message

@@ -21,6 +21,7 @@ WRONG = [
     ("wait", "doze"),
     ("pin_threshold", "never"),
     ("tcp_max_connections", "1"),
+    ("flags", "send,teleport"),
 ]
 
 
@@ -56,6 +57,35 @@ def test_every_number_is_checked(cluster, tmp_path, source):
             "pingpong", report=None,
             mca={"mca_base_param_files": write_settings(tmp_path, **wrong)})
     assert set(re.findall(r'btl_weft_(\w+) is "plenty"', message)) == set(wrong)
+
+
+def test_mistake_of_many_ranks_is_reported_by_few(cluster):
+    job = cluster.start("pingpong", per_host=4, backends="pigeon").finish()
+    assert 1 <= job.failed().count("btl_weft_backends is") < job.ranks
+
+
+@pytest.mark.parametrize("source", [
+    "command line", "tuning file", pytest.param("parameter file", marks=pytest.mark.full)])
+def test_misspelt_name_gets_one_warning_with_the_nearest(cluster, tmp_path, source):
+    path = write_settings(tmp_path, eager_limt="4k")
+    options = {"command line": {"eager_limt": "4k"},
+               "tuning file": {"mpirun": ["--tune", path]},
+               "parameter file": {"environment": {"OMPI_MCA_mca_base_param_files": str(path)}}}
+    typo = '"btl_weft_eager_limt" is not a variable.* The nearest is btl_weft_eager_limit;'
+    job = cluster.start("--count 10 pingpong", **options[source]).finish().succeeded(typo)
+    assert len(job.said(typo)) == 1
+
+
+def test_file_from_windows_with_quotes_and_comments_is_read(cluster, tmp_path):
+    path = tmp_path / "weft.conf"
+    path.write_bytes(b'# Tuned\r\nbtl_weft_backends = "UDP, tcp"\r\n'
+                     b"btl_weft_envelope_size = 1K  # small, for now\r\n"
+                     b"btl_weft_if_exclude = lo,docker0,mgmt \r\n"
+                     b"--mca btl_weft_envelope_count 32\r\n")
+    job = cluster.run("--count 10 pingpong", mpirun=["--tune", path])
+    job.assert_carried_by("udp,tcp")
+    device = job.reports[1].device("r0", "udp")
+    assert (device.envelope_size, device.envelope_count) == (1024, 32)
 
 
 def test_include_and_exclude_together_end_the_job(cluster):

@@ -39,11 +39,12 @@ TEST(wrong_setting_is_explained_and_gives_no_node)
     assert_null(alice.node);
 }
 
-TEST(warning_is_passed_on_and_the_node_opens)
+TEST(settings_that_do_not_fit_together_give_no_node)
 {
-    ranks_options.if_exclude = "r9";
-    assert_contains(open_alice(WEFT_OK), "weft: node0, rank 0: btl_weft_if_exclude names");
-    assert_non_null(alice.node);
+    ranks_options.envelope_count = 65536;
+    alice.config.host_ranks = 1000000;
+    assert_contains(open_alice(WEFT_ERR_INVALID), "rank 0: btl_weft_envelope_count is 65536");
+    assert_null(alice.node);
 }
 
 TEST(running_out_of_descriptors_at_any_step_is_explained_and_leaks_nothing)
@@ -122,7 +123,7 @@ int test_node(void)
         RANKS_TEST(no_usable_network_gives_no_node_and_no_message, "auto"),
         RANKS_TEST(loopback_alone_gives_a_node_if_that_is_wanted, "auto"),
         RANKS_TEST(wrong_setting_is_explained_and_gives_no_node, "auto"),
-        RANKS_TEST(warning_is_passed_on_and_the_node_opens, "auto"),
+        RANKS_TEST(settings_that_do_not_fit_together_give_no_node, "auto"),
         RANKS_TEST(running_out_of_descriptors_at_any_step_is_explained_and_leaks_nothing, "auto"),
         RANKS_TEST(close_does_not_linger_for_a_peer_that_answers_or_has_left, "auto"),
         RANKS_TEST(close_does_not_linger_for_a_peer_that_answers_or_has_left, "tcp"),

@@ -71,6 +71,63 @@ TEST(numbers_are_never_guessed)
            "17179869184g");
 }
 
+TEST(what_a_file_leaves_around_a_value_is_dropped)
+{
+    EXPECT("get_limit", 2048, "2k\r", "2k \t\r", "\"2k\"", "'2k'\r", "2k # small, for now");
+    EXPECT("report", 1, "\"on\"", "1\t#why");
+    EXPECT("get_limit", REFUSED, "# 2k", "2#k", "\"\"", "\r", "\"1,000\"",
+           "00000000000000000000000000000000000000000000000000000000000000001");
+}
+
+TEST(refusal_spells_out_bytes_that_would_not_show)
+{
+    assert_int_equal(set(row_named("get_limit"), "64\xc2\xa0k\r"), REFUSED);
+    assert_contains(why.string, "is \"64\\xc2\\xa0k\", but");
+}
+
+TEST(nearest_name_is_found)
+{
+    static const char *const pairs[][2] = {{"backend", "backends"},
+                                           {"eager-limit", "eager_limit"},
+                                           {"IF_INCLUDE", "if_include"},
+                                           {"if_exlcude", "if_exclude"},
+                                           {"port_min_v4", "port_min"}};
+
+    for (size_t i = 0; i < WEFT_COUNT_OF(pairs); i++)
+        assert_string_equal(weft_option_nearest(pairs[i][0])->name, pairs[i][1]);
+}
+
+static const char *check(size_t host_ranks, uint64_t memory)
+{
+    why = (weft_text){0};
+    weft_status status = weft_options_check(&options, host_ranks, memory, &why);
+    assert_int_equal(status, why.length > 0 ? WEFT_ERR_INVALID : WEFT_OK);
+    return why.string;
+}
+
+TEST(port_range_needs_a_start_and_must_fit)
+{
+    weft_options_init(&options);
+    options.port_min = 65000;
+    assert_string_equal(check(1, 0), "");
+    options.port_range = 536;
+    assert_string_equal(check(1, 0), "");
+    options.port_range = 537;
+    assert_contains(check(1, 0), "65000, there are only 536 ports");
+    options.port_min = 0;
+    assert_contains(check(1, 0), "btl_weft_port_min is 0");
+}
+
+TEST(envelopes_beyond_the_hosts_memory_are_refused_but_never_the_defaults)
+{
+    weft_options_init(&options);
+    assert_string_equal(check(1000, WEFT_MIB), "");
+    options.envelope_count = 32768;
+    options.envelope_size = 32 * WEFT_KIB;
+    assert_string_equal(check(4, 4096 * WEFT_MIB), "");
+    assert_contains(check(5, 4096 * WEFT_MIB), "1024 MiB for each of 5 ranks");
+}
+
 TEST(switches_take_every_word_that_open_mpi_takes)
 {
     EXPECT("report", 1, "1", "true", "t", "yes", "y", "on", "enabled", "TRUE", " On ");
@@ -169,7 +226,7 @@ TEST(refusal_of_a_huge_number_gives_the_limit_that_it_broke)
 TEST(list_is_split_at_commas_trimmed_and_cut_to_fit)
 {
     static const char *const words[] = {"eth0", "a b", "overlon", "z"};
-    const char *list = " eth0 ,, a b,overlong word\t,z, ";
+    const char *list = " \"eth0 ,, 'a b',overlong word\t,z\" # not, these\r";
     char word[8];
 
     for (size_t i = 0; i < WEFT_COUNT_OF(words); i++) {
@@ -186,6 +243,11 @@ int test_options(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_take_every_spelling),
         cmocka_unit_test(numbers_are_never_guessed),
+        cmocka_unit_test(what_a_file_leaves_around_a_value_is_dropped),
+        cmocka_unit_test(refusal_spells_out_bytes_that_would_not_show),
+        cmocka_unit_test(nearest_name_is_found),
+        cmocka_unit_test(port_range_needs_a_start_and_must_fit),
+        cmocka_unit_test(envelopes_beyond_the_hosts_memory_are_refused_but_never_the_defaults),
         cmocka_unit_test(switches_take_every_word_that_open_mpi_takes),
         cmocka_unit_test(word_option_takes_just_its_words),
         cmocka_unit_test(auto_is_taken_only_where_it_is_offered),

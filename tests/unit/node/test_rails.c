@@ -134,10 +134,24 @@ TEST(typo_in_if_include_is_an_error_that_lists_the_interfaces)
     assert_contains(why.string, "eth0:1 192.168.7.1/24, eth1 10.0.1.1/24, eth2 10.0.2.1/24 (down)");
 }
 
-TEST(typo_in_if_exclude_is_a_warning)
+TEST(typo_in_if_exclude_is_an_error_that_lists_the_interfaces)
 {
-    expect(NULL, "eht1,eth0", "eth1 eth10 lo");
-    assert_contains(why.string, "btl_weft_if_exclude names \"eht1\"");
+    expect_error(NULL, "eth0,eht1", "btl_weft_if_exclude names \"eht1\"");
+    assert_contains(why.string, "eth1 10.0.1.1/24");
+}
+
+TEST(usual_virtual_interfaces_may_be_excluded_where_they_are_absent)
+{
+    expect(NULL, "lo,sppp,docker0,virbr0,br-5f2a,eth0", "eth1 eth10 lo");
+    assert_string_equal(why.string, "");
+    expect_error("docker0,eth0", NULL, "btl_weft_if_include names \"docker0\"");
+}
+
+TEST(wildcard_matches_any_number_of_interfaces)
+{
+    expect("eth1*,ens*", NULL, "eth1 eth10 lo");
+    expect(NULL, "ib0*,eth1*", "eth0 lo");
+    expect_error("ens*", NULL, "matches no interface");
 }
 
 TEST(advice_survives_a_long_list_of_interfaces)
@@ -159,12 +173,6 @@ TEST(malformed_network_is_an_error_in_either_list)
         expect_error(NULL, words[i], "btl_weft_if_exclude holds");
         assert_contains(why.string, words[i]);
     }
-}
-
-TEST(error_is_not_buried_in_an_earlier_warning)
-{
-    expect_error(NULL, "eht1,10.0.0.0/33", "10.0.0.0/33");
-    assert_null(strstr(why.string, "eht1"));
 }
 
 TEST(including_nothing_that_is_up_is_an_error)
@@ -275,10 +283,12 @@ int test_rails(void)
         cmocka_unit_test_setup(excluding_an_alias_excludes_its_interface, set_up),
         cmocka_unit_test_setup(loopback_heeds_no_list_but_must_be_up, set_up),
         cmocka_unit_test_setup(typo_in_if_include_is_an_error_that_lists_the_interfaces, set_up),
-        cmocka_unit_test_setup(typo_in_if_exclude_is_a_warning, set_up),
+        cmocka_unit_test_setup(typo_in_if_exclude_is_an_error_that_lists_the_interfaces, set_up),
+        cmocka_unit_test_setup(usual_virtual_interfaces_may_be_excluded_where_they_are_absent,
+                               set_up),
+        cmocka_unit_test_setup(wildcard_matches_any_number_of_interfaces, set_up),
         cmocka_unit_test_setup(advice_survives_a_long_list_of_interfaces, set_up),
         cmocka_unit_test_setup(malformed_network_is_an_error_in_either_list, set_up),
-        cmocka_unit_test_setup(error_is_not_buried_in_an_earlier_warning, set_up),
         cmocka_unit_test_setup(including_nothing_that_is_up_is_an_error, set_up),
         cmocka_unit_test_setup(setting_both_lists_is_an_error, set_up),
         cmocka_unit_test_setup(order_is_by_address_then_speed_then_nearness, set_up),

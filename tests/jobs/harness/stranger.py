@@ -5,6 +5,7 @@
 Prints how many things the rank must have dropped.
 """
 
+import contextlib
 import os
 import random
 import select
@@ -80,8 +81,12 @@ def on_udp(port):
 
 
 def call(port, first_bytes):
-    client = socket.create_connection((TARGET, port), PATIENCE)
-    client.sendall(first_bytes)
+    client = socket.socket()
+    client.settimeout(PATIENCE)
+    # If this process is slow, it may be dropped for silence before it has spoken.
+    with contextlib.suppress(ConnectionResetError, BrokenPipeError):
+        client.connect((TARGET, port))
+        client.sendall(first_bytes)
     return client
 
 

@@ -49,6 +49,7 @@ library_sources = \
     common/backends/udp/udp.h \
     common/base/bytes.h \
     common/base/clock.h \
+    common/base/counters.c \
     common/base/counters.h \
     common/base/crc32c.c \
     common/base/crc32c.h \
@@ -121,6 +122,8 @@ library_sources = \
     common/memory/rcache.h \
     common/memory/regions.c \
     common/memory/regions.h \
+    common/node/advice.c \
+    common/node/advice.h \
     common/node/card.c \
     common/node/card.h \
     common/node/connect.c \
@@ -149,4 +152,7 @@ library_sources = \
     common/node/seeking.h \
     common/node/spares.c \
     common/node/spares.h \
-    common/node/report.c
+    common/node/report.c \
+    common/node/summary.c \
+    common/node/tally.c \
+    common/node/tally.h

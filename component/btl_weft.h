@@ -114,6 +114,14 @@ bool mca_btl_weft_is_named(void);
 
 void mca_btl_weft_warn_of_unknown_names(void);
 
+/* --- btl_weft_counters.c --- */
+
+void mca_btl_weft_register_counters(void);
+
+/* Between these, the variables count the node's traffic. The first adds some for its devices. */
+void mca_btl_weft_counters_begin(weft_node *node);
+void mca_btl_weft_counters_end(void);
+
 /* --- btl_weft_module.c --- */
 
 /* Tells the other ranks how to reach this one. */

@@ -115,6 +115,7 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     if (!modules || mca_btl_weft_module_open() != OPAL_SUCCESS ||
         pthread_atfork(NULL, NULL, on_fork_in_child) != 0)
         mca_btl_weft_out_of_memory();
+    mca_btl_weft_counters_begin(mca_btl_weft.node);
     mca_btl_weft_listen();
     if (mca_btl_weft_module_publish() != OPAL_SUCCESS)
         mca_btl_weft_fail(
@@ -127,8 +128,10 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
 /* Open MPI's first call. If it fails, the component is unloaded with no other. */
 static int component_register(void)
 {
-    return mca_btl_weft_series_matches() ? mca_btl_weft_register_variables()
-                                         : OPAL_ERR_NOT_AVAILABLE;
+    if (!mca_btl_weft_series_matches())
+        return OPAL_ERR_NOT_AVAILABLE;
+    mca_btl_weft_register_counters();
+    return mca_btl_weft_register_variables();
 }
 
 mca_btl_base_component_t mca_btl_weft_component = {

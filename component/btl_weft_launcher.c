@@ -72,9 +72,9 @@ static void collect(void *context)
 void mca_btl_weft_launcher_configure(weft_node_config *config, bool wanted)
 {
     sem_init(&idle, 0, 0);
+    config->job_ranks = weft_compat_job_size();
     if (!wanted || !weft_compat_has_store())
         return;
-    config->job_ranks = weft_compat_job_size();
     config->post = post;
     config->collect = collect;
 }

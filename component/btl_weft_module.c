@@ -157,6 +157,7 @@ static int finalize(mca_btl_base_module_t *btl)
     mca_btl_weft_listen_end();
     mca_btl_weft_watch_end();
     mca_btl_weft_watch_memory_end();
+    mca_btl_weft_counters_end();
     weft_node_close(mca_btl_weft.node);
     mca_btl_weft.node = NULL;
     OBJ_DESTRUCT(&mca_btl_weft.endpoints);

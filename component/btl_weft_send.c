@@ -8,6 +8,10 @@
  * a protocol that someone is waiting on. */
 #define TAG_MATCH (MCA_BTL_TAG_PML + 1)
 
+/* Its tags for the beginning of a rendezvous. */
+#define TAG_RNDV (MCA_BTL_TAG_PML + 2)
+#define TAG_RGET (MCA_BTL_TAG_PML + 3)
+
 typedef struct {
     mca_btl_base_descriptor_t super;
     mca_btl_base_segment_t segments[2];
@@ -107,7 +111,8 @@ int mca_btl_weft_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t
     fragment->endpoint = endpoint;
     request->done = on_sent;
     request->status = WEFT_OK;
-    request->message = (weft_outgoing){.tag = tag};
+    request->message =
+        (weft_outgoing){.tag = tag, .begins_large = tag == TAG_RNDV || tag == TAG_RGET};
     for (size_t i = 0; i < descriptor->des_segment_count; i++)
         request->message.parts[i] =
             (weft_slice){fragment->segments[i].seg_addr.pval, fragment->segments[i].seg_len};
@@ -132,7 +137,8 @@ int mca_btl_weft_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_
         if (payload_size > 0)
             opal_convertor_get_current_pointer(convertor, &payload);
 
-        weft_outgoing message = {{{header, header_size}, {payload, payload_size}}, tag};
+        weft_outgoing message = {.parts = {{header, header_size}, {payload, payload_size}},
+                                 .tag = tag};
         if (weft_node_try_send(mca_btl_weft.node, endpoint->peer, &message, tag == TAG_MATCH))
             return OPAL_SUCCESS;
     }

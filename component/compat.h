@@ -8,6 +8,7 @@
 #include "opal/class/opal_free_list.h"
 #include "opal/class/opal_hash_table.h"
 #include "opal/datatype/opal_convertor.h"
+#include "opal/mca/base/mca_base_pvar.h"
 #include "opal/mca/base/mca_base_vari.h"
 #include "opal/mca/btl/base/base.h"
 #include "opal/mca/btl/btl.h"
@@ -93,7 +94,7 @@ static inline bool weft_compat_run_aside(void (*const *task)(void))
 
 static inline size_t weft_compat_job_size(void)
 {
-    return 0;
+    return opal_process_info.num_procs;
 }
 
 static inline void weft_compat_post(const char *key, const void *bytes, size_t length)

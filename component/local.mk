@@ -6,6 +6,7 @@ component_PROGRAMS = mca_btl_weft.so
 mca_btl_weft_so_SOURCES = \
     component/btl_weft.h \
     component/btl_weft_component.c \
+    component/btl_weft_counters.c \
     component/btl_weft_launcher.c \
     component/btl_weft_memory.c \
     component/btl_weft_module.c \

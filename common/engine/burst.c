@@ -1,6 +1,6 @@
 #include "common/engine/burst.h"
 
-/* Longer than the system call that sent the message before. */
+/* Longer than a turn of a loop that does little but send. */
 #define GAP (30 * WEFT_US)
 
 #define PENALTY_LEAST 16

@@ -27,6 +27,12 @@ typedef struct {
 /* Whether a message that is sent now belongs to a burst. */
 bool weft_burst_continues(weft_burst *burst, const weft_burst_clock *clock, weft_time now);
 
+/* The latest message has made its system call, which on a slow machine outlasts any gap. */
+static inline void weft_burst_on_return(weft_burst_clock *clock, weft_time now)
+{
+    clock->last_send = now;
+}
+
 /* Notes each message, once it is known whether it is held. */
 void weft_burst_note(weft_burst *burst, weft_burst_clock *clock, bool held, weft_time now);
 

@@ -12,8 +12,9 @@
 #define MISSES_ALONE      8
 
 /* While the path still brings packets, the answer may be queued behind them. It takes this many
- * such pings to make one miss. */
+ * such pings to make one miss, unless they are given longer than a queue holds them. */
 #define PINGS_PER_MISS 4
+#define QUEUED_AT_MOST (50 * WEFT_MS)
 
 /* Between those pings, at least. A lossless backend is given time to mend things itself. */
 #define GRACE                (400 * WEFT_US)
@@ -164,6 +165,30 @@ static bool has_alternative(const weft_activity *activity, const weft_path *path
     return false;
 }
 
+/* A path that has been idle knows nothing of a queue that its rail's other paths have built. Its
+ * oldest packet may be behind whatever of theirs is older still, and is due one trip after that. */
+static bool may_be_queued(const weft_engine *engine, const weft_activity *activity,
+                          const weft_path *path, weft_time now)
+{
+    const weft_flight *flight = &path->traffic->flight;
+
+    if (weft_flight_empty(flight))
+        return false;
+    weft_time sent_at = weft_flight_at(flight, flight->first)->sent_at;
+    WEFT_EACH_PATH (other, activity->peer) {
+        const weft_traffic *traffic = other->traffic;
+        if (other == path || !traffic || other->down ||
+            !weft_paths_share_rails(engine, other, path))
+            continue;
+        if (!weft_flight_empty(&traffic->flight) &&
+            weft_flight_at(&traffic->flight, traffic->flight.first)->sent_at < sent_at)
+            return true;
+        if (traffic->answered_at > sent_at && now < sent_at + 2 * traffic->last_rtt)
+            return true;
+    }
+    return false;
+}
+
 void weft_health_on_timer(weft_engine *engine, weft_activity *activity, weft_path *path,
                           weft_time now)
 {
@@ -172,7 +197,8 @@ void weft_health_on_timer(weft_engine *engine, weft_activity *activity, weft_pat
 
     if (now < weft_health_deadline(activity, path))
         return;
-    bool heard = path->bytes_received != traffic->received_at_ping;
+    bool heard = path->bytes_received != traffic->received_at_ping &&
+                 (!path->down || now < traffic->pinged_at + QUEUED_AT_MOST);
     if (is_witnessed(activity, traffic) &&
         (!heard || traffic->unanswered % PINGS_PER_MISS == PINGS_PER_MISS - 1))
         traffic->misses += traffic->misses < UINT8_MAX;
@@ -181,7 +207,7 @@ void weft_health_on_timer(weft_engine *engine, weft_activity *activity, weft_pat
             (rail_answers(engine, activity, path) ? TELL_AFTER_MISSES_ALONE : TELL_AFTER_MISSES))
         tell(engine, activity, path);
     if (!path->down && traffic->misses >= (rails ? MISSES_WITH_RAILS : MISSES_ALONE) &&
-        has_alternative(activity, path)) {
+        has_alternative(activity, path) && !may_be_queued(engine, activity, path, now)) {
         take_down(engine, activity, path, now);
         return;
     }
@@ -201,31 +227,10 @@ void weft_health_on_timer(weft_engine *engine, weft_activity *activity, weft_pat
     }
 }
 
-/* Every activity has a timer, so this visits no idle peer. */
-static weft_path *path_at(const weft_engine *engine, unsigned carrier, const weft_address *address,
-                          weft_activity **activity)
-{
-    for (uint32_t i = 1; i <= engine->timers.count; i++) {
-        *activity = WEFT_CONTAINER(engine->timers.heap[i], weft_activity, timer);
-        WEFT_EACH_PATH (path, (*activity)->peer)
-            if (path->carrier == carrier && path->traffic &&
-                memcmp(&path->address, address, sizeof *address) == 0)
-                return path;
-    }
-    return NULL;
-}
-
-const weft_peer *weft_engine_peer_at(const weft_engine *engine, unsigned carrier,
-                                     const weft_address *address)
-{
-    weft_activity *activity;
-    return path_at(engine, carrier, address, &activity) ? activity->peer : NULL;
-}
-
 void weft_engine_suspect(weft_engine *engine, unsigned carrier, const weft_address *address)
 {
     weft_activity *activity;
-    const weft_path *path = path_at(engine, carrier, address, &activity);
+    const weft_path *path = weft_path_at(engine, carrier, address, &activity);
 
     /* If the ping breaks the connection too, the next one waits for its timer. */
     if (!path || path->down || path->traffic->suspected ||

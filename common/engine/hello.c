@@ -138,6 +138,7 @@ void weft_hello_probe(weft_engine *engine, weft_activity *activity, weft_time no
     activity->probe_at = 0;
     if (!needed && activity->probe_round >= SPARE_ROUNDS)
         return;
+    engine->counters.searches += needed && activity->probe_round == LIKELY_ROUNDS;
     WEFT_EACH_PATH (path, activity->peer) {
         if (path->proven || !is_due(activity, path, needed))
             continue;

@@ -49,6 +49,11 @@ weft_path *weft_path_open(weft_engine *engine, weft_peer *peer, unsigned carrier
                           unsigned remote_carrier, const weft_address *address);
 weft_path *weft_path_with_id(const weft_peer *peer, unsigned id);
 
+/* The path with traffic that leads to an address, and its activity; or NULL. It walks the timers,
+ * of which each activity has one, and so visits no idle peer. */
+weft_path *weft_path_at(const weft_engine *engine, unsigned carrier, const weft_address *address,
+                        weft_activity **activity);
+
 /* Makes the traffic of a path whose hello has been heard, if it has none. False if out of memory.
  */
 bool weft_path_wake(weft_engine *engine, weft_peer *peer, weft_path *path);

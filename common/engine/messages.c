@@ -34,6 +34,7 @@ static bool append(weft_engine *engine, weft_activity *activity, const weft_outg
         engine->counters.tiny_messages++;
     else
         engine->counters.small_messages++;
+    engine->counters.large_messages += message->begins_large;
     return weft_outbox_append(outbox_of(activity), &engine->pool, message);
 }
 

@@ -10,6 +10,7 @@
 typedef struct {
     weft_slice parts[2];
     uint8_t tag;
+    bool begins_large; /* it announces a large message, which is counted */
 } weft_outgoing;
 
 static inline size_t weft_outgoing_length(const weft_outgoing *message)

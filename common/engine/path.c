@@ -88,3 +88,23 @@ void weft_path_sleep(weft_engine *engine, weft_peer *peer, weft_path *path)
     weft_pool_put(&engine->pool, traffic, sizeof *traffic);
     path->traffic = NULL;
 }
+
+weft_path *weft_path_at(const weft_engine *engine, unsigned carrier, const weft_address *address,
+                        weft_activity **activity)
+{
+    for (uint32_t i = 1; i <= engine->timers.count; i++) {
+        *activity = WEFT_CONTAINER(engine->timers.heap[i], weft_activity, timer);
+        WEFT_EACH_PATH (path, (*activity)->peer)
+            if (path->carrier == carrier && path->traffic &&
+                memcmp(&path->address, address, sizeof *address) == 0)
+                return path;
+    }
+    return NULL;
+}
+
+const weft_peer *weft_engine_peer_at(const weft_engine *engine, unsigned carrier,
+                                     const weft_address *address)
+{
+    weft_activity *activity;
+    return weft_path_at(engine, carrier, address, &activity) ? activity->peer : NULL;
+}

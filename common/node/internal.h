@@ -12,6 +12,7 @@
 #include "common/node/habit.h"
 #include "common/node/node.h"
 #include "common/node/seeking.h"
+#include "common/node/tally.h"
 
 #define WEFT_DEVICE_FDS 2
 #define WEFT_FDS_MAX    (WEFT_CARRIERS_MAX * WEFT_DEVICE_FDS)
@@ -72,9 +73,9 @@ struct weft_node {
     unsigned deliveries;
     weft_time failed_at; /* or 0 */
     bool aborted;
-    bool report;
 
     weft_node_config config;
+    weft_options options; /* its strings may be gone */
     weft_poller poller;
     weft_habit habit;
     weft_helper helper;
@@ -191,8 +192,13 @@ void weft_notices_destroy(weft_notices *notices);
 
 void weft_report(const weft_node *node, const weft_text *text);
 void weft_report_stall(const weft_node *node, const weft_peer *peer);
-
 void weft_report_failure(const weft_node *node, const weft_peer *peer, weft_status status);
+void weft_report_add_peer(const weft_peer *peer, weft_text *text);
+void weft_report_add_address(const weft_device *device, const weft_address *address,
+                             weft_text *text);
+
+/* --- summary.c; without the lock --- */
+
 void weft_report_summary(weft_node *node);
 
 #endif

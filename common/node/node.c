@@ -83,7 +83,7 @@ static weft_status start(weft_node *node, const weft_options *options, weft_text
         config.carriers[i] = node->devices.items[i]->carrier;
     weft_engine_init(&node->engine, &config);
     weft_poller_init(node);
-    node->report = options->report;
+    node->options = *options;
     node->napper.enabled = options->wait.value == WEFT_WAIT_SLEEP;
     if (node->cache.budget > 0 &&
         !(node->config.watch_memory && node->config.watch_memory(&node->cache)))
@@ -157,7 +157,7 @@ void weft_node_close(weft_node *node)
 {
     weft_helper_stop(node);
     take_leave(node);
-    if (node->report)
+    if (node->options.report)
         weft_report_summary(node);
     weft_engine_destroy(&node->engine);
     discard(node);

@@ -29,7 +29,10 @@ const weft_option weft_option_table[] = {
              "docker0, need not exist."},
     {OPTION(report, SWITCH, "0"), .most = 1, .level = 2,
      .help = "Whether each rank prints its devices, its paths to each peer and its counters at "
-             "MPI_Finalize."},
+             "MPI_Finalize, and names any setting that they show to be bad."},
+    {OPTION(report_detail, WORD, "auto"), .words = "auto, brief, full", .level = 3,
+     .help = "How much the report says. full has a line for each path; brief adds them up, and "
+             "leaves out counters that are 0. auto is brief above 8 ranks."},
     {OPTION(checksum, SWITCH, "0"), .most = 1, .level = 2,
      .help = "Whether every packet carries a CRC32C from rank to rank, and is dropped and sent "
              "again if that is wrong. It is on between two ranks if either asks for it."},

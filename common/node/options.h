@@ -24,6 +24,12 @@ enum {
     WEFT_WAIT_SLEEP,
 };
 
+enum {
+    WEFT_DETAIL_AUTO,
+    WEFT_DETAIL_BRIEF,
+    WEFT_DETAIL_FULL,
+};
+
 /* The strings belong to whoever set them, and may be NULL for empty. */
 typedef struct {
     const char *backends;
@@ -41,6 +47,7 @@ typedef struct {
     size_t connect_timeout;
     size_t peer_timeout;
     size_t report;
+    weft_choice report_detail;
     size_t checksum;
     size_t async_progress;
     size_t preconnect;

@@ -6,6 +6,14 @@
 /* In one call. The helper thread may refill the queue as fast as it is emptied. */
 #define DELIVERIES_MAX 128
 
+static void note_return(weft_node *node)
+{
+    weft_time now = weft_clock_now();
+
+    weft_habit_on_return(&node->habit, now);
+    weft_burst_on_return(&node->engine.burst, now);
+}
+
 bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *message,
                         bool may_hold)
 {
@@ -20,7 +28,7 @@ bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *m
                                      may_hold && weft_habit_on_send(&habit, now), now);
     if (sent && may_hold) {
         node->habit = habit;
-        weft_habit_on_return(&node->habit, weft_clock_now());
+        note_return(node);
     }
 
     pthread_mutex_unlock(&node->lock);
@@ -46,7 +54,7 @@ bool weft_node_send(weft_node *node, weft_peer *peer, weft_request *request, boo
         weft_node_set_holding(node, false);
     }
     if (may_hold && called)
-        weft_habit_on_return(&node->habit, weft_clock_now());
+        note_return(node);
     pthread_mutex_unlock(&node->lock);
     return result == WEFT_SEND_DONE;
 }

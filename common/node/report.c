@@ -1,4 +1,4 @@
-/* report.c: what the node tells the user. */
+/* report.c: how the node speaks to the user, and what it says when a peer does not answer. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -20,12 +20,13 @@ void weft_report(const weft_node *node, const weft_text *text)
     weft_tell_user(node->engine.config.host, node->engine.config.name, text->string);
 }
 
-static void add_peer(const weft_peer *peer, weft_text *text)
+void weft_report_add_peer(const weft_peer *peer, weft_text *text)
 {
     weft_text_add(text, "%s, rank %" PRIu32, peer->host->name, (uint32_t)peer->name);
 }
 
-static void add_address(const weft_device *device, const weft_address *address, weft_text *text)
+void weft_report_add_address(const weft_device *device, const weft_address *address,
+                             weft_text *text)
 {
     weft_text_add(text, "%s %s ", device->rail.name, device->backend->name);
     device->backend->describe(address, text);
@@ -40,7 +41,7 @@ static void add_path_states(const weft_node *node, const weft_peer *peer, weft_t
         if (!weft_text_list_goes_on(text))
             return;
         weft_text_add(text, "\n  ");
-        add_address(device, &path->address, text);
+        weft_report_add_address(device, &path->address, text);
         if (path->proven)
             weft_text_add(text, "  worked once; packets of up to %u bytes", path->mtu.current);
         else
@@ -58,7 +59,7 @@ void weft_report_stall(const weft_node *node, const weft_peer *peer)
     weft_text text = {0};
 
     weft_text_add(&text, "%s", peer->contacted ? "" : "no path yet to ");
-    add_peer(peer, &text);
+    weft_report_add_peer(peer, &text);
     weft_text_add(
         &text, "%s %" PRIu64 " s, on any path. Check that host and its links. Still trying",
         peer->contacted ? ", has not answered for" : ": no answer for", WEFT_WARN_AFTER / WEFT_S);
@@ -76,7 +77,7 @@ void weft_report_failure(const weft_node *node, const weft_peer *peer, weft_stat
 
     if (status == WEFT_ERR_UNREACHABLE) {
         weft_text_add(&text, "no path to ");
-        add_peer(peer, &text);
+        weft_report_add_peer(peer, &text);
         weft_text_add(&text, ", after %" PRIu64 " s.", config->connect_timeout / WEFT_S);
         add_path_states(node, peer, &text);
         weft_text_add(&text,
@@ -84,68 +85,18 @@ void weft_report_failure(const weft_node *node, const weft_peer *peer, weft_stat
                       "btl_weft_port_min and btl_weft_port_range. eth needs both hosts on "
                       "one Ethernet segment. To wait longer, raise btl_weft_connect_timeout.");
     } else if (status == WEFT_ERR_TIMEOUT) {
-        add_peer(peer, &text);
+        weft_report_add_peer(peer, &text);
         weft_text_add(&text, ", has taken no data for %" PRIu64 " s.",
                       config->peer_timeout / WEFT_S);
         add_path_states(node, peer, &text);
         weft_text_add(&text, "\nCheck that the host is up, its links, and any firewall between. To "
                              "wait longer, raise btl_weft_peer_timeout.");
     } else if (status == WEFT_ERR_PROTOCOL) {
-        add_peer(peer, &text);
+        weft_report_add_peer(peer, &text);
         weft_text_add(&text, ", sent data that makes no sense. Check that both hosts have the same "
                              "Weft, and that the network between them does not damage packets.");
     } else {
         weft_text_add(&text, "out of memory. Give the rank more, or lower btl_weft_credit_window.");
     }
-    weft_report(node, &text);
-}
-
-static void report_device(const weft_node *node, const weft_device *device)
-{
-    weft_text text = {0};
-
-    weft_text_add(&text, "device ");
-    add_address(device, &device->address, &text);
-    weft_text_add(&text, " envelope_size=%" PRIu32 " envelope_count=%" PRIu32,
-                  device->carrier.max_packet,
-                  device->envelopes ? device->envelopes : device->carrier.capacity);
-    weft_report(node, &text);
-}
-
-static void report_path(const weft_node *node, const weft_peer *peer, const weft_path *path)
-{
-    weft_text text = {0};
-
-    weft_text_add(&text, "path to ");
-    add_peer(peer, &text);
-    weft_text_add(&text, ": ");
-    add_address(node->devices.items[path->carrier], &path->address, &text);
-    weft_text_add(
-        &text, " max_packet=%u rtt_us=%" PRIu32 " bytes_sent=%" PRIu64 " bytes_received=%" PRIu64,
-        path->mtu.current, (path->rtt.smoothed + 500) / 1000, path->bytes_sent,
-        path->bytes_received);
-    weft_report(node, &text);
-}
-
-void weft_report_summary(weft_node *node)
-{
-    const weft_directory *directory = &node->engine.directory;
-    weft_counters *counters = &node->engine.counters;
-    weft_text text = {0};
-
-    for (size_t i = 0; i < node->devices.count; i++) {
-        weft_device *device = node->devices.items[i];
-        if (device->backend->take_overruns)
-            counters->pool_overruns += device->backend->take_overruns(device);
-        report_device(node, device);
-    }
-    for (uint32_t i = 0; i < directory->count; i++)
-        WEFT_EACH_PATH (path, directory->peers[i])
-            if (path->proven)
-                report_path(node, directory->peers[i], path);
-    weft_text_add(&text, "counters");
-#define ADD_COUNTER(name) weft_text_add(&text, " " #name "=%" PRIu64, counters->name);
-    WEFT_COUNTERS(ADD_COUNTER)
-#undef ADD_COUNTER
     weft_report(node, &text);
 }

@@ -11,6 +11,7 @@ EXTRA_DIST += \
     tests/jobs/harness/traffic.py \
     tests/jobs/pytest.ini \
     tests/jobs/test_checksum.py \
+    tests/jobs/test_counters.py \
     tests/jobs/test_economy.py \
     tests/jobs/test_failover.py \
     tests/jobs/test_hardship.py \

@@ -111,12 +111,11 @@ def test_ping_pong_goes_on_whichever_rail_fails(make_cluster, start_traffic, bac
     traffic = start_traffic(cluster, "--count 200 pingpong", backends=backend)
     traffic.await_progress()
     # Whichever rail it began on, it is driven from that one and then from the other.
-    for rail in "r0", "r1", "r0":
+    for turn, rail in enumerate(["r0", "r1", "r0"]):
         fault(cluster, rail, words)
         traffic.await_progress()
-        # A rail is reported only once it has been down for a quarter of a second.
-        time.sleep(1)
-        traffic.await_progress()
+        if turn > 0:
+            traffic.await_notice(rf"lost the path to \w+ over {rail} ")
         fault(cluster, rail, "repair")
     job = traffic.finish(LOST, REPAIRED)
     job.assert_carried_by(backend, "r?")

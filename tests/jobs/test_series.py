@@ -4,7 +4,9 @@ import re
 
 import pytest
 
-from harness import OPEN_MPI_VERSION, SOURCE_DIR, call
+from harness import OPEN_MPI_5, OPEN_MPI_VERSION, SOURCE_DIR, call
+
+LAUNCHER_FAULT = re.compile(r"PRTE|PMIX ERROR|dpm\.c|LAUNCHER JOB OBJECT|case spawn: not finished")
 
 
 def test_component_names_only_libmpi_and_finds_every_symbol_through_it(build):
@@ -17,17 +19,34 @@ def test_component_names_only_libmpi_and_finds_every_symbol_through_it(build):
     assert "undefined symbol" not in result.stdout + result.stderr
 
 
-def test_job_started_as_the_readme_says_is_quiet_and_its_children_find_weft(cluster, build,
-                                                                            tmp_path):
+def start_as_the_readme_says(cluster, build, tmp_path, cases):
     folder = tmp_path / "lib/openmpi"
-    folder.mkdir(parents=True)
-    (folder / "mca_btl_weft.so").symlink_to(build / "mca_btl_weft.so")
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        (folder / "mca_btl_weft.so").symlink_to(build / "mca_btl_weft.so")
     cluster.component_dir = None
-    job = cluster.run("--scale 1 pingpong spawn", report=None, mpirun=["--oversubscribe"],
-                      environment={"OMPI_MCA_mca_base_component_path": f"{folder}:SYSTEM_DEFAULT",
-                                   "PMIX_MCA_mca_base_component_path": str(tmp_path)})
+    return cluster.start(
+        cases, report=None, mpirun=["--oversubscribe"],
+        environment={"OMPI_MCA_mca_base_component_path": f"{folder}:SYSTEM_DEFAULT",
+                     "PMIX_MCA_mca_base_component_path": str(tmp_path)})
+
+
+def test_job_started_as_the_readme_says_is_quiet(cluster, build, tmp_path):
+    job = start_as_the_readme_says(cluster, build, tmp_path, "pingpong").finish().succeeded()
     assert job.stderr == ""
-    assert job.printed("joined")
+    assert job.switch("kind.r0.eth.bytes") > 0
+
+
+def test_children_of_such_a_job_find_weft(cluster, build, tmp_path):
+    # Open MPI 5.0's launcher fails about one spawn in four, over btl/tcp too.
+    for _ in range(10 if OPEN_MPI_5 else 1):
+        launch = start_as_the_readme_says(cluster, build, tmp_path,
+                                          "--timeout 20 --scale 1 pingpong spawn")
+        job = launch.finish()
+        assert "weft:" not in job.stderr
+        if not LAUNCHER_FAULT.search(job.stderr):
+            break
+    assert job.succeeded().printed("joined")
     assert job.switch("kind.r0.eth.bytes") > 0
 
 

@@ -40,3 +40,7 @@ EXTRA_tests_mpi_exercise_DEPENDENCIES = tests/mpi/small_buffers.so
 check_PROGRAMS += tests/mpi/sessions
 tests_mpi_sessions_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_mpi_sessions_LDADD = $(MPI_LIBS)
+
+check_PROGRAMS += tests/mpi/counters
+tests_mpi_counters_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_mpi_counters_LDADD = $(MPI_LIBS)

@@ -87,11 +87,8 @@ weft_counters sim_counters(const sim_world *world)
 {
     weft_counters sum = {0};
 
-    for (unsigned i = 0; i < world->host_count; i++) {
-#define ADD(name) sum.name += world->hosts[i]->engine.counters.name;
-        WEFT_COUNTERS(ADD)
-#undef ADD
-    }
+    for (unsigned i = 0; i < world->host_count; i++)
+        weft_counters_add(&sum, &world->hosts[i]->engine.counters);
     return sum;
 }
 

@@ -123,6 +123,7 @@ static void rail_repaired_while_the_peers_are_idle_is_used_again(sim_world *worl
     sim_set_link(world->hosts[1], 0, dead);
     start_bulk(world, 40);
     sim_settle(world);
+    assert_true(sim_counters(world).failovers > 0);
     sim_set_link(world->hosts[1], 0, sound);
     sim_run_for(world, 3600 * WEFT_S);
 
@@ -173,6 +174,7 @@ static void rails_may_fail_in_turn(sim_world *world)
         assert_true(pings->done > done + 500);
     }
     sim_settle(world);
+    assert_true(sim_counters(world).failovers >= 4);
 }
 
 static void outage_of_every_rail_is_survived_with_one_warning(sim_world *world)
@@ -221,6 +223,7 @@ static void backend_that_was_never_needed_takes_over_from_the_rest(sim_world *wo
     sim_flow *pings = sim_start_ping_pong(world->hosts[0], world->hosts[1], 100, 8);
     sim_settle(world);
     assert_true(datagrams.seen > 0);
+    assert_true(sim_counters(world).searches > 0);
     assert_in_range(pings->slowest, 0, WEFT_S);
 }
 
@@ -250,6 +253,35 @@ static void paths_across_the_rails_do_not_slow_a_failover(sim_world *world)
     assert_in_range(bulk->slowest, 0, 60 * WEFT_MS);
 }
 
+static void deep_queue_on_a_slow_rail_is_no_failure(sim_world *world)
+{
+    add_pair(world);
+    unsigned slow = (unsigned)sim_between(&world->random, 0, 1);
+    for (unsigned i = 0; i < 2; i++)
+        world->hosts[i]->links[slow].rate = SIM_GIGABIT / sim_between(&world->random, 4, 40);
+    start_bulk(world, 200);
+    start_pings(world, 100 * WEFT_US, 4000);
+    /* Nothing foretells the first burst, so a path may be left for a moment then. */
+    sim_run_for(world, 30 * WEFT_MS);
+    uint64_t at_first = world->hosts[0]->engine.counters.failovers;
+    sim_settle(world);
+    assert_true(bytes_on_rail(world, slow) > 0);
+    assert_int_equal(notices(world, WEFT_NOTICE_DOWN), 0);
+    assert_int_equal(world->hosts[0]->engine.counters.failovers, at_first);
+}
+
+/* The peer's packets still arrive on it, as they would if ours were only queued. */
+static void rail_that_is_cut_one_way_is_reported_within_two_seconds(sim_world *world)
+{
+    add_pair(world);
+    sim_start_ping_pong(world->hosts[0], world->hosts[1], 100000, 8);
+    sim_run_for(world, 20 * WEFT_MS);
+    sim_set_link(world->hosts[0], 0, (sim_link_faults){.mute = true});
+    sim_run_for(world, 2 * WEFT_S);
+    assert_true(world->hosts[0]->notices[WEFT_NOTICE_DOWN] > 0);
+    sim_settle(world);
+}
+
 static void one_percent_of_loss_is_no_news(sim_world *world)
 {
     sim_add_rail(world);
@@ -277,6 +309,8 @@ int test_failover(void)
         SIM_SCENARIO(peer_that_computes_or_is_stopped_loses_no_path, 4),
         SIM_SCENARIO(backend_that_was_never_needed_takes_over_from_the_rest, 4),
         SIM_SCENARIO(paths_across_the_rails_do_not_slow_a_failover, 8),
+        SIM_SCENARIO(deep_queue_on_a_slow_rail_is_no_failure, 12),
+        SIM_SCENARIO(rail_that_is_cut_one_way_is_reported_within_two_seconds, 2),
         SIM_SCENARIO(one_percent_of_loss_is_no_news, 2),
     };
     return cmocka_run_group_tests_name("failover", tests, NULL, NULL);

@@ -46,6 +46,7 @@ int test_devices(void);
 int test_networks(void);
 int test_node(void);
 int test_connect(void);
+int test_advice(void);
 int test_report(void);
 int test_nap(void);
 int test_tcp_paths(void);

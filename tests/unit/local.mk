@@ -38,6 +38,7 @@ tests_unit_test_offline_SOURCES = \
     tests/unit/memory/test_pool.c \
     tests/unit/memory/test_rcache.c \
     tests/unit/memory/test_regions.c \
+    tests/unit/node/test_advice.c \
     tests/unit/node/test_card.c \
     tests/unit/node/test_habit.c \
     tests/unit/node/test_options.c \

@@ -7,7 +7,7 @@ int main(int argc, char **argv)
         test_bytes,       test_crc32c,     test_list,       test_text,   test_units,
         test_envelopes,   test_pool,       test_regions,    test_rcache, test_locked,
         test_verbs_ports, test_verbs_plan, test_verbs_wire, test_frame,  test_tcp_frames,
-        test_card,        test_options,    test_rails,      test_habit};
+        test_advice,      test_card,       test_options,    test_rails,  test_habit};
     int failed = 0;
 
     unit_start(argc, argv);

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from types import SimpleNamespace
 
-# mpirun forwards 4 KiB at a time, so with more than about ten peers the reports of different ranks
-# may be mixed within a line. Such jobs run with report=0.
+# mpirun forwards 4 KiB at a time, so with more than about ten peers the full reports of different
+# ranks may be mixed within a line.
 _REPORT = re.compile(r"weft: (?P<host>\w+), rank (?P<rank>\d+): (?:counters|"
                      r"(?:device|path to (?P<to>\w+), rank \d+:) "
                      r"(?P<rail>\S+) (?P<backend>\w+) (?P<address>\S+))(?P<figures>( \w+=\d+)+)")
+_ADVICE = re.compile(r"weft: \w+, rank (?P<rank>\d+): advice: (?P<text>.*)")
 # mpirun and its child both set the child's process group, and mpirun warns if it comes second.
 _LAUNCHER_RACE = re.compile(r"^\[\S+\] plm:[rs]sh: Warning: setpgid\S+ failed in parent.*\n", re.M)
 
@@ -38,6 +39,7 @@ class Report:
     devices: list = field(default_factory=list)
     paths: list = field(default_factory=list)
     counters: SimpleNamespace = None
+    advice: list = field(default_factory=list)
 
     def device(self, rail, backend):
         [device] = [it for it in self.devices if (it.rail, it.backend) == (rail, backend)]
@@ -54,6 +56,9 @@ class Job:
         self.complaints = []
         reports = defaultdict(Report)
         for line in stderr.splitlines():
+            if match := _ADVICE.fullmatch(line):
+                reports[int(match["rank"])].advice.append(match["text"])
+                continue
             if not (match := _REPORT.fullmatch(line)):
                 self.complaints.append(line)
                 continue
@@ -109,13 +114,13 @@ class Job:
     def assert_carried_by(self, backends, rail="*", damaged=False):
         """All that went between hosts was Weft's, on this rail, and each of the backends had part.
 
-        Beside udp, tcp is opened only for a large message, so a job may go without it.
+        Beside udp, tcp is opened only for a large message, or in search of a silent peer.
         """
         kinds = set(("eth,udp,tcp" if backends == "auto" else backends).split(","))
-        if "udp" in kinds and self.total("connections") == 0:
+        if "udp" in kinds and self.switch("kind.*.tcp.packets") == 0:
             kinds.discard("tcp")
         if kinds >= {"udp", "tcp"}:
-            assert self.total("gets") + self.total("puts") > 0
+            assert self.total("gets") + self.total("puts") + self.total("searches") > 0
         assert self.payload > 0
         assert {kind for kind in ("eth", "udp", "tcp")
                 if self.switch(f"kind.*.{kind}.packets")} == kinds

@@ -19,6 +19,7 @@ def receive_buffers(cluster, protocol):
 
 
 @FULL
+@pytest.mark.alone
 @pytest.mark.parametrize("backend, btl", [
     pytest.param("auto", "self,vader,weft", id="auto"),
     pytest.param("tcp", "self,vader,weft", id="tcp"),

@@ -4,6 +4,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)
 COMMON_CFLAGS = -std=c11 -pthread -fPIC -fno-plt -fvisibility=hidden $(WARNING_CFLAGS)
 AM_CFLAGS = $(COMMON_CFLAGS) $(NO_LTO_CFLAGS)
 ARFLAGS = cr
+AM_MAKEFLAGS = --no-print-directory
 
 bin_PROGRAMS =
 dist_man1_MANS =
@@ -12,7 +13,9 @@ noinst_PROGRAMS =
 check_LIBRARIES =
 check_PROGRAMS =
 TESTS =
-EXTRA_DIST = LICENSE README.md autogen.sh scripts .clang-format
+EXTRA_DIST = LICENSE README.md autogen.sh scripts .clang-format .clang-tidy .flake8 \
+    debian/changelog debian/control debian/copyright debian/rules debian/source/format \
+    debian/weft.docs
 
 include common/local.mk
 include common/backends/verbs/local.mk
@@ -34,3 +37,18 @@ else
 check-local:
 	@echo "weft: the tests need cmocka. On Debian: apt-get install libcmocka-dev" >&2; exit 1
 endif
+
+# The advice comes last, even in a parallel make.
+install-data-local: install-exec-am
+install-data-hook:
+	@$(SHELL) $(top_srcdir)/scripts/lib/installed.sh '$(componentdir)' '$(MPI_VERSION)' \
+	    '$(MPI_COMPONENT_DIR)' '$(MPI_SYSCONF_DIR)' '$(prefix)'
+
+# Folders go only if they are now empty.
+uninstall-hook:
+	@rmdir '$(DESTDIR)$(componentdir)' '$(DESTDIR)$(pkgdatadir)'/* '$(DESTDIR)$(pkgdatadir)' \
+	    2>/dev/null || true
+
+dist-hook:
+	chmod -R u+w '$(distdir)'
+	find '$(distdir)' -name __pycache__ -prune -exec rm -r {} +

@@ -39,6 +39,7 @@ PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
 If it is installed elsewhere, add its lib/pkgconfig to PKG_CONFIG_PATH.])])
 
 WEFT_CHECK_OPEN_MPI
+WEFT_CHOOSE_COMPONENT_DIR
 
 dnl Only the header is needed: the library is loaded at run time, by a host that has an adapter.
 AC_ARG_WITH([verbs],

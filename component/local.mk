@@ -1,6 +1,5 @@
 # The component is a plain shared object, so it is linked as a program and needs no libtool.
 
-componentdir = $(libdir)/openmpi
 component_PROGRAMS = mca_btl_weft.so
 
 mca_btl_weft_so_SOURCES = \

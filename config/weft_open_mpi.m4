@@ -43,6 +43,34 @@ CPPFLAGS=$weft_saved_cppflags
 AC_SUBST([MPI_CPPFLAGS])
 AC_SUBST([OPAL_CFLAGS])
 AC_SUBST([MPI_LIBS])
+AC_SUBST([MPI_VERSION], [$weft_mpi_version])
+])
+
+# WEFT_CHOOSE_COMPONENT_DIR
+# -------------------------
+# Sets componentdir. Also sets MPI_COMPONENT_DIR and MPI_SYSCONF_DIR to Open MPI's own folders, or
+# to nothing on a host that has the headers and not ompi_info.
+AC_DEFUN([WEFT_CHOOSE_COMPONENT_DIR], [
+AC_ARG_WITH([component-dir],
+    [AS_HELP_STRING([--with-component-dir=DIR],
+        [where mca_btl_weft.so goes (default: LIBDIR/openmpi). "mpi" is Open MPI's own folder,
+         where mpirun needs no setting to find it])])
+weft_mpi_bin=`command -v $MPICC | sed 1q`
+weft_mpi_bin=`AS_DIRNAME(["$weft_mpi_bin"])`
+weft_mpi_folder() {
+    "$weft_mpi_bin/ompi_info" --path "$[]1" --parsable 2>&AS_MESSAGE_LOG_FD | sed -n "s/^path:$[]1://p"
+}
+AC_SUBST([MPI_COMPONENT_DIR], [`weft_mpi_folder pkglibdir`])
+AC_SUBST([MPI_SYSCONF_DIR], [`weft_mpi_folder sysconfdir`])
+AS_CASE([$with_component_dir],
+    [""], [componentdir='${libdir}/openmpi'],
+    [mpi], [componentdir=$MPI_COMPONENT_DIR],
+    [/*], [componentdir=${with_component_dir%/}],
+    [AC_MSG_ERROR([--with-component-dir takes an absolute path or "mpi", not "$with_component_dir".])])
+AS_IF([test -z "$componentdir"],
+    [AC_MSG_ERROR([cannot ask $weft_mpi_bin/ompi_info for Open MPI's folder.
+On Debian: apt-get install openmpi-bin. Or name the folder: --with-component-dir=DIR.])])
+AC_SUBST([componentdir])
 ])
 
 # Sets weft_mpi_version, such as 5.0.7, and refuses a series that Weft does not know.

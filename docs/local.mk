@@ -1,5 +1,6 @@
 EXTRA_DIST += docs/architecture.md docs/counters.md docs/failover.svg docs/mpi.md docs/performance.md \
     docs/rails.md docs/variables.md docs/verbs.md docs/wire-format.md
+EXTRA_DIST += docs/contributing.md docs/installing.md
 
 EXTRA_DIST += docs/from-btl-tcp.md docs/limits.md
 

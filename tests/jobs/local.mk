@@ -5,17 +5,20 @@ EXTRA_DIST += \
     tests/jobs/harness/gate.py \
     tests/jobs/harness/hardship.py \
     tests/jobs/harness/job.py \
+    tests/jobs/harness/machine.py \
     tests/jobs/harness/mpi4py_rank.py \
     tests/jobs/harness/programs.py \
     tests/jobs/harness/stranger.py \
     tests/jobs/harness/traffic.py \
     tests/jobs/pytest.ini \
+    tests/jobs/test_benchmarks.py \
     tests/jobs/test_checksum.py \
     tests/jobs/test_counters.py \
     tests/jobs/test_economy.py \
     tests/jobs/test_failover.py \
     tests/jobs/test_hardship.py \
     tests/jobs/test_imb.py \
+    tests/jobs/test_installing.py \
     tests/jobs/test_lammps.py \
     tests/jobs/test_layouts.py \
     tests/jobs/test_messages.py \

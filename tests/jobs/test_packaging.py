@@ -1,15 +1,28 @@
-"""configure, make install and the benchmark driver, used as the README says."""
+"""configure, make install and make dist. test_installing.py goes on to run what they make."""
 
 import re
+import sys
+import tarfile
 
 import pytest
 
 from harness import SOURCE_DIR, call
+from harness.machine import checkout_files, make_tarball
+
+VERSION = re.search(r"AC_INIT\(\[Weft\], \[(.*?)\]", (SOURCE_DIR / "configure.ac").read_text())[1]
+ONLY_FOR_GIT = {".ci/run", ".gitignore"}
+GENERATED = r"configure|Makefile\.in|aclocal\.m4|build-aux/.*"
 
 
-def test_installed_component_runs_a_job_and_exports_one_symbol(cluster, build, tmp_path):
-    call("make", "-C", build, "install", f"prefix={tmp_path}")
-    [component] = tmp_path.rglob("mca_btl_weft.so")
+@pytest.fixture(scope="module")
+def prefix(build, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    call("make", "-C", build, "install", f"prefix={folder}", f"componentdir={folder}/lib/openmpi")
+    return folder
+
+
+def test_installed_component_runs_a_job_and_exports_one_symbol(cluster, prefix):
+    [component] = prefix.rglob("mca_btl_weft.so")
     symbols = call("nm", "--dynamic", "--defined-only", "--format=just-symbols", component).stdout
     assert symbols.split() == ["mca_btl_weft_component"]
 
@@ -19,9 +32,39 @@ def test_installed_component_runs_a_job_and_exports_one_symbol(cluster, build, t
     job.assert_carried_by("auto")
 
 
+def test_every_tool_is_installed_with_help_a_version_and_a_manual_page(prefix):
+    tools = sorted(prefix.glob("bin/*"))
+    assert [tool.name for tool in tools] == sorted(
+        f"weft-{rules.parent.name}" for rules in SOURCE_DIR.glob("tools/*/local.mk"))
+    for tool in tools:
+        assert tool.stat().st_mode & 0o7777 == 0o755
+        assert call(tool, "--version").stdout == f"{tool.name} (Weft) {VERSION}\n"
+        usage = call(tool, "--help").stdout
+        assert tool.name in usage
+        page = (prefix / f"share/man/man1/{tool.name}.1").read_text().replace("\\-", "-")
+        for option in re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", usage, re.M):
+            assert option in page, f"the manual page of {tool.name} lacks {option}"
+
+
+def test_every_profile_is_installed(prefix):
+    assert ({path.name for path in prefix.rglob("*.conf")}
+            == {path.name for path in SOURCE_DIR.glob("config/*.conf")})
+
+
+def test_tarball_holds_what_git_does(build, tmp_path):
+    tracked, new = checkout_files(), checkout_files("--others", "--exclude-standard")
+    with tarfile.open(make_tarball(build, tmp_path)) as tarball:
+        shipped = {member.name.removeprefix(f"weft-{VERSION}/") for member in tarball
+                   if not member.isdir()}
+    assert sorted(tracked - shipped - ONLY_FOR_GIT) == [], "name these in a local.mk"
+    assert [name for name in shipped - tracked - new if not re.fullmatch(GENERATED, name)] == []
+
+
 @pytest.mark.parametrize("argument, cause, remedy", [
     ("--with-mpi={empty}", "Open MPI's mpicc is missing", "apt-get install libopenmpi-dev"),
     ("PKG_CONFIG_LIBDIR={empty}", "hwloc 2.0 or later is missing", "apt-get install libhwloc-dev"),
+    pytest.param("--with-component-dir=lib", 'not "lib"', "an absolute path",
+                 marks=pytest.mark.full),
 ])
 def test_configure_says_what_is_missing(tmp_path, argument, cause, remedy):
     result = call("env", "-C", tmp_path, SOURCE_DIR / "configure", argument.format(empty=tmp_path),
@@ -31,22 +74,21 @@ def test_configure_says_what_is_missing(tmp_path, argument, cause, remedy):
     assert remedy in result.stderr
 
 
-def test_compare_prints_a_ratio_for_each_backend(build):
-    # The driver itself fails if a job's bytes did not cross the rail.
-    table = call(SOURCE_DIR / "benchmarks/compare", "--build", build, "--rounds", 1,
-                 "--seconds", 0.02, "--metrics", "latency,bandwidth").stdout
-    assert re.search(r"btl/tcp +weft auto +weft eth +weft udp +weft tcp", table)
-    for metric in "latency", "bandwidth":
-        assert re.search(rf"^{metric}.*?( +[\d,.]+ \([\d.]+x\)){{4}}$", table, re.M | re.I)
-
-
-@pytest.mark.full
-def test_compare_measures_progress_and_faults_for_a_variant(build):
-    table = call(SOURCE_DIR / "benchmarks/compare", "--build", build, "--rounds", 1,
-                 "--seconds", 0.02, "--sizes", "256k", "--contenders", "tcp+wait=sleep",
-                 "--metrics", "overlap,utilization,receive-cpu,first-message,reset-stall").stdout
-    assert "weft tcp+wait=sleep" in table
-    figures = dict(re.findall(r"^(\w.*?) +256 KiB .* ([\d,.]+)$", table, re.M))
-    assert {"overlap", "effective utilization", "first message"} <= set(figures)
-    assert float(figures["CPU in a long receive"]) < 20, "the variant's setting had no effect"
-    assert int(figures["connections reset"]) > 0
+@pytest.mark.parametrize("file, header, allowed", [
+    ("tools/info/a.c", '"common/node/node.h"', True),
+    ("tools/info/a.c", "<mpi.h>", True),
+    ("tools/info/a.c", '"opal/mca/btl/btl.h"', False),
+    ("tools/info/a.c", '"component/compat.h"', False),
+    ("common/engine/a.c", '"common/base/list.h"', True),
+    ("common/engine/a.c", '"common/backends/backend.h"', False),
+    ("common/backends/udp/a.h", '"../../engine/engine.h"', False),
+    ("common/node/a.c", "<mpi.h>", False),
+    ("component/a.c", '"tests/unit/groups.h"', False),
+])
+def test_lint_lets_includes_point_only_down(tmp_path, file, header, allowed):
+    (tmp_path / file).parent.mkdir(parents=True)
+    (tmp_path / file).write_text(f"#include <stdio.h>\n#include {header}\n")
+    result = call("env", "-C", tmp_path, sys.executable, SOURCE_DIR / "scripts/lib/layers.py", file,
+                  check=False)
+    assert (result.returncode == 0) == allowed
+    assert result.stderr.startswith(f"{file}:2: ") != allowed

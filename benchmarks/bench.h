@@ -4,11 +4,14 @@
 #define WEFT_BENCH_H
 
 #include <mpi.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 /* Messages in a window or a burst, as in the OSU Micro-Benchmarks. */
 #define BENCH_WINDOW 64
+/* Beyond the end of each buffer: room for one datagram. */
+#define BENCH_SLACK_BYTES 65536
 
 enum {
     BENCH_TAG_DATA,
@@ -20,12 +23,17 @@ typedef struct {
     const char *name;
     int rank;
     int ranks;
-    int peer;          /* in a test of two ranks */
-    int size;          /* bytes in a message */
-    double seconds;    /* how long to measure */
-    double compute;    /* seconds outside MPI after a burst */
-    const char *until; /* a file that ends a trace by being there, or NULL */
-    char *outgoing;    /* `size` bytes each; in a test of many ranks, for each rank */
+    int peer;                      /* in a test of two ranks */
+    int size;                      /* bytes in a message */
+    double seconds;                /* how long to measure */
+    double compute;                /* seconds outside MPI after a burst */
+    const char *until;             /* a file that ends a trace by being there, or NULL */
+    const char *turns;             /* a file that the ranks of a lockstep share */
+    int count;                     /* of ping-pongs in lockstep */
+    double launched;               /* when MPI_Init was called */
+    MPI_Comm timers;               /* the ranks that repeat a step together */
+    const struct bench_bare *bare; /* carries the messages in place of MPI, or NULL */
+    char *outgoing;                /* `size` bytes each; in a test of many ranks, for each rank */
     char *incoming;
     uint64_t payload; /* bytes of data sent so far, warm-up included */
     uint64_t work;    /* operations of computing beside a transfer, at one go */
@@ -49,6 +57,7 @@ double bench_now(void);
 
 /* Keeps the core busy, as a helper thread would find it. Returns when that began. */
 double bench_spin(double seconds);
+void bench_sleep(double seconds);
 
 /* Repeats `step` for about run->seconds: at least once, and a bounded number of times. The caller
  * frees `values`. */
@@ -93,6 +102,10 @@ void bench_overlap(bench_run *run);
 void bench_utilization(bench_run *run);
 void bench_receive_cpu(bench_run *run);
 void bench_first_message(bench_run *run);
+void bench_first_reply(bench_run *run);
+void bench_load(bench_run *run);
+void bench_crowd(bench_run *run);
+void bench_lockstep(bench_run *run);
 void bench_stall(bench_run *run);
 void bench_trace_stream(bench_run *run);
 void bench_trace_pingpong(bench_run *run);

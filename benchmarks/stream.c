@@ -1,8 +1,9 @@
 /* stream.c: message rate and bandwidth, from windows of non-blocking sends. */
 
-#include "benchmarks/bench.h"
+#include "benchmarks/bare.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 
 void bench_window_send(bench_run *run, MPI_Request *requests)
 {
@@ -49,6 +50,16 @@ static double answer_window(bench_run *run)
     return 0;
 }
 
+static double bare_window(bench_run *run)
+{
+    double start = bench_now();
+    if (!run->bare->send_window)
+        bench_abort("the ring has only ping-pongs");
+    (run->rank == 0 ? run->bare->send_window : run->bare->receive_window)(run);
+    run->payload += (uint64_t)run->size * BENCH_WINDOW;
+    return bench_now() - start;
+}
+
 /* Millions of messages a second in one direction. Only rank 0's result means anything. */
 static double measure_rate(bench_run *run, bench_step *step)
 {
@@ -59,6 +70,8 @@ static double measure_rate(bench_run *run, bench_step *step)
 
 static double measure_one_way(bench_run *run)
 {
+    if (run->bare)
+        return measure_rate(run, bare_window);
     return measure_rate(run, run->rank == 0 ? send_window : answer_window);
 }
 
@@ -75,4 +88,29 @@ void bench_bandwidth(bench_run *run)
 void bench_bibandwidth(bench_run *run)
 {
     bench_print(run, "", 2 * measure_rate(run, bench_window_exchange) * run->size, "MB/s");
+}
+
+static double seconds_between(struct timeval from, struct timeval to)
+{
+    return (double)(to.tv_sec - from.tv_sec) + (double)(to.tv_usec - from.tv_usec) * 1e-6;
+}
+
+/* The time of all threads counts, and that of the packets which the kernel handles in them. */
+void bench_load(bench_run *run)
+{
+    struct rusage before;
+    struct rusage after;
+
+    MPI_Barrier(MPI_COMM_WORLD);
+    double start = bench_now();
+    getrusage(RUSAGE_SELF, &before);
+    double bandwidth = measure_one_way(run) * run->size;
+    getrusage(RUSAGE_SELF, &after);
+    double elapsed = bench_now() - start;
+    double cores[] = {seconds_between(before.ru_utime, after.ru_utime) / elapsed,
+                      seconds_between(before.ru_stime, after.ru_stime) / elapsed};
+    MPI_Allreduce(MPI_IN_PLACE, cores, 2, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    bench_print(run, "", (cores[0] + cores[1]) * 100 / 2, "%");
+    bench_print(run, "-kernel", cores[1] * 100 / 2, "%");
+    bench_print(run, "-bandwidth", bandwidth, "MB/s");
 }

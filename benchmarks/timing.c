@@ -23,6 +23,12 @@ double bench_spin(double seconds)
     return start;
 }
 
+void bench_sleep(double seconds)
+{
+    time_t whole = (time_t)seconds;
+    nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, NULL);
+}
+
 /* Batches at most double, so that a few lucky steps on a lossy link cannot commit us to many. */
 static int next_batch(size_t done, double elapsed, double seconds)
 {
@@ -45,7 +51,7 @@ static size_t repeat_for(bench_run *run, bench_step *step, double seconds, doubl
     size_t done = 0;
     for (;;) {
         int batch = next_batch(done, bench_now() - start, seconds);
-        MPI_Bcast(&batch, 1, MPI_INT, 0, MPI_COMM_WORLD);
+        MPI_Bcast(&batch, 1, MPI_INT, 0, run->timers);
         if (batch == 0)
             return done;
         while (batch-- > 0)

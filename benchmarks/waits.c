@@ -15,12 +15,6 @@ static double cpu_seconds(void)
     return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
 }
 
-static void sleep_for(double seconds)
-{
-    time_t whole = (time_t)seconds;
-    nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, NULL);
-}
-
 /* Rank 0 gets rank 1's value. */
 static double from_receiver(double value)
 {
@@ -35,7 +29,7 @@ void bench_receive_cpu(bench_run *run)
     double start = bench_now();
     double used = cpu_seconds();
     if (run->rank == 0) {
-        sleep_for(run->seconds);
+        bench_sleep(run->seconds);
         bench_send(run);
     } else {
         bench_receive(run);
@@ -57,6 +51,16 @@ void bench_first_message(bench_run *run)
         moment = bench_now();
     }
     bench_print(run, "", (from_receiver(moment) - moment) * 1e6, "us");
+}
+
+void bench_first_reply(bench_run *run)
+{
+    if (run->rank == 0)
+        bench_send(run);
+    bench_receive(run);
+    if (run->rank == 1)
+        bench_send(run);
+    bench_print(run, "", (bench_now() - run->launched) * 1e3, "ms");
 }
 
 static void send_stream(bench_run *run)

@@ -1,6 +1,6 @@
 /* weft-bench.c: a small benchmark of MPI, over any transport. The command line. */
 
-#include "benchmarks/bench.h"
+#include "benchmarks/bare.h"
 
 #include <getopt.h>
 #include <stdbool.h>
@@ -32,6 +32,10 @@ static const bench_test tests[] = {
     {"utilization", bench_utilization, "-bandwidth times the CPU -available to work between polls"},
     {"receive-cpu", bench_receive_cpu, "percent of a core used in an MPI_Recv of S seconds"},
     {"first-message", bench_first_message, "one way, after MPI_Init; give it one size only"},
+    {"first-reply", bench_first_reply, "from the call of MPI_Init to an answer; one size only"},
+    {"load", bench_load, "percent of a core that a rank uses in a stream; -kernel and -bandwidth"},
+    {"crowd", bench_crowd, "latency, while ranks 2 and up, contacted once, are stopped"},
+    {"lockstep", bench_lockstep, "ping-pongs with no waiting in MPI, for strace or callgrind"},
     {"stall", bench_stall, "the longest time between two arrivals in a stream"},
     {"trace-stream", bench_trace_stream, "lines of \"arrived SECONDS BYTES\" for a stream"},
     {"trace-pingpong", bench_trace_pingpong, "the same for a ping-pong"},
@@ -44,7 +48,12 @@ static void print_help(void)
     puts("Usage: mpirun -np 2 weft-bench [OPTION...] TEST SIZE... [TEST SIZE...]...\n\n"
          "  --seconds S    how long to measure each size (default 0.5)\n"
          "  --compute S    how long to compute after a burst (default 0.02)\n"
-         "  --until FILE   ends a trace early, once FILE exists\n");
+         "  --until FILE   ends a trace early, once FILE exists\n"
+         "  --count N      ping-pongs in lockstep (default 1000)\n"
+         "  --turns FILE   by which the ranks of lockstep, on one machine, take turns\n"
+         "  --bare WAY     sends by ring, udp, tcp or tcp-pinned and not by MPI: for latency,\n"
+         "                 lockstep, rate, bandwidth and load\n"
+         "  --interface I  for --bare\n");
     for (size_t i = 0; i < TEST_COUNT; i++)
         printf("  %-14s %s\n", tests[i].name, tests[i].help);
     puts("\nPrints lines of \"FIGURE SIZE VALUE UNIT\". TEST-payload is the data that rank 0 sent."
@@ -90,21 +99,60 @@ static const bench_test *find_test(const char *name)
 }
 
 /* Returns what is wrong, or NULL with `optind` at the test's name. */
-static const char *parse_arguments(int argc, char **argv, bench_run *run)
+static const char *parse_options(int argc, char **argv, bench_run *run, const char **interface)
 {
-    static const struct option options[] = {{"seconds", required_argument, NULL, 's'},
-                                            {"compute", required_argument, NULL, 'c'},
-                                            {"until", required_argument, NULL, 'u'},
-                                            {0}};
+    static const struct option options[] = {
+        {"seconds", required_argument, NULL, 's'},   {"compute", required_argument, NULL, 'c'},
+        {"until", required_argument, NULL, 'u'},     {"count", required_argument, NULL, 'n'},
+        {"turns", required_argument, NULL, 't'},     {"bare", required_argument, NULL, 'b'},
+        {"interface", required_argument, NULL, 'i'}, {0}};
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        if (option == '?')
-            return "an option is unknown or lacks its value";
-        if (option == 'u')
+        switch (option) {
+        case 's':
+        case 'c':
+            if (!parse_seconds(optarg, option == 's' ? &run->seconds : &run->compute))
+                return "seconds must be above 0 and at most 3600";
+            break;
+        case 'n':
+            if (!parse_size(optarg, &run->count))
+                return "a count must be a number from 0 to 1073741824";
+            break;
+        case 'b':
+            run->bare = bench_bare_find(optarg);
+            if (!run->bare)
+                return "--bare takes ring, udp, tcp or tcp-pinned";
+            break;
+        case 'i':
+            *interface = optarg;
+            break;
+        case 'u':
             run->until = optarg;
-        else if (!parse_seconds(optarg, option == 's' ? &run->seconds : &run->compute))
-            return "seconds must be above 0 and at most 3600";
+            break;
+        case 't':
+            run->turns = optarg;
+            break;
+        default:
+            return "an option is unknown or lacks its value";
+        }
     }
+    return run->bare && !*interface ? "--bare needs --interface" : NULL;
+}
+
+static const char *check_test(const bench_test *test, const bench_run *run)
+{
+    void (*measure)(bench_run *) = test->measure;
+    bool many = measure == bench_alltoall || measure == bench_crowd;
+    bool bare = measure == bench_latency || measure == bench_lockstep || measure == bench_rate ||
+                measure == bench_bandwidth || measure == bench_load;
+    if (run->ranks < 2 || (run->ranks > 2 && !many))
+        return "it needs two ranks; only alltoall and crowd take more";
+    return run->bare && !bare ? "that test does not work with --bare" : NULL;
+}
+
+/* Returns what is wrong with the words from `optind` on, or NULL. */
+static const char *check_tests(int argc, char **argv, bench_run *run)
+{
     if (argc - optind < 2)
         return "it needs a test and a size";
     if (!find_test(argv[optind]))
@@ -113,10 +161,12 @@ static const char *parse_arguments(int argc, char **argv, bench_run *run)
         const bench_test *test = find_test(argv[i]);
         if (test && (i + 1 == argc || find_test(argv[i + 1])))
             return "each test needs a size";
-        if (test && run->ranks != 2 && (run->ranks < 2 || test->measure != bench_alltoall))
-            return "it needs two ranks; only alltoall takes more";
+        if (test && check_test(test, run))
+            return check_test(test, run);
         if (!test && !parse_size(argv[i], &run->size))
             return "a size must be a number of bytes from 0 to 1073741824";
+        if (!test && run->bare && run->size == 0)
+            return "--bare has no empty messages";
     }
     return NULL;
 }
@@ -124,7 +174,8 @@ static const char *parse_arguments(int argc, char **argv, bench_run *run)
 /* Page-aligned and touched, so that neither placement nor page faults are measured. */
 static char *allocate_buffer(size_t size)
 {
-    char *buffer = aligned_alloc(PAGE_BYTES, (size / PAGE_BYTES + 1) * PAGE_BYTES);
+    char *buffer =
+        aligned_alloc(PAGE_BYTES, (size / PAGE_BYTES + 1) * PAGE_BYTES + BENCH_SLACK_BYTES);
     if (!buffer)
         bench_abort("out of memory");
     return memset(buffer, 'w', size);
@@ -142,19 +193,28 @@ static void run_test(const bench_test *test, bench_run run)
     free(run.incoming);
 }
 
-static int run_job(int argc, char **argv)
+static int run_job(int argc, char **argv, double launched)
 {
-    bench_run run = {.seconds = 0.5, .compute = 0.02};
+    bench_run run = {.seconds = 0.5,
+                     .compute = 0.02,
+                     .count = 1000,
+                     .launched = launched,
+                     .timers = MPI_COMM_WORLD};
+    const char *interface = NULL;
     MPI_Comm_size(MPI_COMM_WORLD, &run.ranks);
     MPI_Comm_rank(MPI_COMM_WORLD, &run.rank);
     run.peer = 1 - run.rank;
 
-    const char *problem = parse_arguments(argc, argv, &run);
+    const char *problem = parse_options(argc, argv, &run, &interface);
+    if (!problem)
+        problem = check_tests(argc, argv, &run);
     if (problem) {
         if (run.rank == 0)
             fprintf(stderr, "weft-bench: %s; see --help\n", problem);
         return EXIT_USAGE;
     }
+    if (run.bare)
+        run.bare->open(&run, interface);
     const bench_test *test = find_test(argv[optind]);
     for (int i = optind + 1; i < argc; i++) {
         if (parse_size(argv[i], &run.size))
@@ -171,8 +231,9 @@ int main(int argc, char **argv)
         print_help();
         return EXIT_SUCCESS;
     }
+    double launched = bench_now();
     MPI_Init(&argc, &argv);
-    int status = run_job(argc, argv);
+    int status = run_job(argc, argv, launched);
     MPI_Finalize();
     return status;
 }

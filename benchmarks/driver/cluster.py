@@ -94,20 +94,34 @@ def bytes_sent(host: str, rail: str = "r*") -> int:
                for port in _PORTS.glob(f"{rail}-{host}"))
 
 
+def bytes_received(host: str) -> int:
+    return sum(int((port / "statistics/tx_bytes").read_text())
+               for port in _PORTS.glob(f"r*-{host}"))
+
+
 def _call(
     arguments: Sequence[str], timeout: float | None, environment: Mapping[str, str] | None = None,
     quiet: bool = False,
 ) -> str:
+    return output([_SCRIPT, *arguments], timeout, environment, quiet)
+
+
+def output(
+    command: Sequence[str], timeout: float | None, environment: Mapping[str, str] | None = None,
+    quiet: bool = False,
+) -> str:
     """Unless `quiet`, standard error is left alone, so that a warning reaches the user."""
-    shown = shlex.join(["scripts/cluster", *arguments])
+    shown = shlex.join(command)
     try:
         result = subprocess.run(
-            [_SCRIPT, *arguments], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if quiet else None, env=environment, timeout=timeout,
             text=True, errors="replace",
         )
     except subprocess.TimeoutExpired:
         raise Failure(f"no result after {timeout:g} s (see --timeout) from:\n  {shown}") from None
+    except OSError as error:
+        raise Failure(f"cannot run {command[0]}: {error.strerror}") from None
     if result.returncode != 0:
         said = result.stdout + (result.stderr or "")
         raise Failure(f"status {result.returncode} from:\n  {shown}\n{said}".rstrip())

@@ -31,11 +31,18 @@ class Figure:
 @dataclass(frozen=True)
 class Metric:
     test: str  # of weft-bench
-    default_size: int
+    default_size: int  # 0 if it has no size
     figures: tuple[Figure, ...]
     one_host: bool = False
     least_seconds: float = 0  # to measure for, whatever --seconds says
     resets: bool = False  # of the TCP connections, again and again while the job runs
+    program: str | None = None  # that must be installed, and takes the place of a benchmark
+    one_machine: bool = False  # its ranks share a clock or a file, or it needs the switch
+
+    @property
+    def sweeps(self) -> bool:
+        """Whether a size leaves the next in the same job as it would be in a job of its own."""
+        return self.test in ("latency", "rate", "bandwidth", "bibandwidth", "load")
 
 
 @dataclass(frozen=True)
@@ -59,12 +66,26 @@ def _burst(test: str, calls: str) -> Metric:
     return Metric(test, 8, (
         Figure(test, f"late after {calls}", "us", Relation.NONE),
         Figure(f"{test}-max", f"late after {calls}, worst", "us", Relation.NONE, max),
-    ))
+    ), one_machine=True)
+
+
+def _count(program: str, title: str) -> Metric:
+    return Metric("lockstep", 8, (Figure("lockstep", f"{title} a ping-pong, both ranks", ""),),
+                  program=program, one_machine=True)
+
+
+def _application(program: str, title: str, unit: str) -> Metric:
+    return Metric(program, 0, (Figure(program, title, unit),), program=program)
 
 
 METRICS = {
     "latency": Metric("latency", 8, (
         Figure("latency", "latency", "us"),
+        Figure("latency-p99", "latency, 99th percentile", "us"),
+    )),
+    # OSU has no percentiles, and so this is always weft-bench's.
+    "tail": Metric("latency", 8, (
+        Figure("latency-p50", "latency, median", "us"),
         Figure("latency-p99", "latency, 99th percentile", "us"),
     )),
     "rate": _simple("rate", 8, "message rate", "1/s"),
@@ -92,14 +113,29 @@ METRICS = {
     "receive-cpu": Metric("receive-cpu", 8, (
         Figure("receive-cpu", "CPU in a long receive", "%", Relation.NONE),
     ), least_seconds=2),
-    "first-message": _simple("first-message", 8, "first message", "us"),
+    "first-message": Metric("first-message", 8, (Figure("first-message", "first message", "us"),),
+                            one_machine=True),
+    "first-reply": Metric("first-reply", 8, (
+        Figure("first-reply", "MPI_Init to first reply", "ms", Relation.DIFFERENCE),
+    )),
+    "cpu-load": Metric("load", MIB, (
+        Figure("load", "CPU load of a rank in a stream", "%", Relation.NONE),
+        Figure("load-kernel", "CPU load in the kernel", "%", Relation.NONE),
+        Figure("load-bandwidth", "bandwidth at that load", "MB/s"),
+    )),
+    "system-calls": _count("strace", "system calls"),
+    "instructions": _count("valgrind", "instructions"),
+    "random-access": _application("hpcc", "HPC Challenge's RandomAccess", "M updates/s"),
+    "lammps": _application("lmp", "LAMMPS, 500 atoms", "steps/s"),
     "reset-stall": Metric("stall", MIB, (
         Figure("stall", "longest stall under resets", "ms", Relation.NONE, max),
         Figure(RESETS, "connections reset", "", Relation.NONE, sum),
-    ), least_seconds=2, resets=True),
+    ), least_seconds=2, resets=True, one_machine=True),
 }
 
 GROUPS = {
     "burst": [name for name in METRICS if name.startswith("burst-")],
+    "counts": ["system-calls", "instructions"],
+    "applications": ["random-access", "lammps"],
     "all": list(METRICS),
 }

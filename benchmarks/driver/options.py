@@ -2,26 +2,41 @@
 
 import argparse
 import re
-from collections.abc import Callable, Iterable, Sequence
+import shlex
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from .cluster import SOURCE_DIR
-from .contenders import BASELINE, CONTENDERS, USUAL, find
+from .contenders import BASELINE, CONTENDERS, TEAMS, USUAL, find
 from .metrics import GROUPS, METRICS, Case
-from .programs import Osu, Program, WeftBench
+from .programs import find_osu
 
 # The driver starts a cluster and runs itself in it with this option.
 INSIDE = "--inside-cluster"
 
+_SECONDS = 0.5
+
 _DESCRIPTION = """\
-Alternates Weft with btl/tcp on a private two-host cluster. Prints each one's median, and the
-median of its ratios to the btl/tcp run of the same round. For several rails, faults and odd
-networks, see benchmarks/rails."""
+Alternates Weft with btl/tcp, UCX, libfabric and bare sockets, on a private two-host cluster or on
+your own hosts. Prints each one's median and spread, and the median of its ratios to the others'
+runs of the same round. What is not installed is left out, with a note. For several rails, faults
+and odd networks, see benchmarks/rails.
+
+Of the contenders, "unprivileged" is auto with no capabilities, and "crowded" is auto with two rails
+and 60 stopped peers. "peers" stands for btl-tcp, ucx and libfabric, and "bare" for each bare socket
+and the ring. The ring has only ping-pongs; on it and on bare-udp a ping-pong is one packet."""
 
 _EXAMPLES = """\
 examples:
   compare                                     latency, message rate and bandwidth
+  compare --contenders peers,auto,unprivileged,bare --metrics latency,tail,rate,bandwidth
+  compare --contenders peers,auto --metrics latency,bandwidth,bibandwidth --sizes 1:4M/2 \\
+      --csv sweep.csv --plots .
+  compare --hosts node1,node2 --interface eth0 --contenders peers,auto,bare
+  compare --contenders auto,crowded --metrics tail
+  compare --contenders btl-tcp,auto --metrics first-reply,applications,counts
+  compare --contenders eth+wait=sleep,tcp+wait=sleep --metrics cpu-load --sizes 1k:1M
   compare --metrics bandwidth --rate 1gbit    a gigabit rail
   compare --contenders btl-tcp,auto,auto+checksum=1,tcp+pin_threshold=1024g
   compare --metrics overlap,utilization --rate 1gbit \\
@@ -44,7 +59,14 @@ class Options:
     timeout: float
     mca: dict[str, str]
     build_dir: Path
-    program: Program
+    osu: Path | None
+    validate: bool
+    iterations: int | None
+    csv: Path | None
+    plots: Path | None
+    hosts: list[str]  # none for the private cluster
+    interface: str | None
+    mpirun: list[str]
     mtu: int
     rate: str
     queue: int | None
@@ -64,11 +86,17 @@ def _size(text: str) -> int:
 def _sizes(text: str) -> list[int]:
     sizes = []
     for word in text.split(","):
-        first, _, last = word.partition(":")
+        span, _, steps = word.partition("/")
+        first, _, last = span.partition(":")
         low, high = _size(first), _size(last or first)
         if low > high:
             raise argparse.ArgumentTypeError(f"the range '{word}' is empty")
-        sizes += [low << doublings for doublings in range((high // low).bit_length())]
+        if steps not in ("", "1", "2", "4", "8"):
+            raise argparse.ArgumentTypeError(f"in '{word}', a doubling takes 1, 2, 4 or 8 steps")
+        count = int(steps or 1)
+        points = ((low << doublings) * (count + step) // count
+                  for doublings in range((high // low).bit_length()) for step in range(count))
+        sizes += [size for size in dict.fromkeys(points) if size <= high]
     return sizes
 
 
@@ -85,14 +113,26 @@ def _names(known: Iterable[str]) -> Callable[[str], list[str]]:
     return names
 
 
-def _contenders(text: str) -> list[str]:
-    names = [name.strip() for name in text.split(",")]
-    try:
-        for name in names:
-            find(name)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-    return names
+def _contenders(known: Collection[str]) -> Callable[[str], list[str]]:
+    def contenders(text: str) -> list[str]:
+        words = [word.strip() for word in text.split(",")]
+        names = [name for word in words for name in TEAMS.get(word, [word])]
+        try:
+            for name in names:
+                _names(known)(name.partition("+")[0])
+                find(name)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+        return names
+
+    return contenders
+
+
+def _hosts(text: str) -> list[str]:
+    hosts = text.split(",")
+    if len(hosts) != 2 or len(set(hosts) - {""}) != 2:
+        raise argparse.ArgumentTypeError(f"'{text}' is not two hosts, like node1,node2")
+    return hosts
 
 
 def _within(convert: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:
@@ -105,9 +145,11 @@ def _within(convert: Callable[[str], float], low: float, high: float) -> Callabl
     return number
 
 
-def add_contenders(add: Callable[..., object], usual: Sequence[str], rounds: int) -> None:
-    add("--contenders", type=_contenders, default=",".join(usual), metavar="LIST",
-        help=f"of {', '.join(CONTENDERS)}, each with any number of +VARIABLE=VALUE, where "
+def add_contenders(
+    add: Callable[..., object], known: Collection[str], usual: Sequence[str], rounds: int
+) -> None:
+    add("--contenders", type=_contenders(known), default=",".join(usual), metavar="LIST",
+        help=f"of {', '.join(known)}, each with any number of +VARIABLE=VALUE, where "
         f"btl_weft_ or btl_tcp_ may be left out. Ratios need {BASELINE} (default %(default)s)")
     add("--mca", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"),
         help="an MCA variable for every job; may be repeated")
@@ -125,8 +167,9 @@ def _add_comparison(parser: argparse.ArgumentParser) -> None:
     add("--metrics", type=_names([*METRICS, *GROUPS]), default="latency,rate,bandwidth",
         metavar="LIST", help=f"of {', '.join([*METRICS, *GROUPS])} (default %(default)s)")
     add("--sizes", type=_sizes, metavar="LIST",
-        help="like 8,64k,1M; 1:4M doubles from 1 to 4M (default: by metric)")
-    add_contenders(add, USUAL, rounds=5)
+        help="like 8,64k,1M; 1:4M doubles from 1 to 4M, and 1:4M/2 takes two steps to each "
+        "doubling (default: by metric)")
+    add_contenders(add, CONTENDERS, USUAL, rounds=5)
     add("--timeout", type=_within(float, 0.1, 86400), default=120, metavar="S",
         help="seconds after which a job has failed (default %(default)s)")
 
@@ -134,17 +177,35 @@ def _add_comparison(parser: argparse.ArgumentParser) -> None:
 def _add_program(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the benchmark").add_argument
     add_build(add)
-    add("--seconds", type=_within(float, 0.001, 3600), default=0.5, metavar="S",
-        help="how long weft-bench measures in each job (default %(default)s)")
+    add("--seconds", type=_within(float, 0.001, 3600), metavar="S",
+        help=f"how long weft-bench measures each size (default {_SECONDS})")
     add("--osu", type=Path, metavar="DIR",
-        help="run the OSU Micro-Benchmarks installed under DIR instead of weft-bench")
-    add("--validate", action="store_true", help="with --osu: have OSU check the data")
+        help="where the OSU Micro-Benchmarks are installed. Without --seconds, --loss or --no-osu, "
+        "they are looked for in WEFT_OSU_DIR, on PATH, in /opt/osu and under /usr. weft-bench "
+        "measures what they cannot")
+    add("--no-osu", action="store_true", help="use weft-bench, even if OSU is installed")
+    add("--validate", action="store_true", help="have OSU check the data")
     add("--iterations", type=_within(int, 1, 10**8), metavar="N",
-        help="with --osu: iterations in each job (default: by size)")
+        help="of OSU at each size (default: by size), and ping-pongs for the counts (default 5000)")
+
+
+def _add_output(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("besides the table").add_argument
+    add("--csv", type=Path, metavar="FILE", help="a line for each figure, size and contender")
+    add("--plots", type=Path, metavar="DIR", help="an SVG file for each figure")
+
+
+def _add_hosts(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "your own hosts", "The build folder and OSU must be at the same path on both.").add_argument
+    add("--hosts", type=_hosts, default=[], metavar="A,B", help="in place of the private cluster")
+    add("--interface", metavar="NAME", help="the one to measure, so named on both")
+    add("--mpirun", type=shlex.split, metavar="COMMAND",
+        help="starts a job, with any options of yours (default mpirun)")
 
 
 def _add_cluster(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the rail").add_argument
+    add = parser.add_argument_group("the private cluster's rail").add_argument
     add("--mtu", type=int, default=1500, metavar="N", help="(default %(default)s)")
     add("--rate", default="none", metavar="R", help="like 1gbit or 250mbit (default %(default)s)")
     add("--queue", type=_size, metavar="BYTES", help="of the switch's ports, with --rate")
@@ -156,14 +217,28 @@ def _add_cluster(parser: argparse.ArgumentParser) -> None:
 
 def _cases(metrics: Sequence[str], sizes: Sequence[int] | None) -> list[Case]:
     names = [name for word in metrics for name in GROUPS.get(word, [word])]
-    cases = [Case(name, size) for name in names for size in sizes or [METRICS[name].default_size]]
+    usual = {name: METRICS[name].default_size for name in names}
+    cases = [Case(name, size) for name in names
+             for size in (sizes if sizes and usual[name] else [usual[name]])]
     return list(dict.fromkeys(cases))
 
 
-def _program(given: argparse.Namespace) -> Program:
-    if given.osu:
-        return Osu(given.osu.resolve(), given.validate, given.iterations)
-    return WeftBench(given.build.resolve(), given.seconds, lossy=given.loss > 0)
+def _osu(given: argparse.Namespace) -> Path | None:
+    """OSU runs for a number of iterations, which under loss could take very long."""
+    folder = given.osu or (None if given.no_osu or given.seconds or given.loss else find_osu())
+    return folder.resolve() if folder else None
+
+
+def _conflict(given: argparse.Namespace) -> str | None:
+    if given.osu and given.no_osu:
+        return "--osu and --no-osu contradict each other"
+    if given.validate and not _osu(given):
+        return "--validate needs --osu"
+    if not given.hosts:
+        return "--interface and --mpirun need --hosts" if given.interface or given.mpirun else None
+    if given.rate != "none" or given.queue or given.offloads or given.loss or given.mtu != 1500:
+        return "the options of the private cluster's rail do not work with --hosts"
+    return None if given.interface else "--hosts needs --interface"
 
 
 def parse(arguments: Sequence[str]) -> Options:
@@ -173,19 +248,28 @@ def parse(arguments: Sequence[str]) -> Options:
     )
     _add_comparison(parser)
     _add_program(parser)
+    _add_output(parser)
     _add_cluster(parser)
+    _add_hosts(parser)
     given = parser.parse_args(arguments)
-    if (given.validate or given.iterations) and not given.osu:
-        parser.error("--validate and --iterations need --osu")
+    if conflict := _conflict(given):
+        parser.error(conflict)
     return Options(
         cases=_cases(given.metrics, given.sizes),
         contenders=list(dict.fromkeys(given.contenders)),
         rounds=given.rounds,
-        seconds=given.seconds,
+        seconds=given.seconds or _SECONDS,
         timeout=given.timeout,
         mca=dict(given.mca),
         build_dir=given.build.resolve(),
-        program=_program(given),
+        osu=_osu(given),
+        validate=given.validate,
+        iterations=given.iterations,
+        csv=given.csv,
+        plots=given.plots,
+        hosts=given.hosts,
+        interface=given.interface,
+        mpirun=given.mpirun or ["mpirun"],
         mtu=given.mtu,
         rate=given.rate,
         queue=given.queue,

@@ -1,28 +1,50 @@
 """The benchmark programs: how to start each one, and how to read what it prints."""
 
+import itertools
+import math
 import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from . import Failure
+from .contenders import Contender
 from .metrics import MIB, RESETS, Case
+
+# Runs a command as each rank of a job, and returns the job's output.
+Launch = Callable[[Sequence[str]], str]
 
 
 @dataclass(frozen=True)
 class Result:
-    figures: dict[str, float]
+    figures: dict[tuple[Case, str], float]
     payload: float  # bytes that rank 0 sent, at least
 
 
 class Program(Protocol):
-    title: str
+    @property
+    def title(self) -> str:
+        """For the table's heading and the CSV."""
 
-    def command(self, case: Case) -> list[str]:
-        """Raises Failure if the program is missing or cannot measure the case."""
+    def jobs(self, cases: Sequence[Case]) -> list[list[Case]]:
+        """Shares the sizes of one metric out among as few jobs as can measure them."""
 
-    def parse(self, case: Case, output: str) -> Result:
-        """Raises Failure unless the output holds a good result."""
+    def run(self, cases: Sequence[Case], contender: Contender, launch: Launch) -> Result:
+        """Raises Failure unless there is a good result."""
+
+
+def one_job_each(cases: Sequence[Case]) -> list[list[Case]]:
+    return [[case] for case in cases]
+
+
+def weft_bench(build_dir: Path, contender: Contender) -> list[str]:
+    bare = contender.bare
+    return [str(build_dir / "benchmarks" / "weft-bench"),
+            *(["--bare", bare.way, "--interface", str(contender.rails)] if bare else [])]
 
 
 class WeftBench:
@@ -34,29 +56,79 @@ class WeftBench:
     _LOSSY_BURSTS = 16
 
     def __init__(self, build_dir: Path, seconds: float, lossy: bool) -> None:
-        self._path = build_dir / "benchmarks" / "weft-bench"
+        self._build_dir = build_dir
         self._seconds = seconds
         self._lossy = lossy
 
-    def command(self, case: Case) -> list[str]:
-        if not self._path.is_file():
-            raise Failure(f"{self._path} is missing: build it, or name the folder with --build")
-        seconds, options = max(self._seconds, case.metric.least_seconds), []
-        if self._lossy and case.metric.test.startswith("burst-"):
+    def jobs(self, cases: Sequence[Case]) -> list[list[Case]]:
+        return [list(cases)] if cases[0].metric.sweeps else one_job_each(cases)
+
+    def run(self, cases: Sequence[Case], contender: Contender, launch: Launch) -> Result:
+        metric = cases[0].metric
+        test = "crowd" if contender.idle_peers else metric.test
+        seconds, options = max(self._seconds, metric.least_seconds), []
+        if self._lossy and test.startswith("burst-"):
             seconds = max(seconds, self._LOSSY_BURSTS * self._LOSSY_COMPUTE_SECONDS)
             options = ["--compute", str(self._LOSSY_COMPUTE_SECONDS)]
-        options += ["--seconds", str(seconds)]
-        return [str(self._path), *options, case.metric.test, str(case.size)]
-
-    def parse(self, case: Case, output: str) -> Result:
-        rows = [line.split() for line in output.splitlines() if line.startswith(case.metric.test)]
+        output = launch([*weft_bench(self._build_dir, contender), *options, "--seconds",
+                         str(seconds), test, *(str(case.size) for case in cases)])
+        values = {(metric.test + suffix, int(size)): float(value) for suffix, size, value
+                  in re.findall(rf"^{test}(\S*) (\d+) (-?[\d.]+) \S+$", output, re.M)}
         try:
-            values = {key: float(value) for key, _size, value, _unit in rows}
-            keys = [figure.key for figure in case.metric.figures if figure.key != RESETS]
-            figures = {key: values[key] for key in keys}
-            return Result(figures, values[f"{case.metric.test}-payload"])
-        except (KeyError, ValueError):
+            return Result({(case, figure.key): values[figure.key, case.size] for case in cases
+                           for figure in metric.figures if figure.key != RESETS},
+                          sum(values[f"{metric.test}-payload", case.size] for case in cases))
+        except KeyError:
             raise Failure(f"cannot read weft-bench's output:\n{output}") from None
+
+
+class Counter:
+    """Counts what both ranks do in a ping-pong. The first ones cancel between two jobs."""
+
+    _FEW = 100
+
+    def __init__(self, tool: str, build_dir: Path, iterations: int | None) -> None:
+        self.title = tool
+        self._build_dir = build_dir
+        self._iterations = iterations or 5000
+
+    def jobs(self, cases: Sequence[Case]) -> list[list[Case]]:
+        return one_job_each(cases)
+
+    def run(self, cases: Sequence[Case], contender: Contender, launch: Launch) -> Result:
+        [case] = cases
+        few, many = (self._count(case, contender, launch, count)
+                     for count in (self._FEW, self._FEW + self._iterations))
+        return Result({(case, case.metric.figures[0].key): (many - few) / self._iterations},
+                      case.size * self._iterations)
+
+    def _count(self, case: Case, contender: Contender, launch: Launch, count: int) -> int:
+        with tempfile.TemporaryDirectory() as folder:
+            launch([*self._tool(f"{folder}/count"), *weft_bench(self._build_dir, contender),
+                    "--turns", f"{folder}/turns", "--count", str(count), case.metric.test,
+                    str(case.size)])
+            totals = [self._total(path.read_text(errors="replace"))
+                      for path in Path(folder).glob("count.*")]
+        if len(totals) != 2 or not all(totals):
+            raise Failure(f"{self.title} did not count both ranks")
+        return sum(totals)
+
+    def _tool(self, stem: str) -> list[str]:
+        """Writes a file for each rank."""
+        if self.title == "strace":
+            # Not -f: the helper thread wakes by the clock, and not for a message.
+            return ["sh", "-c", 'exec strace -e verbose=none -e signal=none '
+                    '-o "$0.$OMPI_COMM_WORLD_RANK" "$@"', stem]
+        # hwloc would complain that it cannot ask the processor.
+        return ["env", "HWLOC_COMPONENTS=-x86", "valgrind", "--quiet", "--tool=callgrind",
+                "--collect-atstart=no", "--toggle-collect=bench_send",
+                "--toggle-collect=bench_receive",
+                f"--callgrind-out-file={stem}.%q{{OMPI_COMM_WORLD_RANK}}"]
+
+    def _total(self, text: str) -> int:
+        if self.title == "strace":
+            return sum(part.count("\n") for part in text.split("/weft-bench-lockstep")[1:2])
+        return sum(map(int, re.findall(r"^totals: (\d+)$", text, re.M)))
 
 
 @dataclass(frozen=True)
@@ -67,12 +139,24 @@ class _OsuTest:
     iterations: int  # for small messages
 
 
-_OSU_TESTS = {
+OSU_TESTS = {
     "latency": _OsuTest("osu_latency", column=1, messages=1, iterations=20000),
+    "shm-latency": _OsuTest("osu_latency", column=1, messages=1, iterations=20000),
     "rate": _OsuTest("osu_mbw_mr", column=2, messages=64, iterations=1000),
     "bandwidth": _OsuTest("osu_bw", column=1, messages=64, iterations=1000),
     "bibandwidth": _OsuTest("osu_bibw", column=1, messages=64, iterations=1000),
 }
+
+_OSU_PREFIXES = ["/opt/osu", "/usr/local/libexec/osu-micro-benchmarks",
+                 "/usr/libexec/osu-micro-benchmarks"]
+
+
+def find_osu() -> Path | None:
+    if named := os.environ.get("WEFT_OSU_DIR"):
+        return Path(named)
+    if on_path := shutil.which("osu_latency"):
+        return Path(on_path).parent
+    return next((path for path in map(Path, _OSU_PREFIXES) if any(path.rglob("osu_latency"))), None)
 
 
 class Osu:
@@ -82,6 +166,8 @@ class Osu:
     _VOLUME = 512 * MIB
     # Validation repeats each iteration several times and checks every byte.
     _VALIDATION_SLOWDOWN = 50
+    # The sizes in a job share one number of iterations, so their own may differ by this factor.
+    _ITERATIONS_SPAN = 8
 
     def __init__(self, folder: Path, validate: bool, iterations: int | None) -> None:
         self.title = "OSU with validation" if validate else "OSU"
@@ -89,33 +175,42 @@ class Osu:
         self._validate = validate
         self._fixed_iterations = iterations
 
-    def command(self, case: Case) -> list[str]:
-        if case.metric.test not in _OSU_TESTS:
-            raise Failure(f"OSU has no test for {case.name}: measure it without --osu")
-        iterations = self._iterations(case)
-        return [
-            str(self._find(_OSU_TESTS[case.metric.test].program)),
-            "-m", f"{case.size}:{case.size}",
+    def jobs(self, cases: Sequence[Case]) -> list[list[Case]]:
+        """OSU doubles the size from where it is told to start."""
+        self._find(OSU_TESTS[cases[0].name].program)
+        most = self._iterations(Case(cases[0].name, 1))
+
+        def kind(case: Case) -> tuple[int, int]:
+            return (case.size // (case.size & -case.size),
+                    math.ceil(math.log(most / self._iterations(case), self._ITERATIONS_SPAN)))
+
+        ordered = sorted(cases, key=lambda case: (kind(case), case.size))
+        return [list(job) for _, job in itertools.groupby(ordered, kind)]
+
+    def run(self, cases: Sequence[Case], contender: Contender, launch: Launch) -> Result:
+        test = OSU_TESTS[cases[0].name]
+        iterations = self._iterations(cases[len(cases) // 2])
+        output = launch([
+            str(self._find(test.program)),
+            "-m", f"{cases[0].size}:{cases[-1].size}",
             "-i", str(iterations),
             "-x", str(max(1, iterations // 10)),
             *(["-c"] if self._validate else []),
-        ]
-
-    def parse(self, case: Case, output: str) -> Result:
-        test = _OSU_TESTS[case.metric.test]
-        rows = [line.split() for line in output.splitlines() if line[:1].isdigit()]
-        if self._validate and not (rows and all(row[-1] == "Pass" for row in rows)):
+        ])
+        rows = {row[0]: row for row in map(str.split, re.findall(r"^\d.*", output, re.M))}
+        if self._validate and not (rows and all(row[-1] == "Pass" for row in rows.values())):
             raise Failure(f"{test.program} did not pass its data validation:\n{output}")
         try:
-            [value] = [float(row[test.column]) for row in rows if row[0] == str(case.size)]
-        except (IndexError, ValueError):
+            figures = {(case, case.metric.test): float(rows[str(case.size)][test.column])
+                       for case in cases}
+        except (LookupError, ValueError):
             raise Failure(f"cannot read {test.program}'s output:\n{output}") from None
-        return Result({case.metric.test: value}, case.size * test.messages * self._iterations(case))
+        return Result(figures, sum(case.size for case in cases) * test.messages * iterations)
 
     def _iterations(self, case: Case) -> int:
         if self._fixed_iterations:
             return self._fixed_iterations
-        test = _OSU_TESTS[case.metric.test]
+        test = OSU_TESTS[case.name]
         count = min(test.iterations, self._VOLUME // (case.size * test.messages))
         return max(2, count // self._VALIDATION_SLOWDOWN if self._validate else count)
 

@@ -1,23 +1,31 @@
-"""Turns the samples into one table."""
+"""Turns the rows into tables."""
 
 import math
 import statistics
 from collections.abc import Iterator, Sequence
 
 from .contenders import BASELINE, find
-from .measure import Samples
-from .metrics import Case, Figure, Relation
+from .measure import Findings
+from .metrics import Relation
 from .options import Options
+from .summary import Row, quartiles
 
 
-def render(options: Options, samples: Samples) -> str:
-    header = ["", "size", "unit", *(find(name).title for name in options.contenders)]
-    table = align([header, *_rows(options, samples)])
-    return "\n".join([_conditions(options), "", *table, "", _legend(options)])
+def render(options: Options, rows: Sequence[Row], findings: Findings) -> str:
+    names = [name for name in options.contenders if any(name in row.values for row in rows)]
+    table = [["", "size", "unit", *(find(name).title for name in names)]]
+    table += [[*_heading(row), row.figure.unit, *(_cell(row, name) for name in names)]
+              for row in rows]
+    return "\n".join([_conditions(options, findings), "", *align(table), *_matches(names, rows), "",
+                      *_legend(options, names, findings), *findings.notes])
 
 
-def _conditions(options: Options) -> str:
-    parts = [options.program.title, f"MTU {options.mtu}", f"offloads {options.offloads}"]
+def _conditions(options: Options, findings: Findings) -> str:
+    parts = list(dict.fromkeys(findings.programs.values()))
+    if options.hosts:
+        parts.append(f"{' and '.join(options.hosts)} over {options.interface}")
+    else:
+        parts += [f"MTU {options.mtu}", f"offloads {options.offloads}"]
     if options.rate != "none":
         parts.append(f"a {options.rate} rail")
     if options.queue:
@@ -27,35 +35,68 @@ def _conditions(options: Options) -> str:
     return ", ".join(parts + [f"{name}={value}" for name, value in options.mca.items()])
 
 
-def _legend(options: Options) -> str:
-    legend = f"Medians of {options.rounds} rounds." if options.rounds > 1 else "One round."
-    if BASELINE in options.contenders and len(options.contenders) > 1:
+def _legend(options: Options, names: Sequence[str], findings: Findings) -> Iterator[str]:
+    legend = "One round."
+    if options.rounds > 1:
+        legend = f"Medians of {options.rounds} rounds, ± half the distance between the quartiles."
+    if BASELINE in names and len(names) > 1:
         legend += f" In brackets: against {find(BASELINE).title} in the same round."
-    return legend
+    yield legend
+    osu = {case for (case, _), title in findings.programs.items() if title.startswith("OSU")}
+    if odd := {name for (case, name), title in findings.programs.items()
+               if case in osu and not title.startswith("OSU")}:
+        yield f"By weft-bench, where the rest are by OSU: {', '.join(sorted(odd))}."
 
 
-def _rows(options: Options, samples: Samples) -> Iterator[list[str]]:
-    for case in options.cases:
-        for figure in case.metric.figures:
-            # OSU does not report every figure.
-            if (case, figure.key, options.contenders[0]) in samples:
-                cells = [_cell(samples, case, figure, name) for name in options.contenders]
-                yield [figure.title, size_text(case.size), figure.unit, *cells]
+def _heading(row: Row) -> list[str]:
+    return [row.figure.title, size_text(row.case.size)]
 
 
-def _cell(samples: Samples, case: Case, figure: Figure, contender: str) -> str:
-    values = samples[case, figure.key, contender]
-    baseline = samples.get((case, figure.key, BASELINE))
-    text = number_text(figure.over_rounds(values))
-    if contender == BASELINE or not baseline:
-        return text
-    pairs = list(zip(values, baseline))
-    if figure.relation is Relation.DIFFERENCE:
-        return f"{text} ({statistics.median(ours - base for ours, base in pairs):+.1f})"
-    # OSU prints two decimals, so a very slow baseline reads as zero.
-    if figure.relation is Relation.RATIO and all(baseline):
-        return f"{text} ({statistics.median(ours / base for ours, base in pairs):.2f}x)"
-    return text
+def _spread(values: Sequence[float]) -> str:
+    low, high = quartiles(values)
+    middle = statistics.median(values)
+    known = len(values) > 1 and middle > 0 and math.isfinite(high)
+    return f" ±{(high - low) / 2 / middle:.0%}" if known else ""
+
+
+def _relation(row: Row, name: str, other: str | None, spread: bool) -> str:
+    if not (values := row.against(name, other)):
+        return ""
+    if row.figure.relation is Relation.DIFFERENCE:
+        return f"{statistics.median(values):+.1f}"
+    return f"{statistics.median(values):.2f}x{_spread(values) * spread}"
+
+
+def _cell(row: Row, name: str) -> str:
+    if name not in row.values:
+        return "-"
+    text = number_text(row.value(name))
+    if row.figure.over_rounds is statistics.median:
+        text += _spread(row.values[name])
+    relation = name != BASELINE and _relation(row, name, BASELINE, spread=False)
+    return f"{text} ({relation})" if relation else text
+
+
+def _matches(names: Sequence[str], rows: Sequence[Row]) -> list[str]:
+    """A second table, of the first Weft against each of the others, and of each rivalry."""
+    wefts = [name for name in names if find(name).needs_weft]
+    bare = [name for name in names if find(name).bare]
+    peers = [name for name in names if name not in wefts + bare]
+    # A contender, and a title for those whose best it is set against.
+    matches = [(ours, name, [name]) for ours in wefts[:1] for name in peers + bare]
+    matches += [(ours, title, team) for ours in wefts[:1]
+                for title, team in (("best peer", peers), ("best bare", bare)) if len(team) > 1]
+    matches += [(name, rival, [rival]) for name in wefts
+                if (rival := find(name).rival) and rival in names
+                and (name, rival, [rival]) not in matches]
+    if all(team == [BASELINE] for _, _, team in matches):
+        return []
+    table = [["", "", *(ours for ours, _, _ in matches)],
+             ["", "size", *(f"/ {title}" for _, title, _ in matches)]]
+    table += [[*_heading(row), *(_relation(row, ours, row.best(team), spread=True) or "-"
+                                 for ours, _, team in matches)]
+              for row in rows if row.figure.relation is not Relation.NONE]
+    return ["", *align(table)]
 
 
 def number_text(value: float) -> str:
@@ -67,6 +108,8 @@ def number_text(value: float) -> str:
 
 
 def size_text(size: int) -> str:
+    if size == 0:
+        return ""
     for unit, name in (1 << 20, "MiB"), (1 << 10, "KiB"):
         if size % unit == 0:
             return f"{size // unit} {name}"

@@ -13,7 +13,7 @@ SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
     UNIT_TEST_PACKAGES=(libcmocka-dev)
     JOB_TEST_PACKAGES=(python3-pytest python3-pytest-xdist binutils)
     JOB_TEST_PACKAGES+=(hpcc netpipe-openmpi scalapack-mpi-test)
-    JOB_TEST_PACKAGES+=(git build-essential debhelper libcap2-bin)
+    JOB_TEST_PACKAGES+=(git build-essential debhelper libcap2-bin strace)
     LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-flake8 python3-mypy groff-base)
     CHECK_BUILD=$SOURCE_DIR/build-check
 }

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..contenders import BASELINE
+from ..contenders import BASELINE, BTLS
 from ..options import INSIDE, add_build, add_contenders
 from .table import ROWS, TRIALS
 
@@ -63,7 +63,7 @@ def parse(arguments: Sequence[str]) -> Options:
     add("rows", nargs="*", type=_trials, help=argparse.SUPPRESS)
     add("--plot", type=Path, metavar="FILE",
         help="draw throughput through a failure and a repair, as SVG; needs matplotlib")
-    add_contenders(add, [BASELINE, "auto"], _ROUNDS)
+    add_contenders(add, BTLS, [BASELINE, "auto"], _ROUNDS)
     parser.set_defaults(rounds=None)
     add_build(add)
     add("--verbose", action="store_true", help="show each job's command and messages")

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 
-from .. import Failure, cluster
+from .. import Failure, cluster, plots
 from ..contenders import BASELINE, find
 from ..options import INSIDE
 from ..report import align, number_text
@@ -48,7 +48,7 @@ def _check_ready(options: Options) -> None:
             raise Failure(
                 f"{options.build_dir / name} is missing: build it, or name the folder with --build")
     if options.plot:
-        plot.check_ready(options.plot)
+        plots.check_ready(options.plot.parent)
 
 
 def _in_cluster(name: str) -> Samples:

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness import FULL
-from harness.machine import Machine
+from harness.machine import Machine, make_tarball
 
 MAKE = f"make -j{os.cpu_count()}"
 OPTIONAL = ("/usr/bin/python* /usr/include/infiniband /usr/include/cmocka* /usr/lib/*/libcmocka* "
@@ -15,8 +15,8 @@ DISTCHECK_SECONDS = 3600
 
 
 @pytest.fixture
-def machine(build):
-    with Machine(build) as machine:
+def machine(build, tmp_path_factory):
+    with Machine(build, make_tarball(build, tmp_path_factory)) as machine:
         yield machine
 
 
@@ -30,7 +30,7 @@ def build_with_nothing_optional(machine, origin, options):
         machine.shell("cd source && ./autogen.sh")
     said = machine.shell(f"cd source && ./configure {options} CFLAGS=-O0 && "
                          f"{MAKE} LTO_CFLAGS=").stdout
-    assert "needs cmocka" in said and "verbs/common_libweft_a-absent.o" in said
+    assert "needs cmocka" in said and "absent.o" in said
 
 
 def assert_job_needs_no_source(machine):

@@ -51,9 +51,9 @@ def test_every_profile_is_installed(prefix):
             == {path.name for path in SOURCE_DIR.glob("config/*.conf")})
 
 
-def test_tarball_holds_what_git_does(build, tmp_path):
+def test_tarball_holds_what_git_does(build, tmp_path_factory):
     tracked, new = checkout_files(), checkout_files("--others", "--exclude-standard")
-    with tarfile.open(make_tarball(build, tmp_path)) as tarball:
+    with tarfile.open(make_tarball(build, tmp_path_factory)) as tarball:
         shipped = {member.name.removeprefix(f"weft-{VERSION}/") for member in tarball
                    if not member.isdir()}
     assert sorted(tracked - shipped - ONLY_FOR_GIT) == [], "name these in a local.mk"

@@ -14,6 +14,7 @@ from . import PATIENCE, SOURCE_DIR, call
 from .job import Job
 
 NOBODY = 65534
+_TARBALL = "weft-*.tar.gz"
 _OVERLAID = ["usr", "etc", "var"]
 # The namespace lasts until its input closes, so it cannot outlive pytest.
 _SET_UP = f"""
@@ -38,19 +39,23 @@ def checkout_files(*options):
     return {name for name in names if (SOURCE_DIR / name).is_file()}
 
 
-def make_tarball(build, folder):
-    """Runs make dist, which works in the build folder and so for one test at a time."""
+def make_tarball(build, tmp_path_factory):
+    """Runs make dist, once for all of pytest's workers."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     with open(build / "config.status") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        call("make", "-C", build, "dist", "GZIP_ENV=--fast")
-        return Path(shutil.move(max(build.glob("weft-*.tar.gz"), key=os.path.getmtime), folder))
+        if not any(folder.glob(_TARBALL)):
+            call("make", "-C", build, "dist", "GZIP_ENV=--fast")
+            shutil.move(max(build.glob(_TARBALL), key=os.path.getmtime), folder)
+    return next(folder.glob(_TARBALL))
 
 
 class Machine:
     """Commands run in a private mount namespace, as nobody unless they ask for root."""
 
-    def __init__(self, build):
-        self._build = build
+    def __init__(self, build, tarball):
+        self._build, self._tarball = build, tarball
 
     def __enter__(self):
         if os.geteuid() != 0:
@@ -90,7 +95,7 @@ class Machine:
 
     def unpack_tarball(self):
         """Into the folder "source"."""
-        tarball = make_tarball(self._build, self.outside(self.home))
+        tarball = Path(shutil.copy(self._tarball, self.outside(self.home)))
         tarball.chmod(0o644)
         self.shell(f"tar xf {tarball.name} && mv {tarball.name.removesuffix('.tar.gz')} source")
 

@@ -1,5 +1,7 @@
 /* growth.c: a benchmark, not a test. Prints how the CPU time and the engine's memory grow when the
- * work grows tenfold. The time includes the simulator's, which is in proportion to the packets. */
+ * work grows tenfold. The time includes the simulator's, which is in proportion to the packets.
+ *
+ * `growth ROW FACTOR` does one row's work once, FACTOR times as large as usual, for a profiler. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -72,7 +74,7 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-int main(void)
+static void print_table(void)
 {
     printf("%-22s %8s %8s %14s %10s %10s\n", "load", "usual", "tenfold", "time, a median", "KiB",
            "KiB");
@@ -89,6 +91,22 @@ int main(void)
         printf("%-22s %8u %8u %13.1fx %10zu %10zu\n", load->name, (unsigned)load->usual,
                10 * (unsigned)load->usual, ratios[ROUNDS / 2], usual.bytes / 1024,
                tenfold.bytes / 1024);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    size_t row = argc == 3 ? strtoul(argv[1], NULL, 10) : 0;
+    uint64_t factor = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
+
+    if (argc == 1) {
+        print_table();
+    } else if (row >= 1 && row <= WEFT_COUNT_OF(loads) && factor >= 1 && factor <= 100) {
+        measure(&loads[row - 1], factor * loads[row - 1].usual);
+    } else {
+        fprintf(stderr, "usage: growth [ROW FACTOR], from 1 to %zu and from 1 to 100\n",
+                WEFT_COUNT_OF(loads));
+        return 2;
     }
     return 0;
 }

@@ -20,6 +20,7 @@ EXTRA_DIST = LICENSE README.md autogen.sh scripts .clang-format .clang-tidy .fla
 include common/local.mk
 include common/backends/verbs/local.mk
 include component/local.mk
+include tools/tune/local.mk
 include benchmarks/local.mk
 include benchmarks/verbs/local.mk
 include docs/local.mk
@@ -32,6 +33,7 @@ if HAVE_CMOCKA
 include tests/sim/local.mk
 include tests/unit/local.mk
 include tests/unit/engine/local.mk
+include tests/unit/tune/local.mk
 include tests/unit/verbs/local.mk
 else
 check-local:

@@ -25,3 +25,5 @@ EXTRA_DIST += benchmarks/compare benchmarks/driver benchmarks/rails
 
 noinst_PROGRAMS += benchmarks/bare-tcp
 benchmarks_bare_tcp_SOURCES = benchmarks/bare-tcp.c
+
+EXTRA_DIST += benchmarks/tuning

@@ -10,6 +10,7 @@ EXTRA_DIST += \
     tests/jobs/harness/programs.py \
     tests/jobs/harness/stranger.py \
     tests/jobs/harness/traffic.py \
+    tests/jobs/harness/tuning.py \
     tests/jobs/pytest.ini \
     tests/jobs/test_benchmarks.py \
     tests/jobs/test_checksum.py \
@@ -43,4 +44,6 @@ EXTRA_DIST += \
     tests/jobs/test_strangers.py \
     tests/jobs/test_striping.py \
     tests/jobs/test_tcp.py \
+    tests/jobs/test_tune.py \
+    tests/jobs/test_tune_command.py \
     tests/jobs/test_wrong_series.py

@@ -11,3 +11,4 @@ docs_variables_LDADD = common/libweft.a
 .PHONY: update-docs
 update-docs: docs/variables
 	docs/variables >$(top_srcdir)/docs/variables.md
+EXTRA_DIST += docs/tuning.md

@@ -70,8 +70,8 @@ void tune_inspect_begin(void)
 
 void tune_inspect_end(void)
 {
-    /* Each load takes two rounds at least. Probes and greetings are far fewer. */
-    if (packets() - packets_before >= 2 * TUNE_LOADS)
+    /* Each load takes a packet at least. Probes and greetings are fewer. */
+    if (packets() - packets_before >= TUNE_LOADS)
         puts(TUNE_MARK "carried");
     if (witness != MPI_T_PVAR_HANDLE_NULL)
         MPI_T_pvar_handle_free(session, &witness);

@@ -15,8 +15,9 @@
 #define LOAD_TIME    (80 * WEFT_MS) /* at most, of a load that has the trial to itself */
 #define WARM_UP_TIME (20 * WEFT_MS)
 #define SAMPLES_MAX  16384
+#define WINDOW_MIN   4
 #define WINDOW_MAX   64
-#define WINDOW_BYTES (4 * WEFT_MIB)
+#define WINDOW_BYTES (2 * WEFT_MIB)
 
 enum {
     TAG_GO,
@@ -25,11 +26,13 @@ enum {
 };
 
 static char outgoing[WEFT_MIB];
-static char incoming[WINDOW_BYTES];
+static char incoming[WINDOW_MIN * WEFT_MIB];
 
 static int window_of(const tune_load *load)
 {
-    return load->pattern == TUNE_LATENCY ? 1 : (int)weft_min(WINDOW_MAX, WINDOW_BYTES / load->size);
+    if (load->pattern == TUNE_LATENCY)
+        return 1;
+    return (int)weft_clamp(WINDOW_BYTES / load->size, WINDOW_MIN, WINDOW_MAX);
 }
 
 /* Asks for a window of messages, and returns the time of one. For latency the request is as long as
@@ -54,14 +57,14 @@ static double lead(const tune_load *load, int peer, weft_time span)
 {
     static double samples[SAMPLES_MAX];
     weft_time end = weft_clock_now() + span;
+    double first = time_round(load, peer);
     size_t count = 0;
 
-    time_round(load, peer);
-    do
+    while (count < SAMPLES_MAX && weft_clock_now() < end)
         samples[count++] = time_round(load, peer);
-    while (count < SAMPLES_MAX && weft_clock_now() < end);
     MPI_Send(NULL, 0, MPI_BYTE, peer, TAG_STOP, MPI_COMM_WORLD);
-    return tune_median(samples, count);
+    /* The first round is cold, and counts only where there was no time for another. */
+    return count > 0 ? tune_median(samples, count) : first;
 }
 
 static void follow(const tune_load *load)

@@ -18,12 +18,20 @@ typedef struct {
 typedef struct {
     const tune_bench *bench;
     tune_outcome *outcome;
-    double began;
     double end;
+    /* Bad settings make long trials, so the start has an estimate of its own. */
+    double start_time; /* of a trial of the starting values */
+    double trial_time; /* of a recent trial of any others */
+    int final_pairs;   /* for which time is kept back */
     bool broken;
     int failed_count;
     tune_settings failed[FAILED_MAX];
 } search;
+
+static bool same(const tune_settings *a, const tune_settings *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
 
 static double now(const search *s)
 {
@@ -32,26 +40,20 @@ static double now(const search *s)
 
 static double time_of(const search *s, int trials)
 {
-    int done = s->outcome->trials;
+    bool at_start = same(&s->outcome->best, &s->outcome->start);
 
-    /* Before our first trial, the caller's check of the cluster stands for one. */
-    return trials * (done > 0 ? (now(s) - s->began) / done : s->began);
+    return trials * (at_start ? (s->start_time + s->trial_time) / 2 : s->trial_time);
 }
 
 /* What is left once the last comparison has its share. */
 static double time_left(const search *s)
 {
-    return s->end - now(s) - time_of(s, 2 * TUNE_PAIRS_MIN);
+    return s->end - now(s) - s->final_pairs * (s->start_time + s->trial_time);
 }
 
 static bool affords(const search *s, int trials)
 {
     return !s->broken && time_of(s, trials) <= time_left(s);
-}
-
-static bool same(const tune_settings *a, const tune_settings *b)
-{
-    return memcmp(a, b, sizeof *a) == 0;
 }
 
 static bool has_failed(const search *s, const tune_settings *settings)
@@ -64,8 +66,13 @@ static bool has_failed(const search *s, const tune_settings *settings)
 
 static bool run(search *s, const tune_settings *settings, tune_load_set loads, tune_result *result)
 {
-    s->outcome->trials++;
-    return s->bench->run(s->bench->context, settings, loads, result);
+    double *estimate = same(settings, &s->outcome->start) ? &s->start_time : &s->trial_time;
+    double began = now(s);
+
+    if (!s->bench->run(s->bench->context, settings, loads, result))
+        return false;
+    *estimate += (now(s) - began - *estimate) / 2;
+    return true;
 }
 
 /* For settings that have worked before. */
@@ -247,7 +254,8 @@ static void try_defaults(search *s)
     candidate it = {.settings = tune_defaults()};
 
     it.loads = tune_loads_affected(&s->outcome->best, &it.settings);
-    if (!it.loads || !affords(s, 2 * TUNE_PAIRS_MIN))
+    /* If the start is slow, this is the step that gains most, and is worth a risk to the time. */
+    if (!it.loads || !affords(s, TUNE_PAIRS_MIN))
         return;
     s->bench->begin(s->bench->context, "the defaults");
     challenge(s, &it, s->end);
@@ -265,7 +273,7 @@ static void compare_with_start(search *s)
 
     s->bench->begin(s->bench->context, "before and after");
     for (; pairs < FINAL_PAIRS; pairs++) {
-        if (pairs >= (affected ? 2 : 1) && now(s) + time_of(s, 2) > s->end)
+        if (pairs > 0 && now(s) + s->start_time + s->trial_time > s->end)
             break;
         for (int turn = 0; turn < (affected ? 2 : 1); turn++) {
             int side = affected ? (pairs + turn) % 2 : 0;
@@ -294,8 +302,11 @@ bool tune_search(const tune_bench *bench, const tune_settings *start, double sec
     search s = {.bench = bench, .outcome = outcome, .end = seconds};
 
     *outcome = (tune_outcome){.start = *start, .best = *start};
-    s.began = now(&s);
+    /* The time so far went on the caller's check, which was one trial. */
+    s.start_time = s.trial_time = now(&s);
+    s.final_pairs = 1;
     try_defaults(&s);
+    s.final_pairs = TUNE_PAIRS_MIN;
     search_variables(&s);
     if (!s.broken)
         compare_with_start(&s);

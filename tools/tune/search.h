@@ -27,8 +27,7 @@ typedef struct {
     tune_result before;
     tune_result after;
     tune_series gain; /* over all loads, in the last comparison. Empty if nothing was changed */
-    int trials;
-    int unsearched; /* how many variables, counted from the last, there was no time for */
+    int unsearched;   /* how many variables, counted from the last, there was no time for */
 } tune_outcome;
 
 /* Takes about `seconds`, or less if there is nothing to gain. False if settings that had worked

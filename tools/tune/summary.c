@@ -30,7 +30,10 @@ void tune_summary_print_tables(FILE *file, const tune_summary *summary, const ch
                 tune_value_word(&outcome->best, variable).string);
     for (int load = 0; load < TUNE_LOADS; load++)
         print_load(file, outcome, load, margin);
-    if (gain->count > 0)
+    if (gain->count == 1)
+        fprintf(file, "%sOver all loads: %+.1f%%, in one pair of trials.\n", margin,
+                tune_percent(gain->mean));
+    else if (gain->count > 1)
         fprintf(file, "%sOver all loads: %+.1f%%, with noise of %.1f%% in %d pairs of trials.\n",
                 margin, tune_percent(gain->mean), tune_percent(tune_series_error(gain)),
                 gain->count);

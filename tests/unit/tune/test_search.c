@@ -10,10 +10,12 @@
 
 typedef struct {
     sim_random random;
-    bool flat;           /* no setting matters */
-    double noise;        /* of a whole trial, and again of each load */
-    double drift;        /* by how much each trial is quicker than the one before */
-    double trial_time;   /* in seconds */
+    bool flat;         /* no setting matters */
+    double noise;      /* of a whole trial, and again of each load */
+    double drift;      /* by how much each trial is quicker than the one before */
+    double trial_time; /* in seconds */
+    double bad_time;   /* what a trial of the bad settings takes beyond that */
+    double waited;
     uint64_t fatal_size; /* an envelope_size that fails */
     int fails_from;      /* the first of the trials that all fail, or 0 */
     int fails_for;       /* how many those are */
@@ -71,6 +73,7 @@ static bool run(void *context, const tune_settings *settings, tune_load_set load
     double shared = disturbance(m) - m->drift * ++m->trials;
 
     require(loads != 0);
+    m->waited += memcmp(settings, &bad, sizeof bad) == 0 ? m->bad_time : 0;
     if (settings->of[TUNE_ENVELOPE_SIZE] == m->fatal_size) {
         m->fatal_trials += settings->of[TUNE_ENVELOPE_COUNT] == 1024;
         return false;
@@ -92,7 +95,7 @@ static double virtual_clock(void *context)
 {
     const model *m = context;
 
-    return (1 + m->trials) * m->trial_time;
+    return (1 + m->trials) * m->trial_time + m->bad_time + m->waited;
 }
 
 static void begin(void *context, const char *step)
@@ -257,9 +260,19 @@ TEST(it_keeps_to_its_time_and_says_what_it_left_out)
         require(search(&m, bad, seconds, &outcome));
         require(virtual_clock(&m) <= seconds);
         require(isfinite(tune_log_speed(&outcome.after, TUNE_ALL_LOADS)));
-        require(seconds > 20 || outcome.unsearched == TUNE_VARIABLES);
+        require(seconds > 15 || outcome.unsearched == TUNE_VARIABLES);
         require(seconds < 150 || outcome.unsearched == 0);
     }
+}
+
+TEST(start_whose_trials_are_slow_leaves_time_for_every_variable)
+{
+    model m = {.bad_time = 7};
+    tune_outcome outcome;
+
+    require(search(&m, bad, 120, &outcome));
+    assert_int_equal(outcome.unsearched, 0);
+    require(outcome.gain.mean > 1 && virtual_clock(&m) <= 120);
 }
 
 static tune_verdict verdict_on(const double *gains, size_t count)
@@ -332,6 +345,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(candidate_that_fails_is_dropped_and_not_tried_again),
         cmocka_unit_test(failure_at_any_trial_is_survived_unless_it_lasts),
         cmocka_unit_test(it_keeps_to_its_time_and_says_what_it_left_out),
+        cmocka_unit_test(start_whose_trials_are_slow_leaves_time_for_every_variable),
         cmocka_unit_test(gain_must_be_repeated_worth_having_and_above_the_noise),
         cmocka_unit_test(threshold_is_judged_by_the_sizes_that_it_moves),
         cmocka_unit_test(every_candidate_is_written_so_that_weft_reads_it_back),

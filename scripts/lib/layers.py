@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # What each layer may include. It may also include itself, and whatever those may.
-BELOW = {
+BELOW: dict[str, list[str]] = {
     "component": ["common/node", "Open MPI's internals"],
     "tools": ["common/node", "MPI"],
     "common/node": ["common/backends", "common/engine"],

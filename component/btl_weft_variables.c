@@ -141,6 +141,10 @@ const weft_options *mca_btl_weft_read_variables(void)
         if (value && weft_option_set(&options, option, value, &why) != WEFT_OK)
             refuse(&why, &valid);
         why = (weft_text){0};
+        /* MPI_T is to show what counts, and not Open MPI's guess. */
+        if (!weft_option_is_text(option))
+            *(size_t *)weft_option_field(&registered, option) =
+                *(size_t *)weft_option_field(&options, option);
     }
     if (!read_flags(module, &why))
         refuse(&why, &valid);

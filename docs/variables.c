@@ -29,6 +29,10 @@ static const char introduction[] =
     "| ports beyond 65535, envelopes beyond the host's memory | likewise |\n"
     "| an unknown `btl_weft_` name | rank 0 warns, and gives the nearest name |\n"
     "\n"
+    "Open MPI reads the files itself. It complains of a byte-order mark, of a blank line or of\n"
+    "`flags` in a file with CRLF line ends, and Weft's settings hold all the same. On 5.0\n"
+    "a `--tune` file must say `name=value`, with no spaces.\n"
+    "\n"
     "A mistake that all ranks share is reported once, by rank 0. So that `mpirun` has time to end\n"
     "the others, the first rank of each other host waits 2 s before it reports, and the rest 4 "
     "s.\n";

@@ -10,7 +10,6 @@
 #define RAILS 3 /* the last is loopback */
 
 static weft_node node;
-static weft_device devices[WEFT_CARRIERS_MAX];
 static fuzz_victim owner; /* of the node's engine, for its hooks only */
 
 static weft_rail rail_of(unsigned index, uint8_t host)
@@ -32,7 +31,8 @@ static void open_node(uint8_t host)
     node = (weft_node){.lock = PTHREAD_MUTEX_INITIALIZER, .config = {.name = 1, .host = "victim"}};
     for (unsigned rail = 0; rail < RAILS; rail++)
         for (const weft_backend *const *backend = weft_backends; *backend; backend++) {
-            weft_device *device = &devices[node.devices.count];
+            weft_device *device = malloc(sizeof *device);
+            FUZZ_REQUIRE(device);
             *device = (weft_device){.backend = *backend, .rail = rail_of(rail, host)};
             carrier.rail = (uint8_t)rail;
             device->carrier = config.carriers[node.devices.count] = carrier;
@@ -54,6 +54,8 @@ static void close_node(void)
     }
     weft_seeking_destroy(&node.seeker);
     weft_engine_destroy(&node.engine);
+    while (node.devices.count > 0)
+        free(node.devices.items[--node.devices.count]);
 }
 
 static void describe(const weft_address *address)

@@ -186,4 +186,5 @@ void fuzz_write_seeds(void)
         for (size_t count = 0; count <= sizeof cuts; count += sizeof cuts)
             fuzz_seed(bytes,
                       writers[kind](fuzz_put_piece(weft_put(bytes, kind, 1), cuts, cuts + count)));
+    fuzz_seed(bytes, victim_put_atomics(weft_put(weft_put(bytes, STREAM_RECORDS, 1), 0, 2)));
 }

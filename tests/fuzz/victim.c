@@ -254,6 +254,16 @@ uint8_t *victim_put_hello(uint8_t *out, unsigned carrier, uint64_t name, bool ch
     return weft_wire_put_hello(victim_put_header(out, carrier, 0, WEFT_WIRE_CHECKED), &hello);
 }
 
+static uint8_t *put_record(uint8_t *out, const weft_record *record)
+{
+    uint8_t *body = out + WEFT_WIRE_PREFIX;
+    uint8_t *end = weft_put_bytes(weft_record_put(body, record), record->data,
+                                  record->data ? record->length : 0);
+
+    weft_put(weft_put(out, (uint64_t)(end - body), 3), record->type, 1);
+    return end;
+}
+
 uint8_t *victim_put_records(uint8_t *out)
 {
     static const weft_record records[] = {
@@ -267,13 +277,17 @@ uint8_t *victim_put_records(uint8_t *out)
         {WEFT_RECORD_REFUSED, .id = VICTIM_GET + 1},
     };
 
-    for (const weft_record *record = records; record < records + WEFT_COUNT_OF(records); record++) {
-        uint8_t *body = out + WEFT_WIRE_PREFIX;
-        uint8_t *end = weft_put_bytes(weft_record_put(body, record), record->data,
-                                      record->data ? record->length : 0);
-        weft_put(weft_put(out, (uint64_t)(end - body), 3), record->type, 1);
-        out = end;
-    }
+    for (size_t i = 0; i < WEFT_COUNT_OF(records); i++)
+        out = put_record(out, &records[i]);
+    return out;
+}
+
+uint8_t *victim_put_atomics(uint8_t *out)
+{
+    for (unsigned i = 0; i < 2 * WEFT_ATOMIC_KINDS; i++)
+        out = put_record(out,
+                         &(weft_record){WEFT_RECORD_ATOMIC, i, FIRST_KEY(VICTIM_WINDOW), 5982 + i,
+                                        i % 3 ? 4 : 8, .atomic.kind = i % WEFT_ATOMIC_KINDS});
     return out;
 }
 

@@ -75,6 +75,9 @@ uint8_t *victim_put_hello(uint8_t *out, unsigned carrier, uint64_t name, bool ch
 /* A record of each type, as the control stream holds them. The long put takes the next chunk. */
 uint8_t *victim_put_records(uint8_t *out);
 
+/* Atomic operations of each kind, on words of either width and any alignment. */
+uint8_t *victim_put_atomics(uint8_t *out);
+
 /* A few messages, as their stream holds them. */
 uint8_t *victim_put_messages(uint8_t *out);
 

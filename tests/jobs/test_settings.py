@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import variables
+from harness import OPEN_MPI_5, variables
 
 WRONG = [
     ("backends", "carrier-pigeon"),
@@ -27,7 +27,7 @@ WRONG = [
 
 def write_settings(folder, **settings):
     path = folder / "weft.conf"
-    path.write_text("".join(f"btl_weft_{name} = {value}\n" for name, value in settings.items()))
+    path.write_text("".join(f"btl_weft_{name}={value}\n" for name, value in settings.items()))
     return path
 
 
@@ -82,7 +82,10 @@ def test_file_from_windows_with_quotes_and_comments_is_read(cluster, tmp_path):
                      b"btl_weft_envelope_size = 1K  # small, for now\r\n"
                      b"btl_weft_if_exclude = lo,docker0,mgmt \r\n"
                      b"--mca btl_weft_envelope_count 32\r\n")
-    job = cluster.run("--count 10 pingpong", mpirun=["--tune", path])
+    # The launcher of 5.0 reads a tuning file itself, and takes none of this.
+    source = ({"environment": {"OMPI_MCA_mca_base_param_files": str(path)}} if OPEN_MPI_5 else
+              {"mpirun": ["--tune", path]})
+    job = cluster.run("--count 10 pingpong", **source)
     job.assert_carried_by("udp,tcp")
     device = job.reports[1].device("r0", "udp")
     assert (device.envelope_size, device.envelope_count) == (1024, 32)

@@ -21,7 +21,6 @@ WRONG = [
     ("wait", "doze"),
     ("pin_threshold", "never"),
     ("tcp_max_connections", "1"),
-    ("flags", "send,teleport"),
 ]
 
 
@@ -57,6 +56,13 @@ def test_every_number_is_checked(cluster, tmp_path, source):
             "pingpong", report=None,
             mca={"mca_base_param_files": write_settings(tmp_path, **wrong)})
     assert set(re.findall(r'btl_weft_(\w+) is "plenty"', message)) == set(wrong)
+
+
+def test_unknown_flag_ends_the_job(cluster):
+    job = cluster.start("pingpong", flags="send,teleport").finish()
+    assert job.status != 0
+    # Open MPI complains first, and 5.0 leaves a stray byte at the start of the next line.
+    assert re.search('weft: .* btl_weft_flags is "send,teleport", but must be', job.stderr)
 
 
 def test_mistake_of_many_ranks_is_reported_by_few(cluster):

@@ -2,7 +2,7 @@
 
 noinst_LIBRARIES += common/libweft.a
 common_libweft_a_SOURCES = $(library_sources)
-common_libweft_a_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
+common_libweft_a_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS) -DWEFT_BINDIR='"$(bindir)"'
 common_libweft_a_CFLAGS = $(COMMON_CFLAGS) $(LTO_CFLAGS)
 
 library_sources = \
@@ -12,8 +12,13 @@ library_sources = \
     common/backends/errors.h \
     common/backends/eth/eth.c \
     common/backends/eth/eth.h \
+    common/backends/eth/filter.c \
+    common/backends/eth/filter.h \
     common/backends/eth/frame.c \
     common/backends/eth/frame.h \
+    common/backends/eth/grant.h \
+    common/backends/eth/rawsock.c \
+    common/backends/eth/rawsock.h \
     common/backends/eth/socket.c \
     common/backends/eth/socket.h \
     common/backends/inet.c \

@@ -50,6 +50,7 @@ typedef struct {
     unsigned port_range;
     bool offload;
     bool named;             /* by the user, and not just tried by auto */
+    char rawsock[256];      /* btl_weft_rawsock: auto or empty, none, or an absolute path */
     size_t max_connections; /* of one device */
     uint64_t idle_timeout;  /* nanoseconds until an unused connection is closed; 0 is never */
     weft_device_hooks hooks;

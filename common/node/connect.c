@@ -4,18 +4,10 @@
 
 size_t weft_node_card(const weft_node *node, uint8_t *out)
 {
-    weft_card card = {.secret = node->engine.config.secret, .count = node->devices.count};
+    weft_card card = {.secret = node->engine.config.secret};
 
     memcpy(card.host, node->engine.config.host, sizeof card.host);
-    for (size_t i = 0; i < card.count; i++) {
-        const weft_device *device = node->devices.items[i];
-        card.entries[i] = (weft_card_entry){.address = device->address,
-                                            .ip = *weft_rail_ip(&device->rail),
-                                            .backend = device->backend->id,
-                                            .rail = device->carrier.rail,
-                                            .loopback = device->rail.loopback,
-                                            .crowded = device->rail.crowded};
-    }
+    weft_devices_describe(&node->devices, &card);
     return weft_card_encode(&card, out);
 }
 

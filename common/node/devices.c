@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/backends/eth/rawsock.h"
 #include "common/memory/locked.h"
 #include "common/node/spares.h"
 
@@ -33,8 +34,9 @@ static weft_status parse_backends(const char *value, unsigned *named, weft_text 
     }
     if (!unknown && !(automatic && *named))
         return WEFT_OK;
-    weft_text_add(why,
-                  "btl_weft_backends is \"%.64s\", but must be auto or a comma list of:", value);
+    weft_text_add(why, "btl_weft_backends is ");
+    weft_option_quote(value, why);
+    weft_text_add(why, ", but must be auto or a comma list of:");
     for (unsigned row = 0; weft_backends[row]; row++)
         weft_text_add(why, " %s%c", weft_backends[row]->name, weft_backends[row + 1] ? ',' : '.');
     return WEFT_ERR_INVALID;
@@ -138,10 +140,10 @@ static size_t max_connections(const weft_options *options, const weft_rails *rai
     return weft_clamp(files.rlim_cur / 4 / weft_max(between_hosts, 1), 2, CONNECTIONS_MOST);
 }
 
-weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
-                              const weft_options *options, size_t host_ranks, weft_rcache *cache,
-                              weft_device_hooks hooks, weft_text *why)
+weft_device_config weft_devices_config(const weft_rails *rails, const weft_options *options,
+                                       weft_rcache *cache, weft_device_hooks hooks)
 {
+    const char *rawsock = options->rawsock;
     weft_device_config config = {.envelope_size = options->envelope_size,
                                  .envelope_count = options->envelope_count,
                                  .port_min = (unsigned)options->port_min,
@@ -153,10 +155,40 @@ weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
                                  .hooks = hooks,
                                  .cache = cache,
                                  .counters = cache->counters};
+
+    weft_option_next_word(&rawsock, config.rawsock, sizeof config.rawsock);
+    return config;
+}
+
+static weft_status check_rawsock(const char *value, weft_text *why)
+{
+    char word[sizeof(weft_device_config){0}.rawsock] = "";
+    const char *rest = value;
+
+    weft_option_next_word(&rest, word, sizeof word);
+    if (weft_rawsock_is_valid(word) && strlen(word) < sizeof word - 1 &&
+        !weft_option_next_word(&rest, word, sizeof word))
+        return WEFT_OK;
+    weft_text_add(why, "btl_weft_rawsock is ");
+    weft_option_quote(value, why);
+    weft_text_add(why,
+                  ", but must be auto, none, or an absolute path of under %zu bytes with no "
+                  "comma.",
+                  sizeof word - 1);
+    return WEFT_ERR_INVALID;
+}
+
+weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
+                              const weft_options *options, size_t host_ranks, weft_rcache *cache,
+                              weft_device_hooks hooks, weft_text *why)
+{
+    weft_device_config config = weft_devices_config(rails, options, cache, hooks);
     unsigned named;
     unsigned wanted = 0;
     weft_status status = parse_backends(options->backends, &named, why);
 
+    if (status == WEFT_OK)
+        status = check_rawsock(options->rawsock, why);
     devices->count = 0;
     for (unsigned row = 0; status == WEFT_OK && weft_backends[row]; row++) {
         const weft_backend *backend = weft_backends[row];
@@ -175,6 +207,20 @@ weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
     if (status != WEFT_OK)
         weft_devices_close(devices);
     return status;
+}
+
+void weft_devices_describe(const weft_devices *devices, weft_card *card)
+{
+    card->count = devices->count;
+    for (size_t i = 0; i < card->count; i++) {
+        const weft_device *device = devices->items[i];
+        card->entries[i] = (weft_card_entry){.address = device->address,
+                                             .ip = *weft_rail_ip(&device->rail),
+                                             .backend = device->backend->id,
+                                             .rail = device->carrier.rail,
+                                             .loopback = device->rail.loopback,
+                                             .crowded = device->rail.crowded};
+    }
 }
 
 void weft_devices_close(weft_devices *devices)

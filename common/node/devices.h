@@ -4,6 +4,7 @@
 
 #include "common/backends/backend.h"
 #include "common/engine/peer.h"
+#include "common/node/card.h"
 #include "common/node/rails.h"
 
 #define WEFT_BACKENDS_MAX 4
@@ -21,8 +22,15 @@ weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
                               const weft_options *options, size_t host_ranks, weft_rcache *cache,
                               weft_device_hooks hooks, weft_text *why);
 
+/* What that opens each backend with, but for `named`. */
+weft_device_config weft_devices_config(const weft_rails *rails, const weft_options *options,
+                                       weft_rcache *cache, weft_device_hooks hooks);
+
 /* Gives an open device its costs, and takes it over. A lower `cable` is a better one. */
 void weft_devices_add(weft_devices *devices, weft_device *device, size_t cable);
+
+/* Fills in the entries of a card. */
+void weft_devices_describe(const weft_devices *devices, weft_card *card);
 
 void weft_devices_close(weft_devices *devices);
 

@@ -49,6 +49,10 @@ const weft_option weft_option_table[] = {
      .help = "Whether a rank that cannot reach a peer asks it, through mpirun, to call, as address "
              "translation and one-way firewalls need. Each rank then looks at mpirun's store of "
              "names up to a few times a second. Open MPI 4.1 only."},
+    {OPTION(rawsock, LIST, "auto"), .level = 3,
+     .help = "The program that opens eth's sockets for a rank without CAP_NET_RAW: an absolute "
+             "path, none, or auto for the weft-rawsock that was installed with Weft, if an "
+             "administrator has enabled it."},
     {OPTION(port_min, NUMBER, "0"), .most = UINT16_MAX, .level = 2,
      .help = "The first UDP and TCP port to try, for firewalls. 0 takes any port."},
     {OPTION(port_range, NUMBER, "65535"), .least = 1, .most = UINT16_MAX, .level = 2,

@@ -35,6 +35,7 @@ typedef struct {
     const char *backends;
     const char *if_include;
     const char *if_exclude;
+    const char *rawsock;
     size_t port_min;
     size_t port_range;
     size_t envelope_size;

@@ -4,11 +4,12 @@
 #include <errno.h>
 #include <linux/if_packet.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "common/backends/errors.h"
+#include "common/backends/eth/filter.h"
 #include "common/backends/eth/frame.h"
+#include "common/backends/eth/rawsock.h"
 #include "common/backends/eth/socket.h"
 #include "common/base/units.h"
 
@@ -66,33 +67,55 @@ static void eth_close(weft_device *device)
     free(eth);
 }
 
-static weft_status open_sockets(eth_device *eth, size_t envelope_count, weft_text *why)
+static weft_status cannot_set_up(weft_text *why)
+{
+    weft_text_add(why, "cannot set up a packet socket: %s. Use udp on this kernel.",
+                  strerror(errno));
+    return WEFT_ERR_UNAVAILABLE;
+}
+
+static weft_status borrow_sockets(eth_device *eth, const char *rawsock, weft_text *why)
+{
+    int fds[WEFT_ETH_SOCKETS] = {-1, -1};
+    weft_text cause = {0};
+    weft_status status =
+        weft_rawsock_open(rawsock, fds, eth->device.address.bytes + ETH_ALEN, &cause);
+
+    eth->device.fd = fds[WEFT_ETH_RECEIVER];
+    eth->batch_fd = fds[WEFT_ETH_BATCHER];
+    if (status != WEFT_OK)
+        weft_text_add(
+            why, "cannot open a packet socket, which needs CAP_NET_RAW; udp needs no privilege. %s",
+            cause.string);
+    return status;
+}
+
+/* Gets both sockets, and a station with its filter. */
+static weft_status open_sockets(eth_device *eth, const char *rawsock, weft_text *why)
 {
     weft_device *device = &eth->device;
-    uint8_t *station = device->address.bytes + ETH_ALEN;
 
-    /* With protocol 0 nothing arrives until the bind, when the filter and the ring are in place. */
-    device->fd = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (device->fd < 0 ||
-        (eth->batch_fd = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) < 0) {
-        bool forbidden = errno == EPERM;
-        weft_status status = weft_backend_no_socket("packet", why);
-        if (forbidden)
-            weft_text_add(why, " Raw Ethernet needs CAP_NET_RAW; udp needs no privilege.");
-        return status;
-    }
+    device->fd = weft_eth_socket();
+    if (device->fd < 0 && errno == EPERM)
+        return borrow_sockets(eth, rawsock, why);
+    if (device->fd < 0 || (eth->batch_fd = weft_eth_socket()) < 0)
+        return weft_backend_no_socket("packet", why);
+    if (!weft_eth_filter_new_station(device->fd, device->address.bytes + ETH_ALEN))
+        return cannot_set_up(why);
+    return WEFT_OK;
+}
+
+static weft_status start_receiving(eth_device *eth, size_t envelope_count, weft_text *why)
+{
+    weft_device *device = &eth->device;
+
     if (!weft_eth_socket_ring(device->fd, PACKET_RX_RING, frame_size(eth), envelope_count,
                               &eth->receive_ring) &&
         errno == ENOMEM)
         return weft_backend_no_memory(why);
     if (!eth->receive_ring.memory ||
-        getrandom(station, WEFT_ETH_STATION_SIZE, 0) != WEFT_ETH_STATION_SIZE ||
-        !weft_eth_socket_filter(device->fd, station) ||
-        !weft_eth_socket_bind(device->fd, &device->rail, WEFT_ETH_TYPE)) {
-        weft_text_add(why, "cannot set up a packet socket: %s. Use udp on this kernel.",
-                      strerror(errno));
-        return WEFT_ERR_UNAVAILABLE;
-    }
+        !weft_eth_socket_bind(device->fd, &device->rail, WEFT_ETH_TYPE))
+        return cannot_set_up(why);
     device->carrier.capacity = (uint32_t)eth->receive_ring.count;
     return WEFT_OK;
 }
@@ -120,7 +143,9 @@ static weft_status eth_open(const weft_rail *rail, const weft_device_config *con
     eth->counters = config->counters;
     eth->batch_fd = -1;
 
-    weft_status status = open_sockets(eth, config->envelope_count, why);
+    weft_status status = open_sockets(eth, config->rawsock, why);
+    if (status == WEFT_OK)
+        status = start_receiving(eth, config->envelope_count, why);
     if (status == WEFT_OK)
         *device = &eth->device;
     else

@@ -1,5 +1,5 @@
-/* eth.h: packets as raw Ethernet frames, through memory-mapped rings. Needs CAP_NET_RAW, and
- * reaches only the hosts on the rail's own segment. */
+/* eth.h: packets as raw Ethernet frames, through memory-mapped rings. Needs CAP_NET_RAW or
+ * weft-rawsock, and reaches only the hosts on the rail's own segment. */
 #ifndef WEFT_ETH_H
 #define WEFT_ETH_H
 

@@ -1,30 +1,13 @@
 #include "common/backends/eth/socket.h"
 
 #include <arpa/inet.h>
-#include <linux/filter.h>
 #include <linux/if_packet.h>
 #include <sys/socket.h>
 
 #include "common/backends/eth/frame.h"
-#include "common/base/units.h"
 
 /* What the kernel puts before a received frame, at most. */
 #define SLOT_HEADER (TPACKET_ALIGN(TPACKET2_HDRLEN + 16) - ETH_HLEN)
-
-bool weft_eth_socket_filter(int fd, const uint8_t *station)
-{
-    uint32_t word;
-
-    memcpy(&word, station, sizeof word);
-    struct sock_filter code[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, WEFT_ETH_STATION_AT),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ntohl(word), 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
-        BPF_STMT(BPF_RET | BPF_K, 0),
-    };
-    struct sock_fprog program = {.len = WEFT_COUNT_OF(code), .filter = code};
-    return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) == 0;
-}
 
 bool weft_eth_socket_bind(int fd, const weft_rail *rail, uint16_t type)
 {

@@ -1,13 +1,9 @@
-/* socket.h: packet sockets, their filter and their rings. Each call returns false, with errno, on
- * failure. */
+/* socket.h: packet sockets and their rings. Each call returns false, with errno, on failure. */
 #ifndef WEFT_ETH_SOCKET_H
 #define WEFT_ETH_SOCKET_H
 
 #include "common/backends/rail.h"
 #include "common/memory/envelopes.h"
-
-/* Has the kernel pass only the frames for this station. */
-bool weft_eth_socket_filter(int fd, const uint8_t *station);
 
 /* Binds to a rail. A socket with `type` 0 receives nothing. */
 bool weft_eth_socket_bind(int fd, const weft_rail *rail, uint16_t type);

@@ -4,12 +4,13 @@
 # There is no clean-up code. Everything lives in namespaces that the kernel destroys with their
 # first process, and that process dies with this script, even by SIGKILL.
 
-# Sets host_count, rail_count, mtu, queue, offloads, bridge, accounting and command; and rates, ips
-# and wirings, with one value a rail.
+# Sets host_count, rail_count, mtu, queue, offloads, bridge, accounting, users and command; and
+# rates, ips and wirings, with one value a rail.
 run_parse()
 {
     host_count=2 rail_count=1 mtu=1500 queue=1048576 offloads=on bridge='' accounting=off
     local rate_list=none ip_list=4 wiring_list=switched word
+    users=root
     ips=() wirings=()
     while [[ ${1-} == -* && $1 != -- ]]; do
         case $1 in
@@ -22,6 +23,7 @@ run_parse()
         --bridge) bridge=${2-} ;;
         --queue) queue=${2-} ;;
         --offloads) offloads=${2-} ;;
+        --users) users=${2-} ;;
         --accounting) accounting=on && shift && continue ;;
         *) die "unknown option $1; see --help" ;;
         esac
@@ -36,6 +38,7 @@ run_parse()
     require_number --mtu "$mtu" 68 65535
     require_number --queue "$queue" $((mtu + 14)) 2000000000
     require_one_of --offloads "$offloads" on off
+    require_one_of --users "$users" root all
     [[ $bridge =~ ^([a-z][a-z0-9-]{0,14})?$ ]] ||
         die "--bridge must be a name like docker0, not '$bridge'"
     run_parse_rates "$rate_list"
@@ -94,9 +97,9 @@ run_require_tools()
 run_choose_namespaces()
 {
     local plain=(unshare --net --mount --uts --ipc --pid --fork --kill-child --mount-proc)
-    local refusal
+    local refusal="--users all needs root"
     unshare=("${plain[@]}" --user --map-root-user)
-    refusal=$("${unshare[@]}" "$SELF" --help 2>&1) && return
+    [[ $users == root ]] && refusal=$("${unshare[@]}" "$SELF" --help 2>&1) && return
     unshare=("${plain[@]}")
     ((EUID == 0)) && refusal=$("${unshare[@]}" true 2>&1) && return
     die "cannot make namespaces ($refusal). Run as root, or allow user namespaces: see the" \

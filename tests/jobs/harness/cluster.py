@@ -52,6 +52,10 @@ class Cluster:
         """Runs a subcommand of scripts/cluster."""
         return call(*self._enter, SCRIPT, *words).stdout
 
+    def call(self, host, *command, **options):
+        """Runs a command on a host, as the harness's `call` does here."""
+        return call(*self._enter, SCRIPT, "exec", host, *command, **options)
+
     def fault(self, *words):
         self.command("fault", *words)
 
@@ -90,12 +94,13 @@ class Cluster:
 
     def start(self, arguments, *, ranks=None, per_host=1, btl="self,vader,weft", mca=None,
               each_rank=None, capabilities=True, mpirun=(), launch_from=None, wrapper=(),
-              environment=None, **settings):
+              environment=None, launcher=(), **settings):
         """Starts `exercise` with a string of arguments, or another program given as a list.
 
         A keyword that is not listed is a btl_weft_ variable; None leaves a variable unset.
         `each_rank` holds one dictionary of further MCA variables for each rank. `wrapper` is a
-        command that runs each rank, and `environment` adds to that of mpirun.
+        command that runs each rank, `launcher` is one that runs mpirun, and `environment` adds to
+        that of mpirun.
         """
         ranks = ranks or self.hosts * per_host
         # Without the last, mpirun pauses for seconds between the signals that end a failed job.
@@ -123,7 +128,8 @@ class Cluster:
             words.pop()
         else:
             words += ["-np", ranks, *program]
-        self._launches.append(Launch(self, [*self._enter, SCRIPT, *words], ranks, environment))
+        command = [*self._enter, *launcher, SCRIPT, *words]
+        self._launches.append(Launch(self, command, ranks, environment))
         return self._launches[-1]
 
     def run(self, arguments, **options):

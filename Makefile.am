@@ -21,6 +21,7 @@ include common/local.mk
 include common/backends/verbs/local.mk
 include component/local.mk
 include tools/tune/local.mk
+include tools/info/local.mk
 include tools/rawsock/local.mk
 include benchmarks/local.mk
 include benchmarks/verbs/local.mk

@@ -112,7 +112,7 @@ bool mca_btl_weft_is_named(void);
 
 /* --- btl_weft_names.c --- */
 
-void mca_btl_weft_warn_of_unknown_names(void);
+void mca_btl_weft_warn_of_unknown_names(void (*tell)(const char *message));
 
 /* --- btl_weft_counters.c --- */
 

@@ -1,5 +1,7 @@
 /* btl_weft_names.c: settings that are meant for Weft but misspelt. Open MPI ignores a name that
- * nobody registers, and offers no list of them, so its sources are read again here. */
+ * nobody registers, and offers no list of them, so its sources are read again here.
+ *
+ * weft-info has this file too, so it uses nothing else of the component. */
 #include <limits.h>
 #include <unistd.h>
 
@@ -10,6 +12,7 @@
 #define NAME_MAX_LENGTH 100
 
 static weft_text warned; /* the names, each between spaces */
+static void (*warn)(const char *message);
 
 static void check_name(const char *name, const char *value)
 {
@@ -32,8 +35,7 @@ static void check_name(const char *name, const char *value)
                   " is not a variable, and is ignored. The nearest is " WEFT_OPTION_PREFIX
                   "%s; ompi_info --param btl weft --level 9 lists all.",
                   weft_option_nearest(name + prefix)->name);
-    weft_tell_user(opal_process_info.nodename, mca_btl_weft_name(opal_proc_local_get()),
-                   text.string);
+    warn(text.string);
 }
 
 static void check_environment(void)
@@ -63,8 +65,9 @@ static void check_files(const char *variable)
         opal_util_keyval_parse(path, check_name);
 }
 
-void mca_btl_weft_warn_of_unknown_names(void)
+void mca_btl_weft_warn_of_unknown_names(void (*tell)(const char *message))
 {
+    warn = tell;
     check_environment();
     check_files("param_files");
     check_files("envar_file_prefix"); /* --tune */

@@ -119,12 +119,16 @@ void mca_btl_weft_await_turn(void)
         sleep(opal_process_info.my_local_rank == 0 ? 2 : 4);
 }
 
+static void tell(const char *message)
+{
+    weft_tell_user(opal_process_info.nodename, mca_btl_weft_name(opal_proc_local_get()), message);
+}
+
 static void refuse(const weft_text *why, bool *valid)
 {
     if (*valid)
         mca_btl_weft_await_turn();
-    weft_tell_user(opal_process_info.nodename, mca_btl_weft_name(opal_proc_local_get()),
-                   why->string);
+    tell(why->string);
     *valid = false;
 }
 
@@ -135,7 +139,7 @@ const weft_options *mca_btl_weft_read_variables(void)
     bool valid = true;
 
     if (OPAL_PROC_MY_NAME.vpid == 0 && mca_btl_weft.starts == 1)
-        mca_btl_weft_warn_of_unknown_names();
+        mca_btl_weft_warn_of_unknown_names(tell);
     for (const weft_option *option = weft_option_table; option->name; option++) {
         const char *value = written_value(option);
         if (value && weft_option_set(&options, option, value, &why) != WEFT_OK)

@@ -18,6 +18,7 @@ EXTRA_DIST += \
     tests/guest/hosts.py \
     tests/guest/pytest.ini \
     tests/guest/test_failover.py \
+    tests/guest/test_info.py \
     tests/guest/test_memory.py \
     tests/guest/test_no_device.py \
     tests/guest/test_scripts.py \

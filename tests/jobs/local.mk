@@ -4,6 +4,8 @@ EXTRA_DIST += \
     tests/jobs/harness/cluster.py \
     tests/jobs/harness/gate.py \
     tests/jobs/harness/hardship.py \
+    tests/jobs/harness/holder.py \
+    tests/jobs/harness/info.py \
     tests/jobs/harness/job.py \
     tests/jobs/harness/machine.py \
     tests/jobs/harness/mpi4py_rank.py \
@@ -11,6 +13,7 @@ EXTRA_DIST += \
     tests/jobs/harness/stranger.py \
     tests/jobs/harness/traffic.py \
     tests/jobs/harness/tuning.py \
+    tests/jobs/harness/user.py \
     tests/jobs/pytest.ini \
     tests/jobs/test_benchmarks.py \
     tests/jobs/test_checksum.py \
@@ -20,6 +23,8 @@ EXTRA_DIST += \
     tests/jobs/test_hardship.py \
     tests/jobs/test_imb.py \
     tests/jobs/test_installing.py \
+    tests/jobs/test_info.py \
+    tests/jobs/test_info_map.py \
     tests/jobs/test_lammps.py \
     tests/jobs/test_layouts.py \
     tests/jobs/test_messages.py \
@@ -36,6 +41,7 @@ EXTRA_DIST += \
     tests/jobs/test_programs.py \
     tests/jobs/test_processes.py \
     tests/jobs/test_progress.py \
+    tests/jobs/test_rawsock.py \
     tests/jobs/test_scale.py \
     tests/jobs/test_selection.py \
     tests/jobs/test_series.py \

@@ -1,0 +1,50 @@
+/* launcher.h: the only channel between the ranks: the launcher's store of published names. It needs
+ * none of the paths under test, and no BTL between hosts.
+ *
+ * Its calls block, so an alarm ends the process if one does not return. */
+#ifndef WEFT_INFO_LAUNCHER_H
+#define WEFT_INFO_LAUNCHER_H
+
+#include "common/base/bytes.h"
+#include "common/base/units.h"
+
+#define INFO_PULSE_EVERY (3 * WEFT_S)
+
+typedef struct {
+    unsigned rank;
+    unsigned size;
+    unsigned host_ranks;
+    bool leads; /* it is its host's first */
+} info_job;
+
+/* Whether a launcher started this process. */
+bool info_launcher_present(void);
+
+/* Initializes MPI. `patience` is for each later call. */
+info_job info_launcher_join(weft_time patience);
+
+/* Finalizes MPI, which waits for all ranks. One that `watches` over them waits only for a while. */
+void info_launcher_leave(bool watches);
+
+/* Every INFO_PULSE_EVERY, publishes that this rank is still at work. */
+void info_launcher_pulse(void);
+
+/* Whether a rank has done so more than `seen` times. Brings that up to date. */
+bool info_launcher_has_pulsed(unsigned rank, unsigned *seen);
+
+/* Stops the alarm, which each of the other calls winds up again. */
+void info_launcher_rest(void);
+
+/* A record is named by a word and two numbers, and is published once. */
+typedef struct {
+    const char *kind;
+    unsigned first;
+    unsigned second;
+} info_key;
+
+void info_launcher_publish(info_key key, weft_slice record);
+
+/* Returns the record, with a terminator after it, for free(); or NULL if it is not there yet. */
+void *info_launcher_look_up(info_key key, size_t *length);
+
+#endif

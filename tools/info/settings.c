@@ -1,0 +1,91 @@
+/* Which files count, their syntax and what overrides what are Open MPI's affair, so it is asked. */
+#include "tools/info/settings.h"
+
+#include <unistd.h>
+
+#include "component/btl_weft.h"
+
+#define OPTIONS_MAX 128
+
+bool info_settings_begin(void)
+{
+    int count = 0;
+    char **arguments = NULL;
+
+    return opal_init_util(&count, &arguments) == OPAL_SUCCESS;
+}
+
+void info_settings_end(void)
+{
+    opal_finalize_util();
+}
+
+/* As a string, since Open MPI's parser of numbers takes anything. NULL if it is not set. */
+static const char *written_value(const weft_option *option)
+{
+    /* Open MPI writes here until it is finalized. */
+    static char *values[OPTIONS_MAX];
+    size_t row = (size_t)(option - weft_option_table);
+    const mca_base_var_t *variable = NULL;
+
+    if (row >= OPTIONS_MAX)
+        return NULL;
+    int index = mca_base_var_register("opal", "btl", "weft", option->name, option->help,
+                                      MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0, OPAL_INFO_LVL_9,
+                                      MCA_BASE_VAR_SCOPE_READONLY, &values[row]);
+    if (mca_base_var_get(index, &variable) != OPAL_SUCCESS ||
+        variable->mbv_source == MCA_BASE_VAR_SOURCE_DEFAULT)
+        return NULL;
+    return values[row] ? values[row] : "";
+}
+
+static const char *expand(const char *folder)
+{
+    if (strcmp(folder, "SYSTEM_DEFAULT") == 0 || strcmp(folder, "SYS_DEFAULT") == 0)
+        return mca_base_system_default_path;
+    if (strcmp(folder, "USER_DEFAULT") == 0 || strcmp(folder, "USR_DEFAULT") == 0)
+        return mca_base_user_default_path;
+    return folder;
+}
+
+/* 5.0 writes the path as project@folder:folder;project@folder. */
+static void find_component(char *path)
+{
+    char *list = strdup(mca_base_component_path ? mca_base_component_path : "");
+    char *rest = list;
+
+    for (const char *word; (word = strsep(&rest, WEFT_OPEN_MPI_5 ? ":;@" : ":"));) {
+        const char *folder = expand(word);
+        if (folder && *folder && snprintf(path, PATH_MAX, "%s/mca_btl_weft.so", folder) > 0 &&
+            access(path, R_OK) == 0)
+            break;
+        *path = '\0';
+    }
+    free(list);
+}
+
+static weft_text misspelt;
+
+static void note_misspelt(const char *message)
+{
+    weft_text_add(&misspelt, "%s\n", message);
+}
+
+void info_settings_read(info_settings *settings)
+{
+    *settings = (info_settings){0};
+    weft_options_init(&settings->options);
+    for (const weft_option *option = weft_option_table; option->name; option++) {
+        const char *value = written_value(option);
+        weft_text why = {0};
+        if (!value)
+            continue;
+        weft_text_add(&settings->changed, WEFT_OPTION_PREFIX "%s=%.*s\n", option->name,
+                      (int)strcspn(value, "\r\n"), value);
+        if (weft_option_set(&settings->options, option, value, &why) != WEFT_OK)
+            weft_text_add(&settings->wrong, "%s%s", settings->wrong.length ? "\n" : "", why.string);
+    }
+    mca_btl_weft_warn_of_unknown_names(note_misspelt);
+    settings->misspelt = misspelt;
+    find_component(settings->component);
+}

@@ -61,7 +61,6 @@ def test_every_number_is_checked(cluster, tmp_path, source):
 def test_unknown_flag_ends_the_job(cluster):
     job = cluster.start("pingpong", flags="send,teleport").finish()
     assert job.status != 0
-    # Open MPI complains first, and 5.0 leaves a stray byte at the start of the next line.
     assert re.search('weft: .* btl_weft_flags is "send,teleport", but must be', job.stderr)
 
 

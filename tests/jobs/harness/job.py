@@ -48,7 +48,8 @@ class Report:
 
 class Job:
     def __init__(self, status, stdout, stderr, ranks, switch):
-        stderr = _LAUNCHER_RACE.sub("", stderr)
+        # The launcher of 5.0 ends each of its own messages with a stray byte.
+        stderr = _LAUNCHER_RACE.sub("", stderr.replace("\0", ""))
         self.status, self.stdout, self.stderr, self.ranks = status, stdout, stderr, ranks
         self._switch = switch
         self.payload = sum(map(int, re.findall(r"^ok \S+ bytes=(\d+)$", stdout, re.M)))

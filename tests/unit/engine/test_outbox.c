@@ -24,7 +24,7 @@ static void append(unit_fixture *unit, weft_outbox *outbox, model *stream)
     stream->end += WEFT_WIRE_PREFIX + length;
     assert_true(weft_outbox_append(
         outbox, unit->pool,
-        &(weft_outgoing){{{data, head}, {data + head, length - head}}, data[-1]}));
+        &(weft_outgoing){.parts = {{data, head}, {data + head, length - head}}, .tag = data[-1]}));
 }
 
 static void acknowledge(unit_fixture *unit, weft_outbox *outbox, model *stream)

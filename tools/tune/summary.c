@@ -96,6 +96,6 @@ void tune_summary_print_advice(FILE *file, const tune_summary *summary)
                     "file.\n",
                     name);
         if (getenv(exported.string))
-            fprintf(file, "Unset %s: it may override the file.\n", exported.string);
+            fprintf(file, "Unset %s: it would override the file.\n", exported.string);
     }
 }

@@ -166,7 +166,7 @@ static void add_sweep_value(tune_command *command, const char *text)
     if (value != WEFT_AUTO && option->type != WEFT_OPTION_WORD)
         snprintf(word->string, sizeof word->string, "%" PRIu64, value);
     else if (strlen(text) < sizeof word->string && !strpbrk(text, "\" \t\r\n"))
-        strcpy(word->string, text);
+        memcpy(word->string, text, strlen(text) + 1);
     else
         refuse("--sweep cannot take the value \"%s\": it is too long, or not one word.", text);
 }

@@ -48,7 +48,8 @@ void tune_summary_print_tables(FILE *file, const tune_summary *summary, const ch
 }
 
 /* Both series read only this much alike: NAME=VALUE with no space, comments on lines of their own,
- * and a line feed at the very end. */
+ * and a line feed at the very end. No line is blank: once an editor has saved it with CRLF, a blank
+ * one is an error. */
 void tune_summary_print_file(FILE *file, const void *context)
 {
     const tune_summary *summary = context;
@@ -64,11 +65,11 @@ void tune_summary_print_file(FILE *file, const void *context)
             FILE_FORMAT, cluster->hosts[0], cluster->hosts[1], date, TUNE_VERSION);
     tune_summary_print_tables(file, summary, "# ");
     for (tune_variable variable = 0; variable < TUNE_VARIABLES; variable++)
-        fprintf(file, "\n# %s\n" WEFT_OPTION_PREFIX "%s=%s\n", tune_variables[variable].meaning,
+        fprintf(file, "#\n# %s\n" WEFT_OPTION_PREFIX "%s=%s\n", tune_variables[variable].meaning,
                 tune_variables[variable].name,
                 tune_value_word(&summary->outcome.best, variable).string);
     if (cluster->others.length > 0)
-        fprintf(file, "\n# Not searched: these were yours, and held in every trial.\n%s",
+        fprintf(file, "#\n# Not searched: these were yours, and held in every trial.\n%s",
                 cluster->others.string);
 }
 

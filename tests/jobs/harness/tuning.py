@@ -46,5 +46,5 @@ def write_settings(path, **settings):
 def settings_in(path):
     """It must keep to the form that both series of Open MPI read."""
     text = path.read_text()
-    assert re.fullmatch(r"((#[ -~]*|\w+=\S+|)\n)+", text)
+    assert re.fullmatch(r"((#[ -~]*|\w+=\S+)\n)+", text)
     return dict(re.findall(r"^(\w+)=(.*)", text, re.M))

@@ -12,6 +12,7 @@ from pathlib import Path
 BELOW: dict[str, list[str]] = {
     "component": ["common/node", "Open MPI's internals"],
     "tools": ["common/node", "MPI"],
+    "tools/info": ["tools", "component"],  # it reads the settings as the component does
     "common/node": ["common/backends", "common/engine"],
     "common/backends": ["common/memory"],
     "common/engine": ["common/memory"],
@@ -28,7 +29,8 @@ def layer_of(path: str) -> str | None:
         return "Open MPI's internals"
     if path in ("mpi.h", "mpi-ext.h"):
         return "MPI"
-    folder = re.match(rf"(common/\w+|component|tools|{'|'.join(OUTSIDE_THE_LAYERS)})/", path)
+    folder = re.match(
+        rf"(common/\w+|component|tools/info|tools|{'|'.join(OUTSIDE_THE_LAYERS)})/", path)
     return folder[1] if folder else None
 
 

@@ -122,7 +122,7 @@ def test_wrong_setting_on_one_host_is_part_of_the_map(make_cluster, build):
 
 @FULL
 def test_ranks_of_one_host_report_it_once_with_a_tuning_file_applied(cluster, build, tmp_path):
-    (tmp_path / "weft.conf").write_text("btl_weft_eth_max_ranks = 2\n")
+    (tmp_path / "weft.conf").write_text("btl_weft_eth_max_ranks=2\n")
     _, report = survey(cluster, build, ranks=3, per_host=3,
                        mpirun=["--tune", tmp_path / "weft.conf"])
     [host] = report.hosts

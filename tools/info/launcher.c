@@ -27,8 +27,8 @@ static size_t last_words_length;
 static void on_alarm(int signal)
 {
     (void)signal;
-    while (write(STDERR_FILENO, last_words, last_words_length) < 0 && errno == EINTR)
-        continue;
+    ssize_t written = write(STDERR_FILENO, last_words, last_words_length);
+    (void)written;
     _exit(EXIT_FAILURE);
 }
 

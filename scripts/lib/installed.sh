@@ -17,8 +17,9 @@ case $2:$1 in
     echo "mpirun looks there by itself."
     ;;
 *)
-    echo "For mpirun to find it, add this line on every host to ~/.openmpi/mca-params.conf,"
-    echo "or for all users to ${4:-MPI-PREFIX/etc}/openmpi-mca-params.conf:"
+    echo "For mpirun to find it, add this on a line of its own, on every host, to"
+    # shellcheck disable=SC2088 # for the reader to expand
+    echo "~/.openmpi/mca-params.conf, or for all users to ${4:-MPI-PREFIX/etc}/openmpi-mca-params.conf:"
     echo
     echo "    mca_base_component_path = $1:SYSTEM_DEFAULT"
     ;;

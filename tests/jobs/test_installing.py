@@ -61,7 +61,9 @@ def test_install_for_all_users_runs_a_job(machine, origin, options):
         assert said[-1] == "mpirun looks there by itself."
     else:
         file = said[-3].split()[-1].rstrip(":")
-        machine.shell(f"test -f {file} && echo '{said[-1].strip()}' >>{file}", root=True)
+        # Debian's file does not end in a newline.
+        machine.shell(f"test -f {file} && printf '\\n%s\\n' '{said[-1].strip()}' >>{file}",
+                      root=True)
     assert any(name.endswith("/mca_btl_weft.so") for name in machine.added("usr"))
     assert_job_needs_no_source(machine)
 

@@ -48,10 +48,10 @@ install-data-hook:
 	@$(SHELL) $(top_srcdir)/scripts/lib/installed.sh '$(componentdir)' '$(MPI_VERSION)' \
 	    '$(MPI_COMPONENT_DIR)' '$(MPI_SYSCONF_DIR)' '$(prefix)'
 
-# Folders go only if they are now empty.
+# The component's folder stays: mca-params.conf may still name it, and Open MPI searches no further
+# than a folder that is missing.
 uninstall-hook:
-	@rmdir '$(DESTDIR)$(componentdir)' '$(DESTDIR)$(pkgdatadir)'/* '$(DESTDIR)$(pkgdatadir)' \
-	    2>/dev/null || true
+	@rmdir '$(DESTDIR)$(pkgdatadir)' 2>/dev/null || true
 
 dist-hook:
 	chmod -R u+w '$(distdir)'

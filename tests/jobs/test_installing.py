@@ -48,7 +48,8 @@ def test_install_in_a_home_folder_runs_a_job_by_the_line_that_it_prints(machine,
     assert_job_needs_no_source(machine)
 
     machine.shell("cd source && make uninstall")
-    assert machine.shell("cd weft && find ! -type d -o -name weft -o -name openmpi").stdout == ""
+    assert machine.shell("cd weft && find ! -type d -o -name weft").stdout == ""
+    machine.shell("mpirun --version")  # though the line is still there
 
 
 @FULL

@@ -75,10 +75,11 @@ def test_configure_says_what_is_missing(tmp_path, argument, cause, remedy):
 
 
 @pytest.mark.parametrize("file, header, allowed", [
-    ("tools/info/a.c", '"common/node/node.h"', True),
-    ("tools/info/a.c", "<mpi.h>", True),
-    ("tools/info/a.c", '"opal/mca/btl/btl.h"', False),
-    ("tools/info/a.c", '"component/compat.h"', False),
+    ("tools/tune/a.c", '"common/node/node.h"', True),
+    ("tools/tune/a.c", "<mpi.h>", True),
+    ("tools/tune/a.c", '"opal/mca/btl/btl.h"', False),
+    ("tools/tune/a.c", '"component/compat.h"', False),
+    ("tools/info/a.c", '"component/compat.h"', True),
     ("common/engine/a.c", '"common/base/list.h"', True),
     ("common/engine/a.c", '"common/backends/backend.h"', False),
     ("common/backends/udp/a.h", '"../../engine/engine.h"', False),

@@ -1,8 +1,20 @@
-EXTRA_DIST += docs/architecture.md docs/counters.md docs/failover.svg docs/mpi.md docs/performance.md \
-    docs/rails.md docs/variables.md docs/verbs.md docs/wire-format.md
-EXTRA_DIST += docs/contributing.md docs/installing.md
-
-EXTRA_DIST += docs/from-btl-tcp.md docs/limits.md
+EXTRA_DIST += \
+    docs/architecture.md \
+    docs/contributing.md \
+    docs/counters.md \
+    docs/failover.svg \
+    docs/from-btl-tcp.md \
+    docs/installing.md \
+    docs/limits.md \
+    docs/mpi.md \
+    docs/performance.md \
+    docs/rails.md \
+    docs/security.md \
+    docs/troubleshooting.md \
+    docs/tuning.md \
+    docs/variables.md \
+    docs/verbs.md \
+    docs/wire-format.md
 
 noinst_PROGRAMS += docs/variables
 docs_variables_SOURCES = docs/variables.c
@@ -11,4 +23,3 @@ docs_variables_LDADD = common/libweft.a
 .PHONY: update-docs
 update-docs: docs/variables
 	docs/variables >$(top_srcdir)/docs/variables.md
-EXTRA_DIST += docs/tuning.md

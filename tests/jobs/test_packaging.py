@@ -60,6 +60,18 @@ def test_tarball_holds_what_git_does(build, tmp_path_factory):
     assert [name for name in shipped - tracked - new if not re.fullmatch(GENERATED, name)] == []
 
 
+def test_readme_lists_every_page_and_every_link_leads_somewhere():
+    readme = SOURCE_DIR / "README.md"
+    pages = list(SOURCE_DIR.glob("docs/*.md"))
+    assert [page.name for page in pages if f"](docs/{page.name}) |" not in readme.read_text()] == []
+    for page in readme, *pages:
+        for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            anchors = [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings]
+            assert anchor in ["", *anchors], f"{page.name} links to {name}#{anchor}"
+
+
 @pytest.mark.parametrize("argument, cause, remedy", [
     ("--with-mpi={empty}", "Open MPI's mpicc is missing", "apt-get install libopenmpi-dev"),
     ("PKG_CONFIG_LIBDIR={empty}", "hwloc 2.0 or later is missing", "apt-get install libhwloc-dev"),

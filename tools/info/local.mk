@@ -29,4 +29,3 @@ weft_info_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(HWLOC_CFLAGS)
 weft_info_CFLAGS = $(AM_CFLAGS) $(OPAL_CFLAGS)
 # It asks libopen-pal for the user's settings, as the component does.
 weft_info_LDADD = common/libweft.a $(MPI_LIBS) -lopen-pal $(HWLOC_LIBS)
-EXTRA_DIST += docs/security.md docs/troubleshooting.md

@@ -55,9 +55,10 @@ unsigned weft_mtu_begin_round(weft_mtu_search *search, const weft_mtu *mtu,
     /* The longest first: a short queue drops the last. */
     for (unsigned i = 0; i < count; i++)
         sizes[i] = (uint16_t)(search->ceiling - span * i / count);
-    /* A check ends with a probe that should pass. If even that is lost, it has shown nothing. */
+    /* In a check, those that are just too long go between two that should pass. If either of those
+     * is lost it has shown nothing: a full queue may favour the first of a burst, or the last. */
     for (unsigned i = 1; search->checking && i < count; i++)
-        sizes[i] = (uint16_t)(mtu->current + (i + 1 < count));
+        sizes[i] = (uint16_t)(mtu->current + (i > 1 && i + 1 < count));
     search->checking = false;
     search->probes = (uint8_t)count;
     search->round_at = 0;

@@ -11,7 +11,7 @@
 
 #include "common/base/units.h"
 
-#define WEFT_MTU_PROBES 4 /* in a round */
+#define WEFT_MTU_PROBES 5 /* in a round */
 
 /* What an idle path keeps. */
 typedef struct {

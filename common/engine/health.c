@@ -49,8 +49,13 @@ static weft_time patience(const weft_path *path)
 {
     const weft_traffic *traffic = path->traffic;
     weft_time least = traffic->lossless ? weft_backoff(WEFT_LAZY_PING, traffic->unanswered) : 0;
+    /* Where the window has been cut, silence is more likely loss than a peer that computes, and a
+     * wait that grows as fast would outlast the congestion. */
+    bool congested = traffic->congestion.recovery_end > 0;
+    unsigned steps =
+        congested ? traffic->unanswered - traffic->unanswered / 3U : traffic->unanswered;
 
-    return weft_max(weft_rtt_ping_timeout(&path->rtt, traffic->unanswered), least);
+    return weft_max(weft_rtt_ping_timeout(&path->rtt, steps), least);
 }
 
 weft_time weft_health_deadline(const weft_activity *activity, const weft_path *path)

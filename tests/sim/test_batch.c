@@ -26,7 +26,9 @@ static void send_completes_only_once_the_backend_has_it(sim_world *world)
     sim_flow *flow = sim_start((sim_flow){SIM_MESSAGES, a, b, 4, .size = 8});
     sim_run_for(world, 9 * WEFT_MS);
     assert_int_equal(flow->completed, 0);
-    sim_run_for(world, 2 * WEFT_MS);
+    /* The link is free in a millisecond, the next try comes within another, and then they travel.
+     */
+    sim_run_for(world, 2 * WEFT_MS + 100 * WEFT_US);
     assert_int_equal(flow->done, 4);
     sim_settle(world);
 }

@@ -119,7 +119,9 @@ TEST(more_peers_than_connections_are_all_served)
         size_t theirs = 0;
         for (size_t i = 0; i < CROWD; i++)
             theirs += tcp_count(crowd[i]);
-        assert_in_range(process_holds().descriptors - before - theirs, 1, most);
+        /* The last of ours may just have given way. */
+        assert_int_equal(process_holds().descriptors - before - theirs, tcp_count(bench.tx));
+        assert_in_range(tcp_count(bench.tx), 0, most);
         bench_close_all();
     }
 }

@@ -177,10 +177,16 @@ static void *run_program(void *argument)
     is_program = true;
     for (unsigned round = 0; round < ROUNDS; round++) {
         const uint8_t *dice = unit_noise() + 200 * (number * ROUNDS + round);
+        /* On a busy machine bob's helper could otherwise beat his threads to every message. */
+        bool without_helper = number == 0 && round == POLLING;
+        if (without_helper)
+            weft_node_end_async(bob.node);
         for (unsigned i = 0; self == &alice && i < BATCH; i++)
             rank_send(self, &stress.sends[number][round * BATCH + i], (uint8_t)number,
                       dice[i] < 32 ? 20 * WEFT_KIB : dice[i], dice[i] % 4 > 0);
         take_part(self, round, dice);
+        if (without_helper)
+            weft_node_begin_async(bob.node);
     }
     return NULL;
 }

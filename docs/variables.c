@@ -21,6 +21,7 @@ static const char introduction[] =
     "| Written | Result |\n"
     "|---|---|\n"
     "| `64k`, `64K`, `64 KiB`, `0x10000` | 65536. A size may end in `k`, `m` or `g` |\n"
+    "| `300`, `300s`, `5m`, `5 min` | 300 seconds. A time may end in `s`, `m` or `h` |\n"
     "| `1`, `true`, `yes`, `on` | a switch is on |\n"
     "| `UDP, tcp` | case matters only in interface names, and space around a word never does |\n"
     "| quotes, a trailing `# comment`, CRLF line ends | dropped |\n"

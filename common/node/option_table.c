@@ -11,6 +11,10 @@
 /* Room for ob1's largest header and a little data. */
 #define FRAGMENT_MIN 128
 #define TIMEOUT_MAX  (UINT64_C(365) * 24 * 3600)
+/* As a threshold, this stands for never. */
+#define BYTES_MAX (SIZE_MAX > UINT32_MAX ? WEFT_MIB * WEFT_MIB : SIZE_MAX - 1)
+/* A large message that moves in shorter pieces takes so long that the job seems to hang. */
+#define PIECE_MIN WEFT_KIB
 
 const weft_option weft_option_table[] = {
     {OPTION(backends, LIST, "auto"), .level = 1,
@@ -58,9 +62,9 @@ const weft_option weft_option_table[] = {
     {OPTION(port_range, NUMBER, "65535"), .least = 1, .most = UINT16_MAX, .level = 2,
      .help = "How many ports from btl_weft_port_min may be used. Each rank on a host needs one of "
              "each protocol."},
-    {OPTION(connect_timeout, NUMBER, "20"), .most = TIMEOUT_MAX, .level = 3,
+    {OPTION(connect_timeout, SECONDS, "20"), .most = TIMEOUT_MAX, .level = 3,
      .help = "Seconds to look for a first path to a peer before the job aborts. 0 is never."},
-    {OPTION(peer_timeout, NUMBER, "300"), .most = TIMEOUT_MAX, .level = 3,
+    {OPTION(peer_timeout, SECONDS, "300"), .most = TIMEOUT_MAX, .level = 3,
      .help = "Seconds that a peer, once reached, may take no data before the job aborts. A rank "
              "that only computes still answers. 0 is never."},
     {OPTION(envelope_size, SIZE, "9000"), .least = WEFT_PACKET_MIN, .most = 63 * WEFT_KIB,
@@ -69,8 +73,7 @@ const weft_option weft_option_table[] = {
              "its headers; longer ones take several envelopes. On eth and udp the MTU lowers it."},
     {OPTION(envelope_count, NUMBER, "1024"), .least = 4, .most = 65536, .level = 4,
      .help = "Envelopes posted for eth and for udp on each interface, shared by all peers. It also "
-             "caps "
-             "the packets that one peer has in flight. Raise it if the report shows "
+             "caps the packets that one peer has in flight. Raise it if the report shows "
              "pool_overruns. For udp, net.core.rmem_max may lower it."},
     {OPTION(credit_window, SIZE, "1m"), .least = WEFT_KIB, .most = 256 * WEFT_MIB, .level = 5,
      .help = "Bytes of eager messages that one peer may send ahead of their delivery. It shrinks "
@@ -80,21 +83,21 @@ const weft_option weft_option_table[] = {
      .level = 5,
      .help = "Bytes of large messages that a rank asks for at once, over all its peers. No peer "
              "gets more than half."},
-    {OPTION(pin_threshold, SIZE, "auto"), .automatic = true, .most = SIZE_MAX - 1, .level = 4,
+    {OPTION(pin_threshold, SIZE, "auto"), .automatic = true, .most = BYTES_MAX, .level = 4,
      .help = "Bytes from which a large message is sent from the user's own pages, and not copied. "
              "auto is 128k for tcp and 64k for verbs."},
-    {OPTION(rcache_max_bytes, SIZE, "auto"), .automatic = true, .most = SIZE_MAX - 1, .level = 4,
+    {OPTION(rcache_max_bytes, SIZE, "auto"), .automatic = true, .most = BYTES_MAX, .level = 4,
      .help =
          "Bytes of the user's memory that verbs keeps registered between transfers. auto is what "
          "the limit on locked memory (ulimit -l) leaves beside the envelopes. 0 keeps nothing."},
-    {OPTION(tcp_threshold, SIZE, "128k"), .most = SIZE_MAX, .level = 5,
+    {OPTION(tcp_threshold, SIZE, "128k"), .most = BYTES_MAX, .level = 5,
      .help = "Bytes from which a large message takes tcp, where udp could carry it too."},
     {OPTION(tcp_max_connections, NUMBER, "auto"), .automatic = true, .least = 2, .most = 65536,
      .level = 5,
      .help = "The most TCP connections of a rank on one interface: half that it makes, and half "
              "that it accepts. Beyond that udp is used, or else connections take turns. auto "
              "shares out a quarter of the limit on open files."},
-    {OPTION(tcp_idle_timeout, NUMBER, "10"), .most = TIMEOUT_MAX, .level = 5,
+    {OPTION(tcp_idle_timeout, SECONDS, "10"), .most = TIMEOUT_MAX, .level = 5,
      .help =
          "Seconds after which an unused TCP connection or verbs queue pair is closed. 0 is never."},
     {OPTION(coalesce, SWITCH, "1"), .most = 1, .level = 5,
@@ -117,10 +120,10 @@ const weft_option weft_option_table[] = {
     {OPTION(max_send_size, SIZE, "124k"), .least = FRAGMENT_MIN, .most = WEFT_MESSAGE_MAX,
      .level = 4, .standard = true,
      .help = "Bytes in each later fragment of a large message that is not contiguous."},
-    {OPTION(get_limit, SIZE, "0"), .most = SIZE_MAX, .level = 4, .standard = true,
-     .help = "Bytes in one get. 0 is no limit."},
-    {OPTION(put_limit, SIZE, "0"), .most = SIZE_MAX, .level = 4, .standard = true,
-     .help = "Bytes in one put. 0 is no limit."},
+    {OPTION(get_limit, SIZE, "0"), .or_zero = true, .least = PIECE_MIN, .most = SIZE_MAX,
+     .level = 4, .standard = true, .help = "Bytes in one get. 0 is no limit."},
+    {OPTION(put_limit, SIZE, "0"), .or_zero = true, .least = PIECE_MIN, .most = SIZE_MAX,
+     .level = 4, .standard = true, .help = "Bytes in one put. 0 is no limit."},
     {OPTION(get_alignment, NUMBER, "0"), .most = 1, .level = 6, .standard = true,
      .help = "The alignment that a get needs. Weft needs none."},
     {OPTION(put_alignment, NUMBER, "0"), .most = 1, .level = 6, .standard = true,
@@ -132,7 +135,7 @@ const weft_option weft_option_table[] = {
          "puts. auto is never."},
     {OPTION(rdma_pipeline_send_length, SIZE, "0"), .most = 1024 * WEFT_MIB, .level = 4,
      .standard = true, .help = "Bytes of such a message that are sent in fragments, and not put."},
-    {OPTION(rdma_pipeline_frag_size, SIZE, "4m"), .least = 1, .most = SIZE_MAX, .level = 4,
+    {OPTION(rdma_pipeline_frag_size, SIZE, "4m"), .least = PIECE_MIN, .most = SIZE_MAX, .level = 4,
      .standard = true, .help = "Bytes in one put, where Open MPI moves a large message with puts."},
     {OPTION(flags, LIST, "send,inplace,put,get,atomics,fetching-atomics"), .level = 5,
      .standard = true,

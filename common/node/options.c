@@ -11,36 +11,16 @@
 #define PADDING  " \t\r\n\"'"
 #define WORD_MAX 64
 
-static const char *skip_space(const char *text)
-{
-    while (isspace((unsigned char)*text))
-        text++;
-    return text;
-}
+typedef struct {
+    const char *spellings; /* NULL in the row after the last */
+    uint64_t factor;
+} unit;
 
-/* Reads what Open MPI's parser reads, but fails where that one would guess. */
-static bool parse_number(const char *text, uint64_t *value)
-{
-    static const char units[] = "kmg";
-    char *end;
+static const unit binary_units[] = {
+    {"k,kb,kib", WEFT_KIB}, {"m,mb,mib", WEFT_MIB}, {"g,gb,gib", 1024 * WEFT_MIB}, {0}};
 
-    text = skip_space(text);
-    if (!isdigit((unsigned char)*text))
-        return false;
-    errno = 0;
-    *value = strtoull(text, &end, tolower((unsigned char)text[1]) == 'x' ? 16 : 10);
-    text = skip_space(end);
-
-    const char *unit = *text ? strchr(units, tolower((unsigned char)*text)) : NULL;
-    unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
-    if (errno != 0 || *value > UINT64_MAX >> shift)
-        return false;
-    *value <<= shift;
-    if (unit)
-        text +=
-            strncasecmp(text + 1, "ib", 2) == 0 ? 3 : 1 + (tolower((unsigned char)text[1]) == 'b');
-    return *skip_space(text) == '\0';
-}
+/* Open MPI's parser would make two months of "5m". */
+static const unit time_units[] = {{"s,sec", 1}, {"m,min", 60}, {"h", 3600}, {0}};
 
 /* How much of the text comes before any comment. */
 static size_t uncommented_length(const char *text)
@@ -64,6 +44,24 @@ static bool parse_word(const char *written, const char *words, uint64_t *value)
     return false;
 }
 
+/* Reads what Open MPI's parser reads, but fails where that one would guess. */
+static bool parse_number(const char *text, const unit *units, uint64_t *value)
+{
+    uint64_t unused;
+    char *end;
+
+    if (!isdigit((unsigned char)*text))
+        return false;
+    errno = 0;
+    *value = strtoull(text, &end, tolower((unsigned char)text[1]) == 'x' ? 16 : 10);
+    if (errno != 0 || !*end)
+        return errno == 0;
+    for (end += strspn(end, " \t"); units->spellings; units++)
+        if (parse_word(end, units->spellings, &unused))
+            return !__builtin_mul_overflow(*value, units->factor, value);
+    return false;
+}
+
 static bool parse_value(const weft_option *option, const char *written, uint64_t *value)
 {
     char text[WORD_MAX];
@@ -82,14 +80,18 @@ static bool parse_value(const weft_option *option, const char *written, uint64_t
         *value = WEFT_AUTO;
         return true;
     }
-    return parse_number(text, value) && *value >= option->least && *value <= option->most;
+    if (!parse_number(text, option->type == WEFT_OPTION_SECONDS ? time_units : binary_units, value))
+        return false;
+    return (*value >= option->least && *value <= option->most) || (*value == 0 && option->or_zero);
 }
 
 static void add_number(const weft_option *option, uint64_t value, weft_text *text)
 {
     bool size = option->type == WEFT_OPTION_SIZE && value > 0;
 
-    if (size && value % WEFT_MIB == 0)
+    if (size && value % (1024 * WEFT_MIB) == 0)
+        weft_text_add(text, "%" PRIu64 "g", value / (1024 * WEFT_MIB));
+    else if (size && value % WEFT_MIB == 0)
         weft_text_add(text, "%" PRIu64 "m", value / WEFT_MIB);
     else if (size && value % WEFT_KIB == 0)
         weft_text_add(text, "%" PRIu64 "k", value / WEFT_KIB);
@@ -104,9 +106,10 @@ static void add_range(const weft_option *option, uint64_t value, weft_text *text
         weft_text_add(text, "one of %s", option->words);
         return;
     }
-    weft_text_add(text, "%s", option->automatic ? "auto, or " : "");
+    weft_text_add(text, "%s%s", option->automatic ? "auto, or " : "",
+                  option->or_zero ? "0, or " : "");
     add_number(option, option->least, text);
-    if (option->most >= UINT32_MAX && value <= option->most) {
+    if ((option->most == UINT32_MAX || option->most == SIZE_MAX) && value <= option->most) {
         weft_text_add(text, " or more");
         return;
     }
@@ -154,6 +157,8 @@ weft_status weft_option_set(weft_options *options, const weft_option *option, co
     weft_text_add(why, ", but must be ");
     if (option->type == WEFT_OPTION_SIZE)
         weft_text_add(why, "a whole number of bytes, which may end in k, m or g: ");
+    else if (option->type == WEFT_OPTION_SECONDS)
+        weft_text_add(why, "a whole number of seconds, which may end in s, m or h: ");
     else if (option->type == WEFT_OPTION_NUMBER)
         weft_text_add(why, "a whole number: ");
     add_range(option, number, why);
@@ -238,9 +243,12 @@ const weft_option *weft_option_nearest(const char *name)
 {
     const weft_option *nearest = weft_option_table;
 
-    for (const weft_option *option = weft_option_table; option->name; option++)
+    for (const weft_option *option = weft_option_table; option->name; option++) {
+        if (strncasecmp(option->name, name, strlen(name)) == 0)
+            return option;
         if (edit_distance(name, option->name) < edit_distance(name, nearest->name))
             nearest = option;
+    }
     return nearest;
 }
 

@@ -80,6 +80,7 @@ typedef enum {
     WEFT_OPTION_LIST, /* words with commas between them */
     WEFT_OPTION_SIZE,
     WEFT_OPTION_NUMBER,
+    WEFT_OPTION_SECONDS,
     WEFT_OPTION_SWITCH,
     WEFT_OPTION_WORD, /* one of `words`, whose position is its value */
 } weft_option_type;
@@ -95,6 +96,7 @@ typedef struct {
     weft_option_type type;
     int level;      /* of ompi_info, from 1 to 9 */
     bool automatic; /* a size or a number that may also be "auto" */
+    bool or_zero;   /* a size that may also be 0, for no limit */
     bool standard;  /* every BTL has it, and Open MPI registers it */
 } weft_option;
 
@@ -127,7 +129,8 @@ weft_status weft_option_set(weft_options *options, const weft_option *option, co
 weft_status weft_options_check(const weft_options *options, size_t host_ranks, uint64_t memory,
                                weft_text *why);
 
-/* The option whose name takes the fewest edits to reach from `name`, which has no prefix. */
+/* The option whose name begins with `name`, or else takes the fewest edits to reach from it. `name`
+ * has no prefix. */
 const weft_option *weft_option_nearest(const char *name);
 
 /* Adds what the user wrote, in quotes, with bytes that would not show spelt out. */

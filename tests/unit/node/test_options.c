@@ -57,41 +57,56 @@ static void expect_each(const char *name, const char *const *spellings, uint64_t
 
 TEST(numbers_take_every_spelling)
 {
-    EXPECT("get_limit", 0, "0", "00", "0k", "0x0");
-    EXPECT("get_limit", 10, "10", "010", " 10", "10 ", "\t10\n", "0xa", "0XA");
-    EXPECT("get_limit", 2048, "2k", "2K", "2 k", "2kb", "2KB", "2KiB", "2kib ", "0x2k");
-    EXPECT("get_limit", 3 * WEFT_MIB, "3m", "3M", "3MB", "3MiB", "3072k");
-    EXPECT("get_limit", 1024 * WEFT_MIB, "1g", "1G", "1GiB");
+    EXPECT("tcp_threshold", 0, "0", "00", "0k", "0x0");
+    EXPECT("tcp_threshold", 10, "10", "010", " 10", "10 ", "\t10\n", "0xa", "0XA");
+    EXPECT("tcp_threshold", 2048, "2k", "2K", "2 k", "2kb", "2KB", "2KiB", "2kib ", "0x2k");
+    EXPECT("tcp_threshold", 3 * WEFT_MIB, "3m", "3M", "3MB", "3MiB", "3072k");
+    EXPECT("tcp_threshold", 1024 * WEFT_MIB, "1g", "1G", "1GiB");
 }
 
 TEST(numbers_are_never_guessed)
 {
-    EXPECT("get_limit", REFUSED, "", " ", "k", "-1", "+1", "1.5k", "1e3", "1,000", "1 2", "0x",
+    EXPECT("tcp_threshold", REFUSED, "", " ", "k", "-1", "+1", "1.5k", "1e3", "1,000", "1 2", "0x",
            "1x", "1kk", "1ki", "1kbb", "1t", "12abc", "true", "18446744073709551616",
            "17179869184g");
 }
 
+TEST(time_takes_units_of_time_and_none_of_size)
+{
+    EXPECT("peer_timeout", 300, "300", "300s", "300 sec", "5m", "5M", "5 min");
+    EXPECT("connect_timeout", 7200, "2h");
+    EXPECT("tcp_idle_timeout", REFUSED, "1k", "5mb", "500ms", "1.5h", "1m30s", "8761h");
+}
+
+TEST(absurd_sizes_are_refused)
+{
+    EXPECT("pin_threshold", REFUSED, "1025g");
+    EXPECT("tcp_threshold", REFUSED, "99999999g");
+    EXPECT("rcache_max_bytes", REFUSED, "99999999g");
+    EXPECT("get_limit", REFUSED, "1", "1023");
+    EXPECT("get_limit", 0, "0");
+    EXPECT("get_limit", SIZE_MAX, "18446744073709551615"); /* btl/tcp's */
+}
+
 TEST(what_a_file_leaves_around_a_value_is_dropped)
 {
-    EXPECT("get_limit", 2048, "2k\r", "2k \t\r", "\"2k\"", "'2k'\r", "2k # small, for now");
+    EXPECT("tcp_threshold", 2048, "2k\r", "2k \t\r", "\"2k\"", "'2k'\r", "2k # small, for now");
     EXPECT("report", 1, "\"on\"", "1\t#why");
-    EXPECT("get_limit", REFUSED, "# 2k", "2#k", "\"\"", "\r", "\"1,000\"",
+    EXPECT("tcp_threshold", REFUSED, "# 2k", "2#k", "\"\"", "\r", "\"1,000\"",
            "00000000000000000000000000000000000000000000000000000000000000001");
 }
 
 TEST(refusal_spells_out_bytes_that_would_not_show)
 {
-    assert_int_equal(set(row_named("get_limit"), "64\xc2\xa0k\r"), REFUSED);
+    assert_int_equal(set(row_named("tcp_threshold"), "64\xc2\xa0k\r"), REFUSED);
     assert_contains(why.string, "is \"64\\xc2\\xa0k\", but");
 }
 
 TEST(nearest_name_is_found)
 {
-    static const char *const pairs[][2] = {{"backend", "backends"},
-                                           {"eager-limit", "eager_limit"},
-                                           {"IF_INCLUDE", "if_include"},
-                                           {"if_exlcude", "if_exclude"},
-                                           {"port_min_v4", "port_min"}};
+    static const char *const pairs[][2] = {
+        {"backend", "backends"},      {"eager-limit", "eager_limit"}, {"eager", "eager_limit"},
+        {"IF_INCLUDE", "if_include"}, {"if_exlcude", "if_exclude"},   {"port_min_v4", "port_min"}};
 
     for (size_t i = 0; i < WEFT_COUNT_OF(pairs); i++)
         assert_string_equal(weft_option_nearest(pairs[i][0])->name, pairs[i][1]);
@@ -213,7 +228,10 @@ TEST(refusal_names_the_variable_the_value_and_the_range)
     expect_refusal("credit_window", "1g", " 1k to 256m.");
     expect_refusal("port_min", "http", "a whole number: 0 to 65535.");
     expect_refusal("report", "maybe", " 0 or 1.");
-    expect_refusal("rdma_pipeline_frag_size", "0", " 1 or more.");
+    expect_refusal("rdma_pipeline_frag_size", "0", " 1k or more.");
+    expect_refusal("put_limit", "8", ": 0, or 1k or more.");
+    expect_refusal("pin_threshold", "-1", "auto, or 0 to 1024g.");
+    expect_refusal("peer_timeout", "long", "seconds, which may end in s, m or h: 0 to ");
     expect_refusal("wait", "block", "must be one of spin, sleep.");
     expect_refusal("tcp_max_connections", "1", "auto, or 2 to 65536.");
 }
@@ -243,6 +261,8 @@ int test_options(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_take_every_spelling),
         cmocka_unit_test(numbers_are_never_guessed),
+        cmocka_unit_test(time_takes_units_of_time_and_none_of_size),
+        cmocka_unit_test(absurd_sizes_are_refused),
         cmocka_unit_test(what_a_file_leaves_around_a_value_is_dropped),
         cmocka_unit_test(refusal_spells_out_bytes_that_would_not_show),
         cmocka_unit_test(nearest_name_is_found),

@@ -58,7 +58,7 @@ def test_help_and_the_manual_page_have_the_same_options(tune):
     ("--output -- mpirun", "--output needs a value"),
     ("-o a,b mpirun", "comma"),
     ("--rounds 2 mpirun", "--rounds goes with --sweep"),
-    ("--sweep eagre_limit mpirun", 'no variable "eagre_limit"'),
+    ("--sweep eagre_limit mpirun", 'no variable "eagre_limit". The nearest is eager_limit.'),
     ("--sweep eager_limit=1k,lots mpirun", 'btl_weft_eager_limit is "lots"'),
     ("--sweep credit_window mpirun", "needs values"),
     ("--host a,b --force", "--force is an option of weft-tune"),
@@ -153,11 +153,12 @@ def test_sweep_alternates_and_gives_a_row_for_each_value(tune, folder, launcher)
 @pytest.mark.parametrize("script, causes", [
     (None, ['cannot run "broken"']),
     ("echo no route to b >&2; exit 7", ["failed with status 7", "no route to b"]),
+    ("echo weft: a, rank 0: no way >&2; exit 1", ["Weft has said why", "no way"]),
     ("kill -KILL $$", ["failed with signal 9"]),
     ("head -c 300000 /dev/zero | tr '\\0' x", ["no result from the trial", "--verbose shows all"]),
     ('case "$*" in *check) exec mpirun "$@";; esac; echo b is down; exit 1',
      ["keep failing", "b is down"]),
-], ids=["missing", "fails", "killed", "runs-no-trial", "stops-working"])
+], ids=["missing", "fails", "is-refused", "killed", "runs-no-trial", "stops-working"])
 def test_launcher_that_fails_is_explained(tune, folder, launcher, script, causes):
     if script:
         write_script(launcher.with_name("broken"), f"#!/bin/sh\n{script}\n")

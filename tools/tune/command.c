@@ -183,9 +183,8 @@ static void parse_sweep(tune_command *command, const char *text)
     snprintf(word, sizeof word, "%.*s", (int)strcspn(text, "="), text);
     command->swept = tune_option_named(word);
     if (!command->swept)
-        refuse("Weft has no variable \"%s\". Those searched are envelope_size, envelope_count, "
-               "eager_limit, tcp_threshold and pin_threshold.",
-               word);
+        refuse("Weft has no variable \"%s\". The nearest is %s.", word,
+               weft_option_nearest(word)->name);
 
     tune_variable variable = tune_variable_named(word);
     if (list) {

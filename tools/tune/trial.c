@@ -50,9 +50,26 @@ void tune_trials_tell(tune_trials *trials, const char *format, ...)
     fprintf(stderr, "%4.0f s  %s\n", tune_trials_seconds(trials), line);
 }
 
-/* The standard variables are left out, since Open MPI alters them to suit each other. */
-static void take_other(const weft_option *option, const char *text, weft_text *others)
+/* Without a file's quotes and comments, and without spaces, at which Open MPI 5 ends a value. */
+static weft_text bare_words(const char *list)
 {
+    weft_text words = {0};
+    char word[sizeof words.string];
+
+    while (weft_option_next_word(&list, word, sizeof word)) {
+        weft_text_add(&words, "%s", words.length > 0 ? "," : "");
+        for (const char *at = word; *at; at++)
+            if (!isspace((unsigned char)*at))
+                weft_text_add(&words, "%c", *at);
+    }
+    return words;
+}
+
+/* The standard variables are left out, since Open MPI alters them to suit each other. */
+static void take_other(const weft_option *option, const char *written, weft_text *others)
+{
+    const weft_text words = bare_words(written);
+    const char *text = words.string;
     weft_text line = {0};
     uint64_t value;
     uint64_t initial;
@@ -64,11 +81,7 @@ static void take_other(const weft_option *option, const char *text, weft_text *o
             : !tune_parse_value(option, text, &value, &line) ||
                   !tune_parse_value(option, option->initial, &initial, &line) || value == initial)
         return;
-    weft_text_add(&line, WEFT_OPTION_PREFIX "%s=", option->name);
-    /* Open MPI 5 ends a value at a space. */
-    for (; *text; text++)
-        if (!isspace((unsigned char)*text))
-            weft_text_add(&line, "%c", *text);
+    weft_text_add(&line, WEFT_OPTION_PREFIX "%s=%s", option->name, text);
     if (others->length + line.length + 2 < sizeof others->string)
         weft_text_add(others, "%s\n", line.string);
 }
@@ -206,6 +219,8 @@ void tune_trials_explain(tune_trials *trials)
         tune_complain("%s ended with no result from the trial. Its arguments must name no "
                       "program, and must leave the output of ranks on standard output.",
                       launcher);
+    else if (strstr(output->string, " weft: "))
+        tune_complain("%s failed, and Weft has said why.", launcher);
     else
         tune_complain("%s failed with %s %d. It must be able to start %s on every host.", launcher,
                       exit.how == TUNE_KILLED ? "signal" : "status", exit.code, trials->program);

@@ -13,7 +13,8 @@ say() { printf 'weft-tune-trial: %s\n' "$@"; }
 case "$* " in
 *" check ") say "setting envelope_size 512" "setting envelope_count 16" carried \
     "setting eager_limit 4096" "setting tcp_threshold 0" "setting pin_threshold 1m" \
-    "setting if_include r0, 10.1.0.0/24" "setting report 1" "setting wait spin" ;;
+    "setting if_include 'r0, 10.1.0.0/24' # quick" "setting report 1" "setting wait spin" \
+    "setting backends auto # for now" ;;
 *" envelope_size=4k "* | *" envelope_size=4096 "*) echo "no such luck"; exit 3 ;;
 esac
 case "$* " in

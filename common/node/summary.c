@@ -17,9 +17,9 @@ static void report_device(const weft_node *node, const weft_device *device)
 
     weft_text_add(&text, "device ");
     weft_report_add_address(device, &device->address, &text);
-    weft_text_add(&text, " envelope_size=%" PRIu32 " envelope_count=%" PRIu32,
-                  device->carrier.max_packet,
-                  device->envelopes ? device->envelopes : device->carrier.capacity);
+    weft_text_add(&text, " envelope_size=%" PRIu32, device->carrier.max_packet);
+    if (weft_tally_envelopes(device) > 0)
+        weft_text_add(&text, " envelope_count=%" PRIu32, weft_tally_envelopes(device));
     weft_report(node, &text);
 }
 

@@ -25,6 +25,12 @@ void weft_node_tally(weft_node *node, weft_tally *tally)
     pthread_mutex_unlock(&node->lock);
 }
 
+uint32_t weft_tally_envelopes(const weft_device *device)
+{
+    return device->envelopes || device->carrier.lossless ? device->envelopes
+                                                         : device->carrier.capacity;
+}
+
 const char *weft_backend_name(size_t row)
 {
     return weft_backends[row] ? weft_backends[row]->name : NULL;

@@ -4,6 +4,7 @@
 
 #include <net/if.h>
 
+#include "common/backends/backend.h"
 #include "common/base/counters.h"
 #include "common/node/node.h"
 
@@ -23,6 +24,9 @@ typedef struct {
 
 /* Its time grows with the number of peers. */
 void weft_node_tally(weft_node *node, weft_tally *tally);
+
+/* How many envelopes the device has posted. 0 for a stream, which needs none. */
+uint32_t weft_tally_envelopes(const weft_device *device);
 
 /* The name of a row of the table of backends, or NULL past its end. */
 const char *weft_backend_name(size_t row);

@@ -12,7 +12,7 @@ def counter_names():
 
 
 @pytest.mark.sanitize
-def test_tool_reads_the_counters_through_mpi_t_from_before_init_until_after_finalize(cluster, build):
+def test_tool_reads_the_counters_through_mpi_t_from_before_init_to_after_finalize(cluster, build):
     job = cluster.run([build / "tests/mpi/counters"])
     job.assert_carried_by("auto")
     during, after = [{}, {}], [{}, {}]
@@ -55,6 +55,7 @@ def test_report_has_no_advice_for_a_job_that_the_defaults_suit(cluster):
     job = cluster.run("--size 1000 --count 200 pingpong")
     job.assert_carried_by("auto")
     assert "advice" not in job.stderr
+    assert not hasattr(job.reports[0].device("r0", "tcp"), "envelope_count"), "tcp posts none"
 
 
 def test_manual_lists_every_counter():

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import SOURCE_DIR, call, info
+from harness import OPEN_MPI_5, SOURCE_DIR, call, info
 
 POWERLESS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
@@ -95,6 +95,22 @@ def test_settings_come_from_files_and_the_environment(ask, build, tmp_path):
     assert host.component is None
     assert any("The nearest is btl_weft_port_min" in warning for warning in host.warnings)
     assert any("component path" in warning for warning in host.warnings)
+
+
+def test_what_keeps_weft_out_of_a_job_is_named(ask, build, tmp_path):
+    def warnings(btl, path=build):
+        (tmp_path / "conf").write_text(f"btl = {btl}\nmca_base_component_path = {path}\n")
+        wrapper = ["env", "-u", "OMPI_MCA_mca_base_component_path",
+                   f"OMPI_MCA_mca_base_param_files={tmp_path}/conf"]
+        return ask("--json", wrapper=wrapper, envelope_count=16).warnings
+
+    assert warnings("^tcp") == warnings("self,weft") == []
+    for btl in "self,tcp", "^tcp,weft":
+        [warning] = warnings(btl)
+        assert f'btl is "{btl}", so jobs will not use Weft' in warning
+    if not OPEN_MPI_5:
+        [warning] = warnings("self,weft", f"{tmp_path}/gone:{build}")
+        assert re.match(f"{tmp_path}/gone, .* searches no further", warning)
 
 
 def test_what_would_end_a_job_is_an_error(ask):

@@ -120,6 +120,13 @@ def test_wrong_setting_on_one_host_is_part_of_the_map(make_cluster, build):
     assert [pair.state for pair in report.pairs] == ["unreachable", "connected", "unreachable"]
 
 
+def test_wrong_setting_is_not_blamed_on_the_network(cluster, build):
+    job = cluster.start([build / "weft-info"], btl="self,tcp", backends="pigeon").finish()
+    assert job.status == 1
+    assert 'all: warning: Open MPI\'s variable btl is "self,tcp"' in job.stdout
+    assert job.stdout.endswith("FAILED: no job can use 2 of the 2 hosts. See ERROR under Hosts.\n")
+
+
 @FULL
 def test_ranks_of_one_host_report_it_once_with_a_tuning_file_applied(cluster, build, tmp_path):
     (tmp_path / "weft.conf").write_text("btl_weft_eth_max_ranks=2\n")

@@ -139,19 +139,20 @@ static void check_socket_buffers(info_host *host)
     for (size_t i = 0; i < host->devices.count; i++) {
         const weft_device *device = host->devices.items[i];
         if (device->backend == &weft_backend_udp && !device->rail.loopback &&
-            info_envelopes(device) < (worst ? info_envelopes(worst) : wanted))
+            weft_tally_envelopes(device) < (worst ? weft_tally_envelopes(worst) : wanted))
             worst = device;
     }
     if (!worst)
         return;
     /* The kernel reports twice what it allowed. */
     getsockopt(worst->fd, SOL_SOCKET, SO_RCVBUF, &granted, &(socklen_t){sizeof granted});
-    uint64_t enough = weft_power_of_two((uint64_t)granted / 2 * wanted / info_envelopes(worst));
+    uint64_t enough =
+        weft_power_of_two((uint64_t)granted / 2 * wanted / weft_tally_envelopes(worst));
     weft_text_add(&host->warnings,
                   "socket buffers are small: udp on %s gets %" PRIu32 " of %zu envelopes, which "
                   "limits its bandwidth. As root: sysctl -w net.core.rmem_max=%" PRIu64
                   " net.core.wmem_max=%" PRIu64 "\n",
-                  worst->rail.name, info_envelopes(worst), wanted, enough, enough);
+                  worst->rail.name, weft_tally_envelopes(worst), wanted, enough, enough);
 }
 
 static void check_locked_memory(info_host *host)
@@ -216,13 +217,9 @@ void info_host_open(info_host *host, const info_settings *settings, size_t ranks
     *host = (info_host){.settings = settings,
                         .ranks = ranks,
                         .error = settings->wrong,
-                        .warnings = settings->misspelt};
+                        .warnings = settings->warnings};
     gethostname(host->name, sizeof host->name - 1);
     weft_rcache_init(&host->cache, &host->counters);
-    if (!*settings->component)
-        weft_text_add(&host->warnings,
-                      "mca_btl_weft.so is not on Open MPI's component path, so jobs will not use "
-                      "Weft. Export OMPI_MCA_mca_base_component_path=ITS-FOLDER:SYSTEM_DEFAULT.\n");
     if (host->error.length > 0)
         return;
 

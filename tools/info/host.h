@@ -3,6 +3,7 @@
 #define WEFT_INFO_HOST_H
 
 #include "common/node/devices.h"
+#include "common/node/tally.h"
 #include "tools/info/settings.h"
 
 typedef enum {
@@ -43,10 +44,5 @@ typedef struct {
 void info_host_open(info_host *host, const info_settings *settings, size_t ranks,
                     weft_device_hooks hooks);
 void info_host_close(info_host *host);
-
-static inline uint32_t info_envelopes(const weft_device *device)
-{
-    return device->envelopes ? device->envelopes : device->carrier.capacity;
-}
 
 #endif

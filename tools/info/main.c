@@ -163,8 +163,10 @@ int main(int argc, char **argv)
 {
     arguments chosen = parse_arguments(argc, argv);
 
-    if (info_launcher_present())
+    if (info_launcher_present()) {
+        info_settings_keep_btls();
         return take_part(&chosen);
+    }
     if (!info_settings_begin())
         info_die("Open MPI cannot read its settings. Check that ompi_info runs.");
     int status = check_host(&chosen, 1);

@@ -370,19 +370,27 @@ static void print_conclusion(FILE *out, const info_map *map)
 {
     entries cut = {info_allocate(map->count * map->count / 2, sizeof(entry)), 0};
     bool strangers = false;
+    size_t failed = 0;
     weft_text text = {0};
 
     INFO_EACH_PAIR (map, first, second) {
         const info_pair *pair = info_map_pair(map, first, second);
+        if (map->hosts[first].failed || map->hosts[second].failed)
+            continue;
         if (pair->checked && info_pair_working(pair) == 0)
             cut.items[cut.count++] = (entry){NULL, first, second};
         strangers |= pair->checked && pair->count == 0;
     }
     fputc('\n', out);
-    for (size_t i = 0; i < map->count; i++)
+    for (size_t i = 0; i < map->count; i++) {
+        failed += map->hosts[i].failed;
         if (map->hosts[i].lost)
             fprintf(out, "FAILED: %s stopped answering through the launcher. Check that host.\n",
                     map->hosts[i].name);
+    }
+    if (failed > 0)
+        fprintf(out, "FAILED: no job can use %zu of the %zu hosts. See ERROR under Hosts.\n",
+                failed, map->count);
     if (cut.count > 0) {
         weft_text_add(&text, "no path between ");
         add_pairs(&text, map, cut);

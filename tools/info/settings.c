@@ -7,12 +7,31 @@
 
 #define OPTIONS_MAX 128
 
+static char *btls; /* the user's choice among them, or NULL */
+static weft_text misspelt;
+
+static void note_misspelt(const char *message)
+{
+    weft_text_add(&misspelt, "%s\n", message);
+}
+
+void info_settings_keep_btls(void)
+{
+    const char *list = getenv(OPAL_MCA_PREFIX "btl");
+
+    btls = list ? strdup(list) : NULL;
+}
+
 bool info_settings_begin(void)
 {
     int count = 0;
     char **arguments = NULL;
 
-    return opal_init_util(&count, &arguments) == OPAL_SUCCESS;
+    if (opal_init_util(&count, &arguments) != OPAL_SUCCESS)
+        return false;
+    mca_base_var_register("opal", "btl", NULL, NULL, "The BTLs to use", MCA_BASE_VAR_TYPE_STRING,
+                          NULL, 0, 0, OPAL_INFO_LVL_9, MCA_BASE_VAR_SCOPE_READONLY, &btls);
+    return true;
 }
 
 void info_settings_end(void)
@@ -48,27 +67,54 @@ static const char *expand(const char *folder)
     return folder;
 }
 
-/* 5.0 writes the path as project@folder:folder;project@folder. */
-static void find_component(char *path)
+/* 5.0 writes the path as project@folder:folder;project@folder. 4.1 gives up at a missing folder. */
+static void find_component(info_settings *settings)
 {
     char *list = strdup(mca_base_component_path ? mca_base_component_path : "");
     char *rest = list;
+    char path[PATH_MAX];
+    bool cut_short = false;
 
     for (const char *word; (word = strsep(&rest, WEFT_OPEN_MPI_5 ? ":;@" : ":"));) {
         const char *folder = expand(word);
-        if (folder && *folder && snprintf(path, PATH_MAX, "%s/mca_btl_weft.so", folder) > 0 &&
-            access(path, R_OK) == 0)
+        if (!folder || !*folder)
+            continue;
+        cut_short = !WEFT_OPEN_MPI_5 && rest && *rest && access(folder, R_OK) != 0;
+        if (cut_short) {
+            weft_text_add(&settings->warnings,
+                          "%.300s, on Open MPI's component path, cannot be read, and Open MPI "
+                          "searches no further. Take it out of mca_base_component_path.\n",
+                          folder);
             break;
-        *path = '\0';
+        }
+        snprintf(path, sizeof path, "%s/mca_btl_weft.so", folder);
+        if (!*settings->component && access(path, R_OK) == 0)
+            memcpy(settings->component, path, sizeof path);
     }
     free(list);
+    if (!*settings->component && !cut_short)
+        weft_text_add(&settings->warnings,
+                      "mca_btl_weft.so is not on Open MPI's component path, so jobs will not use "
+                      "Weft. Export OMPI_MCA_mca_base_component_path=ITS-FOLDER:SYSTEM_DEFAULT.\n");
 }
 
-static weft_text misspelt;
-
-static void note_misspelt(const char *message)
+static void check_btls(weft_text *warnings)
 {
-    weft_text_add(&misspelt, "%s\n", message);
+    const char *list = btls ? btls + strspn(btls, " ") : "";
+    bool excluding = *list == '^';
+    bool named = false;
+    char word[8];
+
+    if (!*list)
+        return;
+    for (list += strspn(list, "^"); weft_option_next_word(&list, word, sizeof word);)
+        named |= strcmp(word, "weft") == 0;
+    if (named != excluding)
+        return;
+    weft_text_add(warnings, "Open MPI's variable btl is ");
+    weft_option_quote(btls, warnings);
+    weft_text_add(warnings, ", so jobs will not use Weft. Give mpirun --mca btl self,%s,weft.\n",
+                  WEFT_OPEN_MPI_5 ? "sm" : "vader");
 }
 
 void info_settings_read(info_settings *settings)
@@ -86,6 +132,7 @@ void info_settings_read(info_settings *settings)
             weft_text_add(&settings->wrong, "%s%s", settings->wrong.length ? "\n" : "", why.string);
     }
     mca_btl_weft_warn_of_unknown_names(note_misspelt);
-    settings->misspelt = misspelt;
-    find_component(settings->component);
+    settings->warnings = misspelt;
+    find_component(settings);
+    check_btls(&settings->warnings);
 }

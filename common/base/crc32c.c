@@ -50,8 +50,12 @@ __attribute__((target("sse4.2"))) static uint32_t crc_sse42(uint32_t crc, const 
     for (; length >= 8; in += 8, length -= 8)
         wide = _mm_crc32_u64(wide, weft_peek(in, 8));
     crc = (uint32_t)wide;
-    for (; length > 0; in++, length--)
-        crc = _mm_crc32_u8(crc, *in);
+    if (length & 4)
+        crc = _mm_crc32_u32(crc, (uint32_t)weft_peek(in, 4));
+    if (length & 2)
+        crc = _mm_crc32_u16(crc, (uint16_t)weft_peek(in + (length & 4), 2));
+    if (length & 1)
+        crc = _mm_crc32_u8(crc, in[length - 1]);
     return ~crc;
 }
 #endif

@@ -238,6 +238,19 @@ size_t weft_batch_add(weft_batch *batch, weft_content content, weft_source *sour
     return done;
 }
 
+bool weft_batch_add_only(weft_batch *batch, weft_path *path, uint64_t offset, weft_slice payload)
+{
+    if (payload.length > weft_batch_room(batch, path, WEFT_CONTENT_MESSAGES) ||
+        !weft_flight_reserve(&path->traffic->flight, &batch->engine->pool, 1))
+        return false;
+    batch->path = path;
+    batch->left = UINT64_MAX;
+    batch->is_striped = false;
+    batch->max_long = 0;
+    add_packet(batch, WEFT_CONTENT_MESSAGES, NULL, offset, payload);
+    return true;
+}
+
 /* The record of the latest packet, if it is a mere ping that may be sent again as it is. */
 static weft_sent *repeatable_ping(weft_traffic *traffic)
 {

@@ -63,6 +63,10 @@ bool weft_batch_open(const weft_batch *batch);
 size_t weft_batch_add(weft_batch *batch, weft_content content, weft_source *source, uint64_t offset,
                       weft_slice payload);
 
+/* In place of aiming and adding: the only packet, with this much of the messages. The window has
+ * room. False if it does not fit. */
+bool weft_batch_add_only(weft_batch *batch, weft_path *path, uint64_t offset, weft_slice payload);
+
 /* Adds the only packet, which has no payload and ignores the congestion window. A ping and a close
  * ask for an answer at once. */
 void weft_batch_add_bare(weft_batch *batch, bool ping, bool close);

@@ -237,6 +237,10 @@ void weft_sources_abandon(weft_engine *engine, weft_activity *activity);
 /* Sends what the peer's windows allow. After a fair share it leaves the activity ready instead. */
 void weft_transmit(weft_engine *engine, weft_activity *activity, weft_time now);
 
+/* The short way for a message that is alone in the backlog, when the quick path's window has room.
+ * False, having done nothing, if it takes more than one packet or there is more to be done. */
+bool weft_transmit_tiny(weft_engine *engine, weft_activity *activity, weft_time now);
+
 /* Sends a ping of this size. False if the backend has no room. */
 bool weft_transmit_padded(weft_engine *engine, weft_activity *activity, weft_path *path,
                           uint16_t size, bool is_probe, weft_time now);

@@ -152,7 +152,8 @@ bool weft_engine_try_send(weft_engine *engine, weft_peer *peer, const weft_outgo
     if (may_hold)
         weft_burst_note(&activity->burst, &engine->burst, false, now);
     activity->active_at = now;
-    weft_transmit(engine, activity, now);
+    if (!weft_transmit_tiny(engine, activity, now))
+        weft_transmit(engine, activity, now);
     return true;
 }
 

@@ -40,6 +40,12 @@ uint64_t weft_ranges_add(weft_ranges *ranges, weft_pool *pool, uint64_t start, u
     if (start >= end)
         return 0;
 
+    /* Most often it carries on where the last range ends. */
+    if (ranges->count > 0 && ranges->items[ranges->count - 1].end == start) {
+        ranges->items[ranges->count - 1].end = end;
+        return end - start;
+    }
+
     /* Items [first, after) touch the new range, and become one with it. */
     uint32_t after = ranges->count;
     while (after > 0 && ranges->items[after - 1].start > end)

@@ -248,3 +248,22 @@ WEFT_FAST_PATH void weft_transmit(weft_engine *engine, weft_activity *activity, 
         if (path->traffic)
             send_bare(engine, activity, path, now);
 }
+
+WEFT_FAST_PATH bool weft_transmit_tiny(weft_engine *engine, weft_activity *activity, weft_time now)
+{
+    weft_outbox *outbox = &activity->outboxes[WEFT_CONTENT_MESSAGES];
+    weft_backlog *backlog = &outbox->backlog;
+    size_t length = backlog->end - backlog->sent;
+    weft_slice payload = weft_outbox_view(outbox, backlog->sent, length);
+    weft_batch batch;
+
+    if (weft_list_linked(&activity->ready) || payload.length < length)
+        return false;
+    weft_batch_begin(&batch, engine, activity, now);
+    if (!weft_batch_add_only(&batch, activity->quick, backlog->sent, payload))
+        return false;
+    backlog->sent = backlog->end;
+    activity->tiny_size = (uint16_t)weft_packet_length(batch.packets);
+    weft_batch_send(&batch);
+    return true;
+}

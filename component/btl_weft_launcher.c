@@ -15,6 +15,7 @@
 #define BELL     SLOTS
 #define KEY_SIZE 32
 
+static bool listening;
 static sem_t idle; /* taken while a look-up is out, and whenever the node does not listen */
 
 static uint64_t own_name(void)
@@ -81,11 +82,13 @@ void mca_btl_weft_launcher_configure(weft_node_config *config, bool wanted)
 
 void mca_btl_weft_listen(void)
 {
+    listening = true;
     sem_post(&idle);
 }
 
 void mca_btl_weft_listen_end(void)
 {
-    while (sem_wait(&idle) != 0)
+    while (listening && sem_wait(&idle) != 0)
         continue;
+    listening = false;
 }

@@ -132,10 +132,29 @@ static int open_list(opal_free_list_t *list, opal_class_t *item)
                                NULL, 0, NULL, NULL, NULL);
 }
 
+/* A tool that has initialised MPI_T holds every framework open, and so MPI_Finalize finalizes no
+ * BTL. Look-ups must end before the launcher's connection does. */
+static void before_mpi_finalize(void)
+{
+    if (mca_btl_weft.node && !mca_btl_weft.forked && ompi_hook_base_framework.framework_refcnt > 1)
+        mca_btl_weft_listen_end();
+}
+
+/* Open MPI calls this only while the frameworks are held open. */
+static void after_mpi_finalize(void)
+{
+    if (!weft_compat_has_session())
+        mca_btl_weft.super.btl_finalize(&mca_btl_weft.super);
+}
+
 int mca_btl_weft_module_open(void)
 {
+    static ompi_hook_base_component_t hooks = {.hookm_mpi_finalize_top = before_mpi_finalize,
+                                               .hookm_mpi_finalize_bottom = after_mpi_finalize};
     int status = open_list(&mca_btl_weft.endpoints, OBJ_CLASS(mca_btl_weft_endpoint_t));
 
+    if (mca_base_framework_is_open(&ompi_hook_base_framework))
+        ompi_hook_base_register_callbacks(&hooks);
     if (status == OPAL_SUCCESS)
         status = open_list(&mca_btl_weft.fragments, OBJ_CLASS(mca_btl_weft_fragment_t));
     if (status == OPAL_SUCCESS)
@@ -151,7 +170,7 @@ int mca_btl_weft_module_open(void)
 static int finalize(mca_btl_base_module_t *btl)
 {
     (void)btl;
-    if (mca_btl_weft.forked)
+    if (mca_btl_weft.forked || !mca_btl_weft.node)
         return OPAL_SUCCESS;
     opal_progress_unregister(mca_btl_weft_progress);
     mca_btl_weft_listen_end();

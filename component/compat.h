@@ -4,6 +4,7 @@
 
 #include "opal_config.h"
 
+#include "ompi/mca/hook/base/base.h"
 #include "opal/class/opal_bitmap.h"
 #include "opal/class/opal_free_list.h"
 #include "opal/class/opal_hash_table.h"
@@ -49,6 +50,17 @@
 #define WEFT_COMPAT_GLOBAL            OPAL_PMIX_GLOBAL
 #define WEFT_COMPAT_REMOTE_COMPLETION 0
 #endif
+
+/* Whether an MPI session is still open, as one may be after MPI_Finalize. */
+static inline bool weft_compat_has_session(void)
+{
+#if WEFT_OPEN_MPI_5
+    extern opal_atomic_int32_t ompi_instance_count __attribute__((weak));
+    return ompi_instance_count > 0;
+#else
+    return false;
+#endif
+}
 
 /* --- Cards --- */
 

@@ -18,8 +18,9 @@
  * after a nap is slow in any case. */
 #define AT_WORK           (3 * WEFT_US)
 #define AT_WORK_AFTER_NAP (20 * WEFT_US)
-#define SWITCH_COST                                                                                \
-    (20 * WEFT_US) /* of CPU time, at most, in giving the core away and getting it back */
+
+/* The most CPU time that it takes to give the core away and get it back. */
+#define SWITCH_COST (20 * WEFT_US)
 
 /* Those three are for a CPU on which an idle poll takes no longer than this. On a slower one, such
  * as an emulated one, they grow in proportion. */

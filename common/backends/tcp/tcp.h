@@ -1,4 +1,4 @@
-/* tcp.h: packets as frames on TCP connections over IPv4.
+/* tcp.h: packets as frames on TCP connections over IPv4 or IPv6.
  *
  * Connections are this backend's own affair: it opens them for the first packet, and closes them
  * when they are idle or it has too many. A connection that breaks is only packets lost. */

@@ -12,8 +12,7 @@
 #define WEFT_VERBS_NAME_SIZE 64
 #define WEFT_VERBS_PKEYS_MAX 128
 
-/* On RoCE an IP address. On InfiniBand the subnet's prefix and
- * the port's GUID. */
+/* On RoCE an IP address. On InfiniBand the subnet's prefix and the port's GUID. */
 typedef weft_ip weft_verbs_gid;
 
 #define WEFT_VERBS_PREFIX_SIZE 8

@@ -7,7 +7,7 @@
 #include "common/backends/errors.h"
 #include "common/base/units.h"
 
-unsigned weft_inet_port(const weft_address *address)
+static unsigned port_of(const weft_address *address)
 {
     return address->bytes[WEFT_INET_PORT_AT] * 256U + address->bytes[WEFT_INET_PORT_AT + 1];
 }
@@ -18,7 +18,7 @@ void weft_inet_describe(const weft_address *address, weft_text *text)
 
     weft_text_add(text, "%s", weft_ip_is_v4(&ip) ? "" : "[");
     weft_ip_describe(&ip, text);
-    weft_text_add(text, "%s:%u", weft_ip_is_v4(&ip) ? "" : "]", weft_inet_port(address));
+    weft_text_add(text, "%s:%u", weft_ip_is_v4(&ip) ? "" : "]", port_of(address));
 }
 
 bool weft_inet_set_option(int fd, int level, int name, uint64_t value)

@@ -77,8 +77,6 @@ int weft_inet_socket(int type, const weft_rail *rail);
 /* Binds to the rail's address, and to a port or with 0 to any. */
 bool weft_inet_bind(int fd, const weft_rail *rail, unsigned port);
 
-unsigned weft_inet_port(const weft_address *address);
-
 /* Opens such a socket on a port that the settings allow. One of type SOCK_STREAM listens. Fails as
  * a backend's `open` does. */
 weft_status weft_inet_open(int type, const weft_rail *rail, const weft_device_config *config,

@@ -169,11 +169,6 @@ void weft_helper_clear_alarm(weft_node *node, weft_time now);
 /* Without the lock: sleeps until a device has a packet, or until `deadline`. */
 void weft_helper_await_packets(weft_node *node, weft_time deadline);
 
-/* --- seeking.c --- */
-
-/* With the lock: no path to the peer has answered for a moment. */
-void weft_connect_on_unanswered(weft_node *node, const weft_peer *peer);
-
 /* --- notices.c; with the lock --- */
 
 /* The engine's `notice`. */

@@ -122,7 +122,7 @@ void weft_notices_take(void *context, const weft_peer *peer, const weft_path *pa
                             path->mtu.current);
         break;
     case WEFT_NOTICE_UNANSWERED:
-        weft_connect_on_unanswered(node, peer);
+        weft_seeking_on_unanswered(node, peer);
         break;
     case WEFT_NOTICE_STALLED:
         if (may_repeat(node, &node->notices.told_stall_at))

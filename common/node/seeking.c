@@ -146,7 +146,7 @@ static bool is_on_this_host(const weft_node *node, const weft_peer *peer)
     return peer->paths && node->devices.items[peer->paths->carrier]->rail.loopback;
 }
 
-void weft_connect_on_unanswered(weft_node *node, const weft_peer *peer)
+void weft_seeking_on_unanswered(weft_node *node, const weft_peer *peer)
 {
     weft_seeker *seeker = &node->seeker;
 

@@ -32,6 +32,9 @@ typedef struct {
 void weft_seeking_introduce(weft_node *node, weft_peer *peer, const weft_card *card,
                             const weft_pairs *pairs, bool same_host);
 
+/* No path to the peer has answered for a moment. */
+void weft_seeking_on_unanswered(weft_node *node, const weft_peer *peer);
+
 /* To be called every few milliseconds. */
 void weft_seeking_maintain(weft_node *node);
 

@@ -49,7 +49,7 @@ static void open_node(uint8_t host)
 static void close_node(void)
 {
     for (uint32_t i = 0; i < node.engine.directory.count; i++) {
-        weft_connect_on_unanswered(&node, node.engine.directory.peers[i]);
+        weft_seeking_on_unanswered(&node, node.engine.directory.peers[i]);
         weft_engine_advance(&node.engine, weft_clock_now() + WEFT_S);
     }
     weft_seeking_destroy(&node.seeker);

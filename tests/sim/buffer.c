@@ -17,7 +17,7 @@ static uint8_t byte_at(uint64_t pattern, size_t offset)
     return (uint8_t)(word_at(pattern, offset) >> offset % 8 * 8);
 }
 
-void sim_pattern_fill(uint8_t *bytes, size_t length, uint64_t pattern)
+static void fill(uint8_t *bytes, size_t length, uint64_t pattern)
 {
     size_t at = 0;
 
@@ -51,8 +51,8 @@ sim_buffer sim_buffer_make(size_t length, uint64_t pattern)
     uint8_t *memory = sim_allocate(SIM_GUARD + length + SIM_GUARD);
     sim_buffer buffer = {.bytes = memory + SIM_GUARD, .length = length};
 
-    sim_pattern_fill(memory, SIM_GUARD, GUARD_PATTERN);
-    sim_pattern_fill(buffer.bytes + length, SIM_GUARD, GUARD_PATTERN);
+    fill(memory, SIM_GUARD, GUARD_PATTERN);
+    fill(buffer.bytes + length, SIM_GUARD, GUARD_PATTERN);
     sim_buffer_fill(&buffer, pattern);
     return buffer;
 }
@@ -60,7 +60,7 @@ sim_buffer sim_buffer_make(size_t length, uint64_t pattern)
 void sim_buffer_fill(sim_buffer *buffer, uint64_t pattern)
 {
     buffer->pattern = pattern;
-    sim_pattern_fill(buffer->bytes, buffer->length, pattern);
+    fill(buffer->bytes, buffer->length, pattern);
 }
 
 bool sim_buffer_holds(const sim_buffer *buffer, uint64_t pattern)

@@ -6,7 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-void sim_pattern_fill(uint8_t *bytes, size_t length, uint64_t pattern);
 bool sim_pattern_holds(const uint8_t *bytes, size_t length, uint64_t pattern);
 
 /* Whether each byte is that of one pattern or of the other. */

@@ -31,7 +31,7 @@ double tune_trials_seconds(const tune_trials *trials)
     return (double)(weft_clock_now() - trials->began) / WEFT_S;
 }
 
-void tune_trials_clear(tune_trials *trials)
+static void clear_progress(tune_trials *trials)
 {
     if (trials->shown)
         fputs("\r\033[K", stderr);
@@ -46,7 +46,7 @@ void tune_trials_tell(tune_trials *trials, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    tune_trials_clear(trials);
+    clear_progress(trials);
     fprintf(stderr, "%4.0f s  %s\n", tune_trials_seconds(trials), line);
 }
 
@@ -204,7 +204,7 @@ void tune_trials_explain(tune_trials *trials)
     const weft_text *output = &trials->output;
     tune_exit exit = trials->exit;
 
-    tune_trials_clear(trials);
+    clear_progress(trials);
     if (exit.how == TUNE_NOT_STARTED) {
         tune_complain("cannot run \"%s\": %s. %s", launcher, strerror(exit.code),
                       strchr(launcher, ' ') ? "Give the command without quotes around it."
@@ -234,7 +234,7 @@ static bool check(tune_trials *trials, tune_cluster *cluster)
     answer a = {0};
     tune_exit exit = launch(trials, "check", (char *[]){NULL}, TUNE_ALL_LOADS, &a);
 
-    tune_trials_clear(trials);
+    clear_progress(trials);
     *cluster = a.cluster;
     if (ended_well(exit) && *cluster->hosts[0] && !*cluster->hosts[1])
         tune_complain("every rank ran on %s, and Weft is tuned between hosts. Name two, with a "

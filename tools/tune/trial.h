@@ -44,7 +44,4 @@ double tune_trials_seconds(const tune_trials *trials);
 __attribute__((format(printf, 2, 3))) void tune_trials_tell(tune_trials *trials, const char *format,
                                                             ...);
 
-/* Takes the line that does not stay off the terminal. */
-void tune_trials_clear(tune_trials *trials);
-
 #endif

@@ -2,8 +2,6 @@
 #ifndef WEFT_TIMERS_H
 #define WEFT_TIMERS_H
 
-#include <stdbool.h>
-
 #include "common/base/units.h"
 #include "common/memory/pool.h"
 

@@ -1,8 +1,7 @@
 #include "common/memory/pool.h"
 
 #include <stdlib.h>
-
-#include "common/base/bytes.h"
+#include <string.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>

@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "common/backends/netlink.h"
-#include "common/base/units.h"
 
 /* An interface, or one of its addresses. */
 typedef struct {

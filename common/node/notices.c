@@ -2,7 +2,6 @@
  *
  * The engine speaks of paths, and one cable has many: one for each backend and each rank at its far
  * end. So news is kept by host and rail, and only a change in that is told. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/node/internal.h"

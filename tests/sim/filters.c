@@ -16,7 +16,6 @@ MATCH(sim_is_close, frames->has_close)
 MATCH(sim_is_ping, (frames->header.flags & WEFT_WIRE_URGENT) &&
                        frames->content == WEFT_CONTENT_NONE && !frames->has_close)
 MATCH(sim_is_message, frames->content == WEFT_CONTENT_MESSAGES)
-MATCH(sim_is_long, packet->length > 1000)
 MATCH(sim_is_eth, packet->from->carrier == SIM_ETH)
 MATCH(sim_is_udp, packet->from->carrier == SIM_UDP)
 MATCH(sim_is_tcp, packet->from->limits.lossless)

@@ -7,7 +7,7 @@
 typedef bool sim_match(const sim_packet *packet, const weft_frames *frames);
 
 sim_match sim_is_any, sim_is_hello, sim_is_ack, sim_is_credit, sim_is_close, sim_is_ping,
-    sim_is_message, sim_is_long, sim_is_eth, sim_is_udp, sim_is_tcp, sim_is_datagram;
+    sim_is_message, sim_is_eth, sim_is_udp, sim_is_tcp, sim_is_datagram;
 
 typedef struct {
     sim_match *match;

@@ -100,7 +100,6 @@ typedef struct {
     uint64_t orphaned;     /* long packets that were half stored, and then belonged nowhere */
     uint64_t stale_pieces; /* of pinned bodies, read after their memory had changed */
     uint64_t resets;       /* connections */
-    uint64_t disconnects;  /* that an engine asked for */
     uint64_t loans;
     uint64_t longest_pin; /* bytes that either end was told it might register */
     uint64_t unpinned;    /* calls of `pin` that said no */

@@ -174,7 +174,6 @@ static void disconnect(void *context, unsigned carrier, const weft_address *addr
     sim_host *host = context;
     sim_world *world = host->world;
     SIM_REQUIRE(host->ports[carrier].limits.lossless);
-    world->network.tally.disconnects++;
     sim_stream_disconnect(&host->ports[carrier],
                           &world->hosts[weft_peek(address->bytes, 4)]->ports[address->bytes[4]]);
 }
@@ -201,7 +200,6 @@ static void on_notice(void *context, const weft_peer *peer, const weft_path *pat
 
     SIM_REQUIRE(peer && !path == (notice >= WEFT_NOTICE_UNANSWERED));
     host->notices[notice]++;
-    host->noticed_at[notice] = host->world->clock.now;
 }
 
 static void on_failure(void *context, const weft_peer *peer, weft_status status)

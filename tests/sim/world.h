@@ -51,7 +51,6 @@ typedef struct sim_host {
     size_t peak_bytes; /* of the engine's pool */
     uint64_t peak_asked;
     unsigned notices[WEFT_NOTICE_STALLED + 1];
-    weft_time noticed_at[WEFT_NOTICE_STALLED + 1]; /* the latest of each kind */
     unsigned failures;
     weft_status failure; /* the latest, and when it came */
     weft_time failed_at;

@@ -2,9 +2,8 @@
 
 #include <arpa/inet.h>
 #include <linux/if_packet.h>
+#include <net/ethernet.h>
 #include <sys/socket.h>
-
-#include "common/backends/eth/frame.h"
 
 /* What the kernel puts before a received frame, at most. */
 #define SLOT_HEADER (TPACKET_ALIGN(TPACKET2_HDRLEN + 16) - ETH_HLEN)

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/tcp.h>
-#include <stddef.h>
 #include <unistd.h>
 
 /* The header that names these states clashes with the one that has all of tcp_info. */

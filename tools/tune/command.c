@@ -234,7 +234,7 @@ static bool take_option(tune_command *command, char ***words)
     if (is(word, "-h", "--help"))
         exit(fputs(help, stdout) < 0);
     if (is(word, "-V", "--version"))
-        exit(printf(TUNE_VERSION_FORMAT "\n", TUNE_VERSION) < 0);
+        exit(puts(TUNE_VERSION) < 0);
     if (is(word, "-f", "--force"))
         command->force = true;
     else if (is(word, "-v", "--verbose"))

@@ -4,8 +4,7 @@
 
 #include "tools/tune/space.h"
 
-#define TUNE_VERSION_FORMAT "weft-tune (Weft) %d.%d.%d"
-#define TUNE_VERSION        WEFT_MAJOR, WEFT_MINOR, WEFT_RELEASE
+#define TUNE_VERSION "weft-tune (Weft) " PACKAGE_VERSION
 
 #define TUNE_SWEEP_MAX 64
 

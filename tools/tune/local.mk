@@ -29,7 +29,7 @@ weft_tune_SOURCES = \
     tools/tune/sweep.h \
     tools/tune/trial.c \
     tools/tune/trial.h
-weft_tune_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(WEFT_VERSION_CPPFLAGS)
+weft_tune_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 weft_tune_LDADD = common/libweft.a $(MPI_LIBS) -lm
 
 profiledir = $(pkgdatadir)

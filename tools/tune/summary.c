@@ -61,8 +61,8 @@ void tune_summary_print_file(FILE *file, const void *context)
     fprintf(file,
             "# weft-tune format %d\n"
             "# Settings for mpirun --tune, measured between %s and %s on %s\n"
-            "# by " TUNE_VERSION_FORMAT ". Open MPI 5 allows no space around \"=\".\n#\n",
-            FILE_FORMAT, cluster->hosts[0], cluster->hosts[1], date, TUNE_VERSION);
+            "# by " TUNE_VERSION ". Open MPI 5 allows no space around \"=\".\n#\n",
+            FILE_FORMAT, cluster->hosts[0], cluster->hosts[1], date);
     tune_summary_print_tables(file, summary, "# ");
     for (tune_variable variable = 0; variable < TUNE_VARIABLES; variable++)
         fprintf(file, "#\n# %s\n" WEFT_OPTION_PREFIX "%s=%s\n", tune_variables[variable].meaning,

@@ -31,7 +31,7 @@ typedef struct {
     uint64_t transfer_budget;  /* bytes of gets that may be asked for at once, over all peers */
     weft_time connect_timeout; /* 0 is never */
     weft_time peer_timeout;    /* likewise */
-    uint64_t large_threshold;  /* bytes from which a transfer is large */
+    uint64_t large_threshold;  /* bytes from which a transfer, or a run of messages, is large */
     bool checksum;             /* have peers and us check every packet */
     bool coalesce;             /* see burst.h */
     uint64_t origin; /* where offsets, numbers and ids start. 0 but in tests of wrapping */

@@ -51,7 +51,7 @@ static weft_time patience(const weft_path *path)
     weft_time least = traffic->lossless ? weft_backoff(WEFT_LAZY_PING, traffic->unanswered) : 0;
     /* Where the window has been cut, silence is more likely loss than a peer that computes, and a
      * wait that grows as fast would outlast the congestion. */
-    bool congested = traffic->congestion.recovery_end > 0;
+    bool congested = weft_congestion_has_lost(&traffic->congestion);
     unsigned steps =
         congested ? traffic->unanswered - traffic->unanswered / 3U : traffic->unanswered;
 

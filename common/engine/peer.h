@@ -144,6 +144,7 @@ typedef struct weft_activity {
     unsigned refusals;       /* by backends, in this turn */
     bool wants_witness;      /* a ping is out, so the next acknowledgement moves deadlines */
     bool close_sent;
+    bool in_long_run;   /* of messages, which travels as a large transfer does */
     uint8_t first_kind; /* of content, in transmit.c's order */
 
     /* hello.c */

@@ -32,14 +32,29 @@ static bool aim(weft_batch *batch, weft_engine *engine, weft_activity *activity,
     return path && weft_batch_open(batch);
 }
 
+/* A long run of messages travels as a large transfer does, to its end, or that would overtake the
+ * rest. But not where packets are lost: we mend that far sooner than TCP. */
+static bool is_long_run(const weft_engine *engine, weft_activity *activity,
+                        const weft_backlog *backlog)
+{
+    activity->in_long_run |= weft_backlog_bytes(backlog) >= engine->config.large_threshold;
+    WEFT_EACH_LANE (lane, activity)
+        activity->in_long_run &= !weft_congestion_has_lost(&lane->quick->traffic->congestion) &&
+                                 !weft_congestion_has_lost(&lane->bulk->traffic->congestion);
+    return activity->in_long_run;
+}
+
 static bool send_stream(weft_engine *engine, weft_activity *activity, weft_content content,
                         weft_time now)
 {
     weft_outbox *outbox = &activity->outboxes[content];
+    load what = {.content = content,
+                 .backlog = &outbox->backlog,
+                 .large = content == WEFT_CONTENT_MESSAGES &&
+                          is_long_run(engine, activity, &outbox->backlog)};
     weft_batch batch;
 
-    if (!aim(&batch, engine, activity, &(load){.content = content, .backlog = &outbox->backlog},
-             now))
+    if (!aim(&batch, engine, activity, &what, now))
         return false;
     do {
         weft_range range = weft_backlog_next(&outbox->backlog);
@@ -47,6 +62,8 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
         size_t framed = weft_batch_add(&batch, content, NULL, range.start, payload);
         weft_backlog_advance(&outbox->backlog, range.start + framed);
     } while (!weft_backlog_empty(&outbox->backlog) && weft_batch_open(&batch));
+    if (what.large && weft_backlog_empty(what.backlog))
+        activity->in_long_run = false;
     activity->tiny_size = batch.count == 1 ? (uint16_t)weft_packet_length(batch.packets) : 0;
     return weft_batch_send(&batch);
 }

@@ -90,8 +90,9 @@ const weft_option weft_option_table[] = {
      .help =
          "Bytes of the user's memory that verbs keeps registered between transfers. auto is what "
          "the limit on locked memory (ulimit -l) leaves beside the envelopes. 0 keeps nothing."},
-    {OPTION(tcp_threshold, SIZE, "128k"), .most = BYTES_MAX, .level = 5,
-     .help = "Bytes from which a large message takes tcp, where udp could carry it too."},
+    {OPTION(tcp_threshold, SIZE, "32k"), .most = BYTES_MAX, .level = 5,
+     .help =
+         "Bytes from which a message, or a run of them, takes tcp, where udp could carry it too."},
     {OPTION(tcp_max_connections, NUMBER, "auto"), .automatic = true, .least = 2, .most = 65536,
      .level = 5,
      .help = "The most TCP connections of a rank on one interface: half that it makes, and half "

@@ -55,9 +55,26 @@ static void carrier_is_chosen_by_size(sim_world *world)
     for (sim_kind kind = SIM_MESSAGES; kind <= SIM_PUTS; kind++) {
         check_carried_by(world, SIM_ETH, kind, 1000);
         check_carried_by(world, SIM_UDP, kind, 8000);
-        check_carried_by(world, SIM_UDP, kind, SIM_LARGE - 1);
-        check_carried_by(world, kind == SIM_MESSAGES ? SIM_UDP : SIM_TCP, kind, SIM_LARGE);
+        check_carried_by(world, SIM_UDP, kind,
+                         SIM_LARGE - 1 - (kind == SIM_MESSAGES ? WEFT_WIRE_PREFIX : 0));
+        check_carried_by(world, SIM_TCP, kind, SIM_LARGE);
     }
+    sim_settle(world);
+}
+
+static void long_run_of_messages_keeps_off_tcp_where_packets_are_lost(sim_world *world)
+{
+    sim_host *a = add_two_hosts(world);
+
+    greet(a, world->hosts[1]);
+    sim_settle(world);
+    world->network.faults.loss = 0.05;
+    sim_start((sim_flow){SIM_MESSAGES, a, world->hosts[1], 50, 8000, .outstanding = 1});
+    sim_finish(world);
+    assert_true(sim_counters(world).resends > 0);
+    world->network.faults.loss = 0;
+    sim_run_for(world, 10 * WEFT_MS);
+    check_carried_by(world, SIM_UDP, SIM_MESSAGES, SIM_LARGE);
     sim_settle(world);
 }
 
@@ -79,8 +96,9 @@ static void on_demand_path_is_not_probed_until_a_transfer_is_large(sim_world *wo
     sim_rule tcp = {.match = sim_is_tcp};
 
     sim_apply(world, &tcp);
-    sim_start_mix(a, b, 50, SIM_LARGE - 1);
-    sim_start((sim_flow){SIM_MESSAGES, a, b, 2, .size = 4 * SIM_LARGE});
+    for (sim_kind kind = SIM_GETS; kind <= SIM_PUTS; kind++)
+        sim_start((sim_flow){kind, a, b, 50, SIM_LARGE - 1, .outstanding = 1});
+    sim_start((sim_flow){SIM_MESSAGES, a, b, 50, SIM_LARGE / 2, .outstanding = 1, .gap = WEFT_MS});
     sim_settle(world);
     assert_int_equal(tcp.seen, 0);
 
@@ -267,6 +285,7 @@ int test_demand(void)
 {
     const struct CMUnitTest tests[] = {
         SIM_SCENARIO(carrier_is_chosen_by_size, 2),
+        SIM_SCENARIO(long_run_of_messages_keeps_off_tcp_where_packets_are_lost, 5),
         SIM_SCENARIO(size_is_that_of_the_transfer_and_not_of_its_chunks, 1),
         SIM_SCENARIO(on_demand_path_is_not_probed_until_a_transfer_is_large, 3),
         SIM_SCENARIO(acknowledgements_keep_off_the_on_demand_path, 2),

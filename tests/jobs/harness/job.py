@@ -14,6 +14,7 @@ _REPORT = re.compile(r"weft: (?P<host>\w+), rank (?P<rank>\d+): (?:counters|"
 _ADVICE = re.compile(r"weft: \w+, rank (?P<rank>\d+): advice: (?P<text>.*)")
 # mpirun and its child both set the child's process group, and mpirun warns if it comes second.
 _LAUNCHER_RACE = re.compile(r"^\[\S+\] plm:[rs]sh: Warning: setpgid\S+ failed in parent.*\n", re.M)
+_TCP_THRESHOLD = 32 << 10
 
 # What Weft may say while a job goes on.
 LOST = (r"lost the path to (?P<to>\w+) over (?P<rail>\w+) \(\w+\); "
@@ -115,13 +116,14 @@ class Job:
     def assert_carried_by(self, backends, rail="*", damaged=False):
         """All that went between hosts was Weft's, on this rail, and each of the backends had part.
 
-        Beside udp, tcp is opened only for a large message, or in search of a silent peer.
+        Beside udp, tcp is opened only for much data at once, or in search of a silent peer.
         """
         kinds = set(("eth,udp,tcp" if backends == "auto" else backends).split(","))
         if "udp" in kinds and self.switch("kind.*.tcp.packets") == 0:
             kinds.discard("tcp")
         if kinds >= {"udp", "tcp"}:
-            assert self.total("gets") + self.total("puts") + self.total("searches") > 0
+            most = max(path.bytes_sent for path in self.paths())
+            assert most >= _TCP_THRESHOLD or self.total("searches") > 0
         assert self.payload > 0
         assert {kind for kind in ("eth", "udp", "tcp")
                 if self.switch(f"kind.*.{kind}.packets")} == kinds

@@ -7,8 +7,8 @@
 /* From here on a ping repeats the number of the last, so that an outage costs no memory. */
 #define FRESH_PINGS 24
 
-/* A striped piece this long is acknowledged at once even by a lossless path, which is timed by it.
- */
+/* A striped packet this long, or one that fills its piece, is acknowledged at once even by a
+ * lossless path, which is timed by it. */
 #define WORTH_TIMING (16 * WEFT_KIB)
 
 static void start(weft_batch *batch, weft_engine *engine, weft_activity *activity, weft_time now)
@@ -169,8 +169,9 @@ static size_t add_packet(weft_batch *batch, weft_content content, weft_source *s
                       .offset = offset,
                       .length = (uint32_t)payload.length,
                       .is_striped = batch->is_striped};
-    bool urgent = wants_ack(traffic) ||
-                  (batch->is_striped && traffic->lossless && payload.length >= WORTH_TIMING);
+    bool timed = batch->is_striped && traffic->lossless &&
+                 payload.length >= weft_min(WORTH_TIMING, batch->left);
+    bool urgent = wants_ack(traffic) || timed;
 
     finish_numbered(batch, end, payload, urgent ? WEFT_WIRE_URGENT : 0, &sent);
     batch->left -= weft_min(batch->left, payload.length);

@@ -44,9 +44,4 @@ static inline bool weft_congestion_busy(const weft_congestion *congestion, uint3
     return in_flight > congestion->window / 2;
 }
 
-static inline bool weft_congestion_has_lost(const weft_congestion *congestion)
-{
-    return congestion->recovery_end > 0;
-}
-
 #endif

@@ -51,7 +51,7 @@ static weft_time patience(const weft_path *path)
     weft_time least = traffic->lossless ? weft_backoff(WEFT_LAZY_PING, traffic->unanswered) : 0;
     /* Where the window has been cut, silence is more likely loss than a peer that computes, and a
      * wait that grows as fast would outlast the congestion. */
-    bool congested = weft_congestion_has_lost(&traffic->congestion);
+    bool congested = traffic->congestion.recovery_end > 0;
     unsigned steps =
         congested ? traffic->unanswered - traffic->unanswered / 3U : traffic->unanswered;
 
@@ -216,6 +216,9 @@ void weft_health_on_timer(weft_engine *engine, weft_activity *activity, weft_pat
         take_down(engine, activity, path, now);
         return;
     }
+    /* That is all that a lossless backend shows of its losses. */
+    if (traffic->lossless && is_witnessed(activity, traffic))
+        activity->lossy_until = now + WEFT_LOSSY_FOR;
     traffic->ping_due = true;
     traffic->pinged_at = now;
     traffic->received_at_ping = path->bytes_received;

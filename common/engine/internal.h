@@ -8,6 +8,9 @@
 /* An activity with nothing to do is dropped after this long. */
 #define WEFT_IDLE_AFTER (500 * WEFT_MS)
 
+/* After a sign of loss, the way to a peer counts as lossy for this long. */
+#define WEFT_LOSSY_FOR WEFT_S
+
 static inline weft_request *weft_request_of(weft_link *link)
 {
     return link ? WEFT_CONTAINER(link, weft_request, link) : NULL;

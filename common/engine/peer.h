@@ -140,6 +140,7 @@ typedef struct weft_activity {
     weft_time stalled_since; /* the peer has taken nothing since; 0 if it owes nothing */
     weft_time alarmed_at;    /* when that last gave cause to act */
     weft_time answered_at;   /* the latest acknowledgement for a usable path */
+    weft_time lossy_until;   /* a packet was lost, or a connection was slow to answer */
     weft_time retry_at;      /* after a backend had no room; or 0 */
     unsigned refusals;       /* by backends, in this turn */
     bool wants_witness;      /* a ping is out, so the next acknowledgement moves deadlines */

@@ -89,6 +89,7 @@ static void on_overtaken(weft_engine *engine, weft_activity *activity, weft_path
 
     traffic->last_lost_end = flight->first + 1;
     if (sent->content != WEFT_CONTENT_NONE && !traffic->lossless) {
+        activity->lossy_until = now + WEFT_LOSSY_FOR;
         weft_congestion_on_loss(&traffic->congestion, flight->first, flight->next);
         weft_path_share_window(activity->peer, path);
         weft_mtu_on_loss(&traffic->search, &path->mtu, sent->size, flight->first, flight->next,

@@ -32,16 +32,13 @@ static bool aim(weft_batch *batch, weft_engine *engine, weft_activity *activity,
     return path && weft_batch_open(batch);
 }
 
-/* A long run of messages travels as a large transfer does, to its end, or that would overtake the
- * rest. But not where packets are lost: we mend that far sooner than TCP. */
+/* A long run of messages travels as a large transfer does, and stays on that path as it shrinks.
+ * But not where packets are being lost: we mend that far sooner than TCP. */
 static bool is_long_run(const weft_engine *engine, weft_activity *activity,
-                        const weft_backlog *backlog)
+                        const weft_backlog *backlog, weft_time now)
 {
     activity->in_long_run |= weft_backlog_bytes(backlog) >= engine->config.large_threshold;
-    WEFT_EACH_LANE (lane, activity)
-        activity->in_long_run &= !weft_congestion_has_lost(&lane->quick->traffic->congestion) &&
-                                 !weft_congestion_has_lost(&lane->bulk->traffic->congestion);
-    return activity->in_long_run;
+    return activity->in_long_run && now >= activity->lossy_until;
 }
 
 static bool send_stream(weft_engine *engine, weft_activity *activity, weft_content content,
@@ -51,7 +48,7 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
     load what = {.content = content,
                  .backlog = &outbox->backlog,
                  .large = content == WEFT_CONTENT_MESSAGES &&
-                          is_long_run(engine, activity, &outbox->backlog)};
+                          is_long_run(engine, activity, &outbox->backlog, now)};
     weft_batch batch;
 
     if (!aim(&batch, engine, activity, &what, now))
@@ -62,7 +59,7 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
         size_t framed = weft_batch_add(&batch, content, NULL, range.start, payload);
         weft_backlog_advance(&outbox->backlog, range.start + framed);
     } while (!weft_backlog_empty(&outbox->backlog) && weft_batch_open(&batch));
-    if (what.large && weft_backlog_empty(what.backlog))
+    if (content == WEFT_CONTENT_MESSAGES && weft_backlog_empty(what.backlog))
         activity->in_long_run = false;
     activity->tiny_size = batch.count == 1 ? (uint16_t)weft_packet_length(batch.packets) : 0;
     return weft_batch_send(&batch);

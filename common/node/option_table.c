@@ -18,11 +18,12 @@
 
 const weft_option weft_option_table[] = {
     {OPTION(backends, LIST, "auto"), .level = 1,
-     .help = "How to reach other hosts: auto, or a comma list of eth (raw Ethernet, needs "
-             "CAP_NET_RAW), udp, tcp and verbs. auto takes verbs on a hardware adapter, and "
-             "otherwise eth for what fits one frame, where it can be "
-             "opened, tcp for large messages, and udp for the rest; it goes without any that the "
-             "network does not pass. It is an error if a backend that is named cannot be opened."},
+     .help =
+         "How to reach other hosts: auto, or a comma list of eth (raw Ethernet, needs "
+         "CAP_NET_RAW), udp, tcp and verbs. auto takes verbs on a hardware adapter, and "
+         "otherwise eth for what fits one frame, where it can be "
+         "opened, tcp for much data at once, and udp for the rest; it goes without any that the "
+         "network does not pass. It is an error if a backend that is named cannot be opened."},
     {OPTION(if_include, LIST, ""), .level = 1,
      .help = "The only interfaces to use between hosts: a comma list of names and networks, "
              "such as eth0,192.168.0.0/16,fd00::/8. Each host must have each name, unless it holds "

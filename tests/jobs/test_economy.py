@@ -30,7 +30,7 @@ def test_bursts_are_coalesced_unless_that_is_turned_off(make_cluster, backend):
 
 
 @pytest.mark.parametrize("size, chosen", [
-    (1000, "eth"), (30000, "udp"), (128 * 1024 - 1, "udp"), (128 * 1024, "tcp"), (500000, "tcp"),
+    (1000, "eth"), (32000, "udp"), (32 * 1024, "tcp"), (100000, "tcp"), (500000, "tcp"),
 ])
 def test_auto_chooses_the_backend_by_size(cluster, size, chosen):
     job = cluster.run(f"--size {size} --count {min(2000, 100000000 // size)} pingpong")

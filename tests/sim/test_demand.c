@@ -62,7 +62,7 @@ static void carrier_is_chosen_by_size(sim_world *world)
     sim_settle(world);
 }
 
-static void long_run_of_messages_keeps_off_tcp_where_packets_are_lost(sim_world *world)
+static void long_run_of_messages_keeps_off_tcp_while_packets_are_lost(sim_world *world)
 {
     sim_host *a = add_two_hosts(world);
 
@@ -75,6 +75,9 @@ static void long_run_of_messages_keeps_off_tcp_where_packets_are_lost(sim_world 
     world->network.faults.loss = 0;
     sim_run_for(world, 10 * WEFT_MS);
     check_carried_by(world, SIM_UDP, SIM_MESSAGES, SIM_LARGE);
+    sim_start((sim_flow){SIM_MESSAGES, a, world->hosts[1], 12, 8, .gap = 100 * WEFT_MS});
+    sim_finish(world);
+    check_carried_by(world, SIM_TCP, SIM_MESSAGES, SIM_LARGE);
     sim_settle(world);
 }
 
@@ -285,7 +288,7 @@ int test_demand(void)
 {
     const struct CMUnitTest tests[] = {
         SIM_SCENARIO(carrier_is_chosen_by_size, 2),
-        SIM_SCENARIO(long_run_of_messages_keeps_off_tcp_where_packets_are_lost, 5),
+        SIM_SCENARIO(long_run_of_messages_keeps_off_tcp_while_packets_are_lost, 5),
         SIM_SCENARIO(size_is_that_of_the_transfer_and_not_of_its_chunks, 1),
         SIM_SCENARIO(on_demand_path_is_not_probed_until_a_transfer_is_large, 3),
         SIM_SCENARIO(acknowledgements_keep_off_the_on_demand_path, 2),

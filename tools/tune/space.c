@@ -21,7 +21,7 @@ const tune_variable_row tune_variables[TUNE_VARIABLES] = {
      "The largest message, with its headers, that does not wait for its receive.",
      {8 * K, 32 * K, 64 * K, 128 * K, 256 * K}},
     {"tcp_threshold",
-     "Bytes from which a large message takes tcp, and not udp.",
+     "Bytes from which a message, or a run of them, takes tcp, and not udp.",
      {16 * K, 32 * K, 64 * K, 128 * K, 256 * K, 512 * K, GIB}},
     {"pin_threshold",
      "Bytes from which a large message is pinned, and not copied.",
@@ -117,16 +117,20 @@ static bool pinned_alike(uint64_t a, uint64_t b, uint64_t size)
     return true;
 }
 
-static bool travels_alike(const uint64_t *a, const uint64_t *b, uint64_t size)
+static bool travels_alike(const uint64_t *a, const uint64_t *b, int load)
 {
+    uint64_t size = tune_loads[load].size;
     bool eager = size + HEADERS <= a[TUNE_EAGER_LIMIT];
 
     if (a[TUNE_ENVELOPE_SIZE] != b[TUNE_ENVELOPE_SIZE] ||
         a[TUNE_ENVELOPE_COUNT] != b[TUNE_ENVELOPE_COUNT] ||
         eager != (size + HEADERS <= b[TUNE_EAGER_LIMIT]))
         return false;
-    return eager || ((size >= a[TUNE_TCP_THRESHOLD]) == (size >= b[TUNE_TCP_THRESHOLD]) &&
-                     pinned_alike(a[TUNE_PIN_THRESHOLD], b[TUNE_PIN_THRESHOLD], size));
+    /* A stream of eager messages leaves in runs of any length. */
+    if (eager && tune_loads[load].pattern == TUNE_BANDWIDTH)
+        return a[TUNE_TCP_THRESHOLD] == b[TUNE_TCP_THRESHOLD];
+    return (size >= a[TUNE_TCP_THRESHOLD]) == (size >= b[TUNE_TCP_THRESHOLD]) &&
+           (eager || pinned_alike(a[TUNE_PIN_THRESHOLD], b[TUNE_PIN_THRESHOLD], size));
 }
 
 tune_load_set tune_loads_affected(const tune_settings *a, const tune_settings *b)
@@ -134,7 +138,7 @@ tune_load_set tune_loads_affected(const tune_settings *a, const tune_settings *b
     tune_load_set set = 0;
 
     for (int load = 0; load < TUNE_LOADS; load++)
-        if (!travels_alike(a->of, b->of, tune_loads[load].size))
+        if (!travels_alike(a->of, b->of, load))
             set |= UINT32_C(1) << load;
     return set;
 }

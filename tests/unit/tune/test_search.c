@@ -302,9 +302,13 @@ static void assert_affects(tune_variable variable, uint64_t value, uint64_t leas
     tune_settings to = from;
 
     to.of[variable] = value;
-    for (int load = 0; load < TUNE_LOADS; load++)
+    for (int load = 0; load < TUNE_LOADS; load++) {
+        uint64_t size = tune_loads[load].size;
+        bool in_runs = variable == TUNE_TCP_THRESHOLD && size < 64 * K &&
+                       tune_loads[load].pattern == TUNE_BANDWIDTH;
         assert_int_equal(tune_has_load(tune_loads_affected(&from, &to), load),
-                         tune_loads[load].size >= least && tune_loads[load].size <= most);
+                         in_runs || (size >= least && size <= most));
+    }
 }
 
 TEST(threshold_is_judged_by_the_sizes_that_it_moves)
@@ -312,7 +316,7 @@ TEST(threshold_is_judged_by_the_sizes_that_it_moves)
     assert_affects(TUNE_ENVELOPE_COUNT, 256, 0, WEFT_MIB);
     assert_affects(TUNE_EAGER_LIMIT, 128 * K, 64 * K, 64 * K);
     assert_affects(TUNE_EAGER_LIMIT, 16 * K, 16 * K, 32 * K);
-    assert_affects(TUNE_TCP_THRESHOLD, 0, 64 * K, 64 * K);
+    assert_affects(TUNE_TCP_THRESHOLD, 16 * K, 16 * K, 64 * K);
     assert_affects(TUNE_TCP_THRESHOLD, 512 * K, 128 * K, 256 * K);
     assert_affects(TUNE_PIN_THRESHOLD, 256 * K, 64 * K, 128 * K);
     assert_affects(TUNE_PIN_THRESHOLD, WEFT_AUTO, 1, 0);

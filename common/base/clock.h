@@ -1,4 +1,4 @@
-/* clock.h: the time, without a system call. */
+/* clock.h: the time, which costs no system call, and the thread's own, which does. */
 #ifndef WEFT_CLOCK_H
 #define WEFT_CLOCK_H
 
@@ -6,12 +6,22 @@
 
 #include "common/base/units.h"
 
-static inline weft_time weft_clock_now(void)
+static inline weft_time weft_clock_read(clockid_t clock)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (weft_time)now.tv_sec * WEFT_S + (weft_time)now.tv_nsec;
+}
+
+static inline weft_time weft_clock_now(void)
+{
+    return weft_clock_read(CLOCK_MONOTONIC);
+}
+
+static inline weft_time weft_clock_cpu(void)
+{
+    return weft_clock_read(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static inline struct timespec weft_timespec_of(weft_time time)

@@ -31,6 +31,26 @@ static void end_burst(weft_habit *habit, weft_time now)
         habit->prompt++;
     }
     habit->sends = 0;
+    habit->off_core = 0;
+}
+
+bool weft_habit_needs_cpu_time(const weft_habit *habit, bool sending, weft_time now)
+{
+    if (habit->sends == 0 || is_trusted(habit))
+        return false;
+    return has_left(habit, now) ? habit->off_core > 0 : sending && habit->off_core == 0;
+}
+
+void weft_habit_on_cpu_time(weft_habit *habit, weft_time cpu, weft_time now)
+{
+    weft_time off_core = now - weft_min(now - 1, cpu);
+
+    if (habit->off_core == 0) {
+        habit->off_core = off_core;
+    } else if (!has_left(habit, now - (off_core - weft_min(off_core, habit->off_core)))) {
+        habit->sends = 0;
+        habit->off_core = 0;
+    }
 }
 
 bool weft_habit_on_send(weft_habit *habit, weft_time now)

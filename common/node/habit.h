@@ -13,10 +13,17 @@
 /* Zeroed at first. */
 typedef struct {
     weft_time last_send;
-    unsigned sends;  /* in the burst so far */
-    unsigned prompt; /* bursts in a row that ended in a poll */
-    unsigned owed;   /* one more than this many, and bursts are held */
+    weft_time off_core; /* the thread's total, early in this burst; or 0 */
+    unsigned sends;     /* in the burst so far */
+    unsigned prompt;    /* bursts in a row that ended in a poll */
+    unsigned owed;      /* one more than this many, and bursts are held */
 } weft_habit;
+
+/* A pause that was spent off the core says nothing of the program, and on a shared core there are
+ * many. So before each send or poll that the first of these asks for, the second is to be given the
+ * thread's CPU time. That is at most twice a burst, and never once the program is trusted. */
+bool weft_habit_needs_cpu_time(const weft_habit *habit, bool sending, weft_time now);
+void weft_habit_on_cpu_time(weft_habit *habit, weft_time cpu, weft_time now);
 
 /* Notes a send that could be held, and returns whether it may be. */
 bool weft_habit_on_send(weft_habit *habit, weft_time now);

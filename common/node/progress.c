@@ -6,6 +6,12 @@
 /* In one call. The helper thread may refill the queue as fast as it is emptied. */
 #define DELIVERIES_MAX 128
 
+static void inform_habit(weft_node *node, bool sending, weft_time now)
+{
+    if (weft_habit_needs_cpu_time(&node->habit, sending, now))
+        weft_habit_on_cpu_time(&node->habit, weft_clock_cpu(), now);
+}
+
 static void note_return(weft_node *node)
 {
     weft_time now = weft_clock_now();
@@ -22,6 +28,7 @@ bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *m
         return false;
 
     weft_time now = weft_node_enter(node);
+    inform_habit(node, may_hold, now);
     /* A send that is declined comes again as a request, and is noted then. */
     weft_habit habit = node->habit;
     bool sent = weft_engine_try_send(&node->engine, peer, message,
@@ -38,6 +45,7 @@ bool weft_node_try_send(weft_node *node, weft_peer *peer, const weft_outgoing *m
 bool weft_node_send(weft_node *node, weft_peer *peer, weft_request *request, bool may_hold)
 {
     weft_time now = weft_node_enter(node);
+    inform_habit(node, may_hold, now);
     bool will_poll = !may_hold || weft_habit_on_send(&node->habit, now);
     weft_send_result result =
         weft_engine_send(&node->engine, peer, request, may_hold && will_poll, now);
@@ -176,6 +184,7 @@ int weft_node_progress(weft_node *node)
     weft_time now = weft_node_enter(node);
     unsigned polls = atomic_load_explicit(&node->polls, memory_order_relaxed);
     atomic_store_explicit(&node->polls, polls + 1, memory_order_relaxed);
+    inform_habit(node, false, now);
     weft_habit_on_poll(&node->habit, now);
     /* Whatever ended a nap is to be found at once. */
     int events = (int)weft_poller_run(node, node->napper.napped);

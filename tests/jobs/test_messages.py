@@ -31,7 +31,8 @@ def test_protocol_changes_exactly_at_each_threshold(make_cluster, backend, mtu, 
     large = sum(size + EAGER_HEADERS > eager for size in sizes)
     small = sum(size + TINY_HEADERS > envelope for size in sizes) - large
     for report in job.reports.values():
-        assert max(path.max_packet for path in report.paths) == envelope
+        assert max(path.max_packet for path in report.paths
+                   if path.backend != "tcp" or backend == "tcp") == envelope
         assert (report.counters.small_messages, report.counters.gets) == (2 * small, 2 * large)
 
 

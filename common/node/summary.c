@@ -66,8 +66,8 @@ static int compare_names(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Such as "1,8-63". */
-static void add_ranks(weft_text *text, uint64_t *names, size_t count)
+/* Such as "1,8-63". `others` are in other jobs, where the same numbers mean other ranks. */
+static void add_ranks(weft_text *text, uint64_t *names, size_t count, size_t others)
 {
     size_t first = 0;
 
@@ -83,6 +83,8 @@ static void add_ranks(weft_text *text, uint64_t *names, size_t count)
     }
     if (first < count)
         weft_text_add(text, " and %zu more", count - first);
+    if (others > 0)
+        weft_text_add(text, "%s%zu of other jobs", count > 0 ? " and " : "", others);
 }
 
 static void add_bytes(weft_text *text, const char *label, uint64_t bytes)
@@ -106,15 +108,22 @@ static void report_paths_briefly(const weft_node *node, const weft_tally *tally)
     for (size_t carrier = 0; names && carrier < tally->device_count; carrier++) {
         const weft_device_tally *device = &tally->devices[carrier];
         size_t count = 0;
-        for (uint32_t i = 0; i < directory->count; i++)
-            if (is_reached_by(directory->peers[i], carrier))
-                names[count++] = directory->peers[i]->name;
-        if (count == 0)
+        size_t others = 0;
+        for (uint32_t i = 0; i < directory->count; i++) {
+            const weft_peer *peer = directory->peers[i];
+            if (!is_reached_by(peer, carrier))
+                continue;
+            if (peer->name >> 32 == node->config.name >> 32)
+                names[count++] = peer->name;
+            else
+                others++;
+        }
+        if (count + others == 0)
             continue;
         if (!weft_text_list_goes_on(&text))
             break;
         weft_text_add(&text, "%s %s %s to ", separator, device->rail, device->backend);
-        add_ranks(&text, names, count);
+        add_ranks(&text, names, count, others);
         add_bytes(&text, "sent", device->bytes_sent);
         add_bytes(&text, "got", device->bytes_received);
         separator = ";";

@@ -52,5 +52,5 @@ def test_weft_needs_no_other_btl(cluster, backend, per_host):
 ])
 def test_message_above_4_gib_arrives_whole(make_cluster, backend, flags):
     job = make_cluster(mtu=9000).run("--timeout 170 huge", backends=backend, flags=flags)
-    job.assert_carried_by("eth,udp" if flags == "send" else backend)
+    job.assert_carried_by(backend)
     assert job.payload > 1 << 32

@@ -52,6 +52,12 @@ def test_job_goes_on_after_its_children_have_left(make_cluster, tmp_path, backen
     assert all(line.arrived for line in job.printed("overlap"))
 
 
+@pytest.mark.full
+def test_brief_report_counts_the_ranks_of_other_jobs(cluster):
+    job = cluster.start("--scale 1 spawn", report_detail="brief", **SPAWNING).finish()
+    assert job.succeeded("paths ").said(r"paths .* to (\d and )?\d+ of other jobs sent")
+
+
 @matrix("network, per_host", [
     ("calm", "auto", "calm", 2),
     ("loss", "", "loss", 1),

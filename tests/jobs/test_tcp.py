@@ -82,7 +82,7 @@ def finish_under_resets(cluster, launch):
 ])
 def test_one_message_resumes_after_each_reset(make_cluster, backend, settings):
     # The rail is slow, so that the one message is under way during all of the resets.
-    cluster = make_cluster(rate="100mbit", queue=200000)
+    cluster = make_cluster(rate="40mbit", queue=200000)
     launch = cluster.start(f"--size {32 * MIB} --count 1 stream", backends=backend, **settings)
     cluster.await_counter("kind.r0.tcp.bytes", MIB // 4)
     job = finish_under_resets(cluster, launch)

@@ -13,7 +13,6 @@ from .job import Job, notices
 
 SCRIPT = SOURCE_DIR / "scripts/cluster"
 DATA_BYTES = 2_000_000
-_BRIEF_ABOVE = 8  # ranks
 
 
 class Cluster:
@@ -110,7 +109,7 @@ class Cluster:
         if "PYTEST_XDIST_WORKER" in os.environ:
             chosen["mpi_yield_when_idle"] = 1
         chosen |= mca or {}
-        usual = {"report": 1, "report_detail": "full" if ranks > _BRIEF_ABOVE else None}
+        usual = {"report": 1, "report_detail": "full"}
         chosen |= {f"btl_weft_{name}": value for name, value in (usual | settings).items()}
         words = ["exec", launch_from, SCRIPT] if launch_from else []
         words += ["mpirun", "--ranks-per-host", per_host]

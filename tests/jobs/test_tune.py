@@ -19,8 +19,10 @@ CALM = ["--mca", "odls_base_sigkill_timeout", 0, "--mca", "mpi_yield_when_idle",
 @pytest.fixture
 def start_tune(cluster, build, tmp_path):
     def start(options, mpirun, timeout=PATIENCE // 3, **environment):
-        words = [*cluster._enter, "env", "-C", tmp_path, build / "weft-tune", "--trial-timeout",
-                 timeout, *options, "--", SCRIPT, "mpirun", *CALM, *mpirun]
+        # Tests that were started in the background ignore SIGINT, and pass that on.
+        words = [*cluster._enter, "env", "--default-signal=INT", "-C", tmp_path,
+                 build / "weft-tune", "--trial-timeout", timeout, *options, "--", SCRIPT, "mpirun",
+                 *CALM, *mpirun]
         return subprocess.Popen(
             [str(word) for word in words], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
             stderr=subprocess.PIPE, text=True, start_new_session=True,

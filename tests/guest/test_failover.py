@@ -105,7 +105,8 @@ def test_only_queue_pair_in_error_is_not_a_dead_job(guests, settings):
 
 @FULL
 def test_rail_that_never_returns_ends_the_job_with_a_reason(guests):
-    launch = endure(guests, peer_timeout=5)
+    launch = guests.start(f"--size {512 * KIB} --count 100000 all-to-all", peer_timeout=5)
+    await_verbs_on_r0(launch)
     silence(guests)
     message = launch.finish().failed()
     assert "r0" in message

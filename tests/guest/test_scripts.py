@@ -54,7 +54,7 @@ def test_benchmark_prints_its_ratios_and_the_crossover(build):
     # The driver itself fails if an arm did not copy, pin or cache as it claims.
     output = call(SOURCE_DIR / "benchmarks/verbs/compare", "--build", build, "--rounds", 1,
                   "--seconds", 0.05, "--sizes", "4k,128k").stdout
-    assert "emulat" in output
+    assert output.startswith("Emulated")
     for baseline in "ib_send_lat", "ib_read_bw":
         assert re.search(rf"{baseline} .* [\d.]+x", output)
     assert "Crossover" in output

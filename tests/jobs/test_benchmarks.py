@@ -54,7 +54,6 @@ def test_compare_measures_progress_and_faults_for_a_variant(build):
 
 @pytest.mark.full
 def test_compare_sweeps_peers_and_bare_sockets_into_csv_and_plots(compare, tmp_path):
-    pytest.importorskip("matplotlib", reason="plots need python3-matplotlib")
     tables, lines = compare("--contenders peers,auto,bare --metrics latency,bandwidth "
                             "--sizes 1k:2k/2 --plots", tmp_path)
     sizes = "1024", "1536", "2048"

@@ -56,8 +56,8 @@ def test_every_way_of_sending_works_with_checksums(cluster, backend):
 
 
 @pytest.mark.parametrize("askers", [
-    pytest.param({0}, id="first", marks=pytest.mark.sanitize), pytest.param({1}, id="second"),
-    pytest.param({0, 1}, id="both", marks=FULL),
+    pytest.param({0}, id="first", marks=pytest.mark.sanitize),
+    pytest.param({1}, id="second", marks=FULL), pytest.param({0, 1}, id="both", marks=FULL),
 ])
 def test_damaged_payload_is_sent_again_if_either_end_asks(make_cluster, backend, askers):
     assert_survives_damage(make_cluster(offloads="off"), backend, PAYLOAD, askers)

@@ -11,7 +11,7 @@ MAKE = f"make -j{os.cpu_count()}"
 OPTIONAL = ("/usr/bin/python* /usr/include/infiniband /usr/include/cmocka* /usr/lib/*/libcmocka* "
             "/usr/lib/*/pkgconfig/cmocka.pc /usr/lib/*/libibverbs.{a,so} /usr/bin/{git,*roff}")
 AUTOTOOLS = "/usr/bin/{aclocal*,autoconf,autom4te,automake*,autoreconf,m4}"
-DISTCHECK_SECONDS = 3600
+LONG_BUILD_SECONDS = 3600
 
 
 @pytest.fixture
@@ -73,11 +73,13 @@ def test_install_for_all_users_runs_a_job(machine, origin, options):
     machine.run_job().assert_carried_by_btl_tcp()
 
 
+@FULL
 def test_debian_package_is_found_with_no_setting_and_leaves_nothing(machine):
     machine.unpack_tarball()
     version = machine.shell("source/configure --version").stdout.split()[2]
-    machine.shell("cd source && DEB_BUILD_OPTIONS='nocheck noopt nostrip' DEB_CFLAGS_STRIP=-g "
-                  "dpkg-buildpackage --build=binary --no-sign --no-pre-clean && rm -r ../source")
+    machine.shell("cd source && DEB_BUILD_OPTIONS=nocheck "
+                  "dpkg-buildpackage --build=binary --no-sign --no-pre-clean && rm -r ../source",
+                  timeout=LONG_BUILD_SECONDS)
     machine.shell(f"dpkg --no-triggers --install weft_{version}_*.deb", root=True)
     files = " ".join(machine.added("usr"))
     assert "/mca_btl_weft.so" in files and "/usr/share/doc/weft/docs/installing.md" in files
@@ -96,6 +98,6 @@ def test_distcheck_passes_without_root(machine):
     machine.unpack_tarball()
     said = machine.shell(f"cd source && ./configure && {MAKE} distcheck "
                          "DISTCHECK_CONFIGURE_FLAGS=CFLAGS=-O0 LTO_CFLAGS=",
-                         timeout=DISTCHECK_SECONDS).stdout
+                         timeout=LONG_BUILD_SECONDS).stdout
     assert "archives ready for distribution" in said
     assert "# SKIP:  0" in said

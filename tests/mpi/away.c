@@ -29,9 +29,11 @@ static void create_file(const char *path)
 {
     FILE *file = fopen(path, "wx");
 
-    if (!file)
+    /* Between guests, creating a file takes two steps, and the peer may take it after the first. */
+    if (file)
+        fclose(file);
+    else if (errno != ENOENT || access(options.signals, W_OK) != 0)
         job_fail("cannot create %s: %s", path, strerror(errno));
-    fclose(file);
 }
 
 /* Takes the file away, which readies a signal for its next use. */

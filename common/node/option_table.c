@@ -114,8 +114,9 @@ const weft_option weft_option_table[] = {
 
     {OPTION(eager_limit, SIZE, "64k"), .least = FRAGMENT_MIN, .most = WEFT_MESSAGE_MAX, .level = 4,
      .standard = true,
-     .help = "The largest message, with 56 bytes of headers, that is sent without waiting for its "
-             "receive. Larger ones are fetched straight into the receiver's buffer."},
+     .help = "The largest message, with 56 bytes of headers (80 on Open MPI 5), that is sent "
+             "without waiting for its receive. Larger ones are fetched straight into the "
+             "receiver's buffer."},
     {OPTION(rndv_eager_limit, SIZE, "64k"), .most = WEFT_MESSAGE_MAX, .level = 4, .standard = true,
      .help = "Bytes of a large message that is not contiguous to send before its receive is "
              "matched. btl_weft_eager_limit lowers it."},

@@ -2,12 +2,12 @@
 
 import pytest
 
-from harness import usual_backends
+from harness import OPEN_MPI_5, usual_backends
 
 EAGER_LIMIT = 64 * 1024
 # What counts against each threshold besides the payload.
 TINY_HEADERS = 32 + 14
-EAGER_HEADERS = 56
+EAGER_HEADERS = 80 if OPEN_MPI_5 else 56
 
 
 @pytest.mark.parametrize("mtu, settings", [

@@ -15,6 +15,16 @@ SCRIPT = SOURCE_DIR / "scripts/cluster"
 DATA_BYTES = 2_000_000
 
 
+def _setting_by_rank(each_rank):
+    """The daemons of Open MPI 5.0.7 die of a command line with several programs."""
+    script = ""
+    for rank, own in enumerate(each_rank):
+        for name, value in own.items():
+            script += (f"[ $OMPI_COMM_WORLD_RANK != {rank} ] || "
+                       f"export OMPI_MCA_{name}={shlex.quote(str(value))}; ")
+    return ["sh", "-c", script + 'exec "$@"', "sh"]
+
+
 class Cluster:
     def __init__(self, build, hosts=2, **options):
         self.hosts = hosts
@@ -109,7 +119,7 @@ class Cluster:
         if "PYTEST_XDIST_WORKER" in os.environ:
             chosen["mpi_yield_when_idle"] = 1
         chosen |= mca or {}
-        usual = {"report": 1, "report_detail": "full"}
+        usual = {"report": 1, "report_detail": "full"} if settings.get("report", 1) else {}
         chosen |= {f"btl_weft_{name}": value for name, value in (usual | settings).items()}
         words = ["exec", launch_from, SCRIPT] if launch_from else []
         words += ["mpirun", "--ranks-per-host", per_host]
@@ -123,12 +133,8 @@ class Cluster:
             program = [self.exercise, "--patience", PATIENCE // 3, *shlex.split(arguments)]
         program = [*wrapper, *program]
         if each_rank:
-            for own in each_rank:
-                assignments = [f"OMPI_MCA_{name}={value}" for name, value in own.items()]
-                words += ["-np", 1, "env", *assignments, *program, ":"]
-            words.pop()
-        else:
-            words += ["-np", ranks, *program]
+            ranks, program = len(each_rank), [*_setting_by_rank(each_rank), *program]
+        words += ["-np", ranks, *program]
         command = [*self._enter, *launcher, SCRIPT, *words]
         self._launches.append(Launch(self, command, ranks, environment))
         return self._launches[-1]

@@ -140,11 +140,19 @@ static void before_mpi_finalize(void)
         mca_btl_weft_listen_end();
 }
 
-/* Open MPI calls this only while the frameworks are held open. */
+static void close_node(void)
+{
+    mca_btl_weft_counters_end();
+    weft_node_close(mca_btl_weft.node);
+    mca_btl_weft.node = NULL;
+}
+
+/* Open MPI calls this only while the frameworks are held open. Its classes and its memory hooks are
+ * gone by now, so none of its objects may be touched. */
 static void after_mpi_finalize(void)
 {
-    if (!weft_compat_has_session())
-        mca_btl_weft.super.btl_finalize(&mca_btl_weft.super);
+    if (mca_btl_weft.node && !mca_btl_weft.forked && !weft_compat_has_session())
+        close_node();
 }
 
 int mca_btl_weft_module_open(void)
@@ -176,9 +184,7 @@ static int finalize(mca_btl_base_module_t *btl)
     mca_btl_weft_listen_end();
     mca_btl_weft_watch_end();
     mca_btl_weft_watch_memory_end();
-    mca_btl_weft_counters_end();
-    weft_node_close(mca_btl_weft.node);
-    mca_btl_weft.node = NULL;
+    close_node();
     OBJ_DESTRUCT(&mca_btl_weft.endpoints);
     OBJ_DESTRUCT(&mca_btl_weft.fragments);
     OBJ_DESTRUCT(&mca_btl_weft.transfers);

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import FULL
+from harness import FULL, PATIENCE
 from harness.gate import Gate
 from harness.job import LOST, NO_PATH_YET, REPAIRED, UNANSWERED
 
@@ -34,8 +34,8 @@ def test_all_to_all_needs_few_descriptors_and_small_buffers(make_cluster, build,
         cluster.command("exec", f"h{host}", "sh", "-c",
                         f"echo 4096 65536 {BUFFER} | tee /proc/sys/net/ipv4/tcp_[rw]mem")
     launch = cluster.start(
-        f"--size 70000 --count 1 {gate.option} all-to-all meet", per_host=PER_HOST, btl=btl,
-        backends=backend, report=0,
+        f"--patience {PATIENCE} --size 70000 --count 1 {gate.option} all-to-all meet",
+        per_host=PER_HOST, btl=btl, backends=backend, report=0,
         wrapper=["prlimit", f"--nofile={DESCRIPTORS}",
                  "env", f"LD_PRELOAD={build}/tests/mpi/small_buffers.so"])
     launch.await_that(lambda: "ok all-to-all" in launch.so_far()[0], "the all-to-all ended")

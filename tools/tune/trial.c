@@ -110,10 +110,28 @@ static void take_time(answer *a, const char *text)
     a->timed |= UINT32_C(1) << load;
 }
 
-/* The mark need not begin the line: mpirun may put a tag or a time before it. */
+/* mpirun puts its tag before each piece that it reads, and so may repeat it inside a line. */
+static weft_text without_tags(const char *line)
+{
+    static const char tag_end[] = "<stdout>:";
+    weft_text plain = {0};
+    size_t tag_length = 0;
+
+    for (const char *at; (at = strstr(line, tag_end));) {
+        size_t length = (size_t)(at - line) + strlen(tag_end);
+        tag_length = tag_length ? tag_length : length;
+        weft_text_add(&plain, "%.*s", (int)(length - weft_min(length, tag_length)), line);
+        line += length;
+    }
+    weft_text_add(&plain, "%s", line);
+    return plain;
+}
+
+/* The mark need not begin the line: a launcher may put more before it. */
 static void on_line(void *context, const char *line)
 {
-    const char *said = strstr(line, TUNE_MARK);
+    const weft_text plain = without_tags(line);
+    const char *said = strstr(plain.string, TUNE_MARK);
     answer *a = context;
     char name[64];
     int length;

@@ -22,7 +22,7 @@ case "$* " in
 *" envelope_count=1024 "*) time=2000 ;;
 *) time=4000 ;;
 esac
-say "hosts a b"
+echo '[1,0]<stdout>:weft-tun[1,0]<stdout>:e-trial: hosts a b' # as --tag-output may cut it
 for load in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18; do say "time $load $time"; done
 """
 

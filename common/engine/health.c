@@ -34,6 +34,10 @@
 #define TELL_AFTER_MISSES_ALONE 10
 #define TELL_AFTER_LAPSES       5
 
+/* With more active peers than this the wait for a silent one doubles, and again with twice as many.
+ * Ranks that share cores could otherwise spend them on pings, which makes more of them silent. */
+#define CROWD 16
+
 static bool is_witnessed(const weft_activity *activity, const weft_traffic *traffic)
 {
     return traffic->unanswered > 0 && activity->answered_at > traffic->pinged_at;
@@ -73,8 +77,9 @@ weft_time weft_health_deadline(const weft_activity *activity, const weft_path *p
     if (empty && !traffic->full_since)
         return WEFT_NEVER;
     if (traffic->unanswered > 0)
-        return traffic->pinged_at +
-               (is_witnessed(activity, traffic) ? grace(activity, path) : patience(path));
+        return traffic->pinged_at + (is_witnessed(activity, traffic)
+                                         ? grace(activity, path)
+                                         : patience(path) << activity->crowding);
 
     weft_time since = empty ? traffic->full_since : weft_flight_at(flight, flight->first)->sent_at;
     return weft_max(since, traffic->answered_at) + patience(path);
@@ -224,6 +229,7 @@ void weft_health_on_timer(weft_engine *engine, weft_activity *activity, weft_pat
     traffic->received_at_ping = path->bytes_received;
     traffic->unanswered += traffic->unanswered < UINT8_MAX;
     activity->wants_witness = true;
+    activity->crowding = (engine->timers.count > CROWD) + (engine->timers.count > 2 * CROWD);
     if (weft_is_alarmed(activity) && !path->down)
         weft_health_ping_all(engine, activity);
     /* A path that is down needs witnesses only to decide whether to tell. */

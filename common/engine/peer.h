@@ -162,6 +162,9 @@ typedef struct weft_activity {
     uint64_t surveyed_number;
     uint16_t tiny_size; /* of the latest packet of a stream, if it went alone */
 
+    /* health.c */
+    uint8_t crowding; /* doublings of the wait between pings */
+
     weft_outbox outboxes[WEFT_STREAMS];
     weft_inbox inboxes[WEFT_STREAMS];
 

@@ -89,6 +89,8 @@ launch_export_launcher()
     # Open MPI splits an agent's command at spaces and colons, which the checkout's path may hold.
     [[ -L $STATE/cluster ]] || ln -sf "$SELF" "$STATE/cluster"
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    # The launcher falls back on this for a user with no login shell, and warns if it is not set.
+    export SHELL=/bin/bash
     if [[ $(mpirun --version) == *') '[1-4].* ]]; then
         launch_export_orte "$hostfile"
     else

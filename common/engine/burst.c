@@ -3,6 +3,8 @@
 /* Longer than a turn of a loop that does little but send. */
 #define GAP (30 * WEFT_US)
 
+/* The first is next to nothing: a barrier between two bursts can look like a blocking sender. */
+#define PENALTY_FIRST 1
 #define PENALTY_LEAST 16
 #define PENALTY_MOST  256
 
@@ -10,8 +12,8 @@
 static void review(weft_burst *burst)
 {
     if (burst->held == 1) {
-        burst->penalty =
-            (uint16_t)weft_clamp(UINT64_C(2) * burst->penalty, PENALTY_LEAST, PENALTY_MOST);
+        uint64_t grown = weft_clamp(UINT64_C(4) * burst->penalty, PENALTY_LEAST, PENALTY_MOST);
+        burst->penalty = burst->penalty == 0 ? PENALTY_FIRST : (uint16_t)grown;
         burst->skips = burst->penalty;
     } else if (burst->held > 1) {
         burst->penalty = 0;

@@ -81,6 +81,15 @@ static void blocking_sender_is_left_alone_until_it_sends_bursts_again(void **sta
     assert_in_range(send_blocking(&from, 60), 2, 3);
 }
 
+static void one_pair_between_two_bursts_does_not_stop_holding(void **state)
+{
+    sender from = fresh;
+
+    (void)state;
+    assert_int_equal(send_burst(&from, 2), 1);
+    assert_int_equal(send_burst(&from, 64), 63);
+}
+
 int test_burst(void)
 {
     const struct CMUnitTest tests[] = {
@@ -88,6 +97,7 @@ int test_burst(void)
         cmocka_unit_test(message_after_a_pause_is_not_held),
         cmocka_unit_test(first_message_to_another_peer_is_not_held),
         cmocka_unit_test(blocking_sender_is_left_alone_until_it_sends_bursts_again),
+        cmocka_unit_test(one_pair_between_two_bursts_does_not_stop_holding),
     };
     return cmocka_run_group_tests_name("burst", tests, NULL, NULL);
 }

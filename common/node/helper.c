@@ -14,9 +14,10 @@
 
 #include "common/node/internal.h"
 
-#define LOOK_EVERY       (4 * WEFT_MS)
-#define ASYNC_LOOK_EVERY WEFT_MS
-#define ABORT_WAIT       WEFT_S
+#define LOOK_EVERY         (4 * WEFT_MS)
+#define ASYNC_LOOK_EVERY   WEFT_MS
+#define SENDING_LOOK_EVERY WEFT_MS
+#define ABORT_WAIT         WEFT_S
 
 /* An alarm that is no longer needed is silenced this long before it would go off. */
 #define ALARM_NEAR (20 * WEFT_US)
@@ -165,20 +166,31 @@ static void ask_for_short_slices(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
+static bool is_in_a_call(weft_node *node)
+{
+    return pthread_mutex_trylock(&node->lock) != 0 || pthread_mutex_unlock(&node->lock) != 0;
+}
+
 static void *run(void *argument)
 {
     weft_node *node = argument;
     weft_time deadline = WEFT_NEVER; /* while the program polls */
+    bool watching = false;           /* the devices */
     unsigned seen = 0;
     wake_reason reason;
 
     pthread_setname_np(pthread_self(), "weft-helper");
     ask_for_short_slices();
-    while ((reason = doze(node, deadline != WEFT_NEVER, deadline)) != WOKE_TO_STOP) {
+    while ((reason = doze(node, watching, deadline)) != WOKE_TO_STOP) {
         unsigned polls = atomic_load_explicit(&node->polls, memory_order_relaxed);
         bool away = polls == seen;
         seen = polls;
+        /* A long loop of sends has no poll either. Waking for each packet would take its core. */
+        bool sending = away && is_in_a_call(node);
         deadline = away || reason == WOKE_BY_ALARM ? stand_in(node, !away) : WEFT_NEVER;
+        watching = deadline != WEFT_NEVER && !sending;
+        if (sending)
+            deadline = weft_clock_now() + SENDING_LOOK_EVERY;
     }
     return NULL;
 }

@@ -71,6 +71,8 @@ struct weft_node {
 
     pthread_t deliverer; /* the one thread that may pass messages up, if `deliveries` is not 0 */
     unsigned deliveries;
+    weft_link in_hand;   /* messages that it has taken, and may use without the lock */
+    weft_link delivered; /* likewise, and not yet given back */
     weft_time failed_at; /* or 0 */
     bool aborted;
 

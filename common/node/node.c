@@ -120,6 +120,8 @@ weft_status weft_node_open(const weft_node_config *config, const weft_options *o
     }
     node->config = *config;
     pthread_mutex_init(&node->lock, NULL);
+    weft_list_init(&node->in_hand);
+    weft_list_init(&node->delivered);
     uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     weft_status status = weft_options_check(options, config->host_ranks, memory, &why);
     if (status == WEFT_OK)

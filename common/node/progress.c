@@ -121,14 +121,28 @@ static int run_completions(weft_node *node)
     return count;
 }
 
-/* One thread at a time, or a later message could overtake an earlier one on its way up. That thread
- * may come here again from inside the upcall. */
-static int deliver_messages(weft_node *node)
+static void take_messages(weft_node *node)
 {
     weft_message *message;
+
+    for (int count = 0; count < DELIVERIES_MAX; count++) {
+        if (weft_node_awaits_program(node) && pthread_equal(node->helper.thread, pthread_self()))
+            break;
+        if (!(message = weft_engine_take_message(&node->engine)))
+            break;
+        weft_list_append(&node->in_hand, &message->link);
+    }
+}
+
+/* One thread at a time, or a later message could overtake an earlier one on its way up. That thread
+ * may come here again from inside the upcall, and then goes on where it was. */
+static int deliver_messages(weft_node *node)
+{
+    bool arrived = !weft_list_empty(&node->engine.messages);
+    weft_link *link;
     int count = 0;
 
-    if (weft_list_empty(&node->engine.messages))
+    if (node->deliveries == 0 && !arrived)
         return 0;
     if (node->deliveries > 0 && !pthread_equal(node->deliverer, pthread_self())) {
         /* The other thread may be waiting for this very core. */
@@ -139,17 +153,16 @@ static int deliver_messages(weft_node *node)
     }
     node->deliverer = pthread_self();
     node->deliveries++;
-    for (; count < DELIVERIES_MAX; count++) {
-        if (weft_node_awaits_program(node) && pthread_equal(node->helper.thread, pthread_self()))
-            break;
-        message = weft_engine_take_message(&node->engine);
-        if (!message)
-            break;
-        pthread_mutex_unlock(&node->lock);
-        node->config.deliver(node->config.context, message);
-        pthread_mutex_lock(&node->lock);
-        weft_engine_release(&node->engine, message);
+    if (weft_list_empty(&node->in_hand))
+        take_messages(node);
+    pthread_mutex_unlock(&node->lock);
+    for (; (link = weft_list_pop(&node->in_hand)); count++) {
+        node->config.deliver(node->config.context, WEFT_CONTAINER(link, weft_message, link));
+        weft_list_append(&node->delivered, link);
     }
+    pthread_mutex_lock(&node->lock);
+    while ((link = weft_list_pop(&node->delivered)))
+        weft_engine_release(&node->engine, WEFT_CONTAINER(link, weft_message, link));
     node->deliveries--;
     return count;
 }

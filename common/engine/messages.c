@@ -8,6 +8,9 @@
  * in the user's memory. */
 #define COPY_AHEAD (128 * WEFT_KIB)
 
+/* Matching this many messages takes the receiver as long as a system call takes the sender. */
+#define HEAD_START_MESSAGES 32
+
 /* With many peers in contact each gets a smaller window, down to the least. */
 #define FULL_WINDOWS 16
 #define LEAST_WINDOW (32 * WEFT_KIB)
@@ -22,23 +25,31 @@ static uint64_t stream_bytes(const weft_outgoing *message)
     return WEFT_WIRE_PREFIX + weft_outgoing_length(message);
 }
 
-static bool is_tiny(const weft_activity *activity, const weft_outgoing *message)
+static bool fits_packet(const weft_activity *activity, uint64_t bytes_of_stream)
 {
-    size_t overhead = WEFT_WIRE_TINY_OVERHEAD + (activity->peer->checked ? WEFT_WIRE_CHECKSUM : 0);
-    return overhead + weft_outgoing_length(message) <= activity->quick->mtu.current;
+    size_t overhead = WEFT_WIRE_TINY_OVERHEAD - WEFT_WIRE_PREFIX +
+                      (activity->peer->checked ? WEFT_WIRE_CHECKSUM : 0);
+    return overhead + bytes_of_stream <= activity->quick->mtu.current;
 }
 
-static bool append(weft_engine *engine, weft_activity *activity, const weft_outgoing *message)
+static bool is_tiny(const weft_activity *activity, const weft_outgoing *message)
+{
+    return fits_packet(activity, stream_bytes(message));
+}
+
+static bool append(weft_engine *engine, weft_activity *activity, const weft_outgoing *message,
+                   bool copied)
 {
     if (is_tiny(activity, message))
         engine->counters.tiny_messages++;
     else
         engine->counters.small_messages++;
     engine->counters.large_messages += message->begins_large;
-    return weft_outbox_append(outbox_of(activity), &engine->pool, message);
+    return copied ? weft_outbox_append(outbox_of(activity), &engine->pool, message)
+                  : weft_outbox_append_head(outbox_of(activity), &engine->pool, message);
 }
 
-void weft_messages_admit(weft_engine *engine, weft_activity *activity)
+void weft_messages_admit(weft_engine *engine, weft_activity *activity, weft_time now)
 {
     const weft_backlog *backlog = &outbox_of(activity)->backlog;
     weft_request *request;
@@ -50,42 +61,57 @@ void weft_messages_admit(weft_engine *engine, weft_activity *activity)
             activity->out_of_credit = true;
             return;
         }
-        if (!append(engine, activity, &request->message))
+        bool copied = !weft_uncopied_suits(engine, activity, &request->message, now);
+        if (!append(engine, activity, &request->message, copied))
             return;
         request->position = backlog->end;
         activity->waiting_bytes -= stream_bytes(&request->message);
         weft_list_remove(&request->link);
-        weft_list_append(&activity->leaving, &request->link);
+        weft_list_append(copied ? &activity->leaving : &activity->uncopied, &request->link);
     }
 }
 
 void weft_messages_on_sent(weft_engine *engine, weft_activity *activity)
 {
-    uint64_t unsent = weft_backlog_next(&outbox_of(activity)->backlog).start;
     weft_request *request;
 
     while ((request = WEFT_LIST_FIRST(&activity->leaving, weft_request, link)) &&
-           request->position <= unsent) {
+           weft_outbox_has_sent(outbox_of(activity), request->position)) {
         weft_list_remove(&request->link);
         weft_request_complete(engine, request, WEFT_OK);
     }
+    weft_uncopied_watch(engine, activity);
 }
 
 void weft_messages_abandon(weft_engine *engine, weft_activity *activity, weft_status status)
 {
     weft_link *link;
 
-    while ((link = weft_list_pop(&activity->leaving)) || (link = weft_list_pop(&activity->waiting)))
+    while ((link = weft_list_pop(&activity->uncopied)) ||
+           (link = weft_list_pop(&activity->leaving)) || (link = weft_list_pop(&activity->waiting)))
         weft_request_complete(engine, weft_request_of(link), status);
     activity->waiting_bytes = 0;
     activity->out_of_credit = activity->credit_due = activity->credit_urgent = false;
+}
+
+/* Whether the message fills a burst's first packet with so many that the peer had better begin on
+ * them, while the program sends the rest. */
+static bool fills_head_start(const weft_activity *activity, const weft_outgoing *message)
+{
+    uint64_t with_it = activity->waiting_bytes + stream_bytes(message);
+
+    return activity->burst.held >= HEAD_START_MESSAGES &&
+           activity->burst.held * stream_bytes(message) <= activity->waiting_bytes &&
+           fits_packet(activity, with_it) &&
+           !fits_packet(activity, with_it + stream_bytes(message));
 }
 
 /* Holding pays until there is enough for the most that one system call sends cheaply. */
 static bool should_hold(weft_engine *engine, weft_activity *activity, const weft_outgoing *message,
                         weft_time now)
 {
-    if (!engine->config.coalesce || !weft_burst_continues(&activity->burst, &engine->burst, now))
+    if (!engine->config.coalesce || !weft_burst_continues(&activity->burst, &engine->burst, now) ||
+        fills_head_start(activity, message))
         return false;
 
     const weft_carrier *carrier = &engine->config.carriers[activity->lanes[0].bulk->carrier];
@@ -119,8 +145,11 @@ weft_send_result weft_engine_send(weft_engine *engine, weft_peer *peer, weft_req
         return WEFT_SEND_HELD;
     }
     weft_transmit(engine, activity, now);
-    if (!request->complete)
-        return WEFT_SEND_QUEUED;
+    if (!request->complete) {
+        bool all_sent = weft_list_empty(&activity->waiting) &&
+                        weft_backlog_empty(&outbox_of(activity)->backlog);
+        return all_sent ? WEFT_SEND_UNCOPIED : WEFT_SEND_QUEUED;
+    }
     weft_list_remove(&request->link);
     return WEFT_SEND_DONE;
 }
@@ -147,7 +176,7 @@ bool weft_engine_try_send(weft_engine *engine, weft_peer *peer, const weft_outgo
         return false;
     if (may_hold && should_hold(engine, activity, message, now))
         return false;
-    if (!append(engine, activity, message))
+    if (!append(engine, activity, message, true))
         return false;
     if (may_hold)
         weft_burst_note(&activity->burst, &engine->burst, false, now);

@@ -80,6 +80,18 @@ static void burst_leaves_as_its_first_message_and_one_packet(sim_world *world)
     assert_int_equal(run_bursts(world), 200);
 }
 
+static void full_packet_of_a_long_burst_leaves_before_the_sender_polls(sim_world *world)
+{
+    sim_host *a = sim_add_host(world);
+    sim_host *b = sim_add_host(world);
+
+    sim_connect(a, b);
+    sim_flow *flow =
+        sim_start((sim_flow){SIM_MESSAGES, a, b, 64, 26, .outstanding = 64, .hold = 1});
+    sim_settle(world);
+    assert_int_equal(flow->held, flow->count - 2); /* all but the first, and the one that fills */
+}
+
 static void nothing_is_held_with_coalescing_off(sim_world *world)
 {
     world->settings.engine.coalesce = false;
@@ -189,6 +201,7 @@ int test_messages(void)
         SIM_SCENARIO(largest_message_passes_the_least_window, 1),
         SIM_SCENARIO(ping_pong_costs_one_short_packet_a_message_and_no_allocation, 3),
         SIM_SCENARIO(burst_leaves_as_its_first_message_and_one_packet, 3),
+        SIM_SCENARIO(full_packet_of_a_long_burst_leaves_before_the_sender_polls, 1),
         SIM_SCENARIO(nothing_is_held_with_coalescing_off, 1),
         SIM_SCENARIO(blocking_sender_is_hardly_ever_held, 3),
         SIM_SCENARIO(message_that_may_not_be_held_takes_the_held_ones_along, 1),

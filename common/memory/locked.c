@@ -7,6 +7,11 @@
 
 #include "common/base/units.h"
 
+size_t weft_host_memory(void)
+{
+    return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+}
+
 size_t weft_locked_rlimit(void)
 {
     struct rlimit limit = {0};

@@ -5,6 +5,9 @@
 
 #include <stddef.h>
 
+/* All of the host's memory, in bytes. */
+size_t weft_host_memory(void);
+
 /* RLIMIT_MEMLOCK, in bytes. */
 size_t weft_locked_rlimit(void);
 

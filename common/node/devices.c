@@ -2,7 +2,6 @@
 
 #include <strings.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "common/backends/eth/rawsock.h"
 #include "common/memory/locked.h"
@@ -122,8 +121,8 @@ static size_t cache_budget(const weft_options *options, const weft_rcache *cache
         return 0;
     if (options->rcache_max_bytes.value != WEFT_AUTO)
         return options->rcache_max_bytes.value;
-    size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    return weft_locked_budget(weft_locked_limit(), cache->pool_bytes, memory, host_ranks);
+    return weft_locked_budget(weft_locked_limit(), cache->pool_bytes, weft_host_memory(),
+                              host_ranks);
 }
 
 /* By default the connections of all rails together take a quarter of the process's descriptors. */

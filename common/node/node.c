@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
-#include <unistd.h>
 
 #include "common/backends/errors.h"
+#include "common/memory/locked.h"
 #include "common/node/internal.h"
 
 #define LINGER WEFT_S
@@ -122,8 +122,7 @@ weft_status weft_node_open(const weft_node_config *config, const weft_options *o
     pthread_mutex_init(&node->lock, NULL);
     weft_list_init(&node->in_hand);
     weft_list_init(&node->delivered);
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    weft_status status = weft_options_check(options, config->host_ranks, memory, &why);
+    weft_status status = weft_options_check(options, config->host_ranks, weft_host_memory(), &why);
     if (status == WEFT_OK)
         status = open_devices(node, options, &why);
     if (status == WEFT_OK && is_useful(node)) {

@@ -191,11 +191,10 @@ static void open_devices(info_host *host, const weft_interface *entries, size_t 
                          weft_device_hooks hooks)
 {
     const weft_options *options = &host->settings->options;
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     weft_text why = {0};
     weft_rails rails;
 
-    if (!note(host, weft_options_check(options, host->ranks, memory, &why), &why) ||
+    if (!note(host, weft_options_check(options, host->ranks, weft_host_memory(), &why), &why) ||
         !note(host, weft_rails_choose(&rails, entries, count, options, &why), &why))
         return;
     note(host,

@@ -16,7 +16,6 @@
 #define RUN_FRAMES      8 /* a frame costs far more than a call, so longer runs only add delay */
 #define TRANSMIT_FRAMES 256
 #define RECEIVE_MAX     64 /* frames in one call */
-#define CACHE_LINE      ((size_t)64)
 
 /* Where the kernel expects a frame in a transmit slot. */
 #define TRANSMIT_OFFSET (TPACKET2_HDRLEN - sizeof(struct sockaddr_ll))
@@ -231,17 +230,6 @@ static size_t eth_send(weft_device *device, const weft_address *to, const weft_p
     return count;
 }
 
-/* While there is nothing else to do. A short frame then comes over together with its status, and
- * the look at the slot after it, which also stands between a message and its reply, is no miss. */
-static void fetch_ahead(const weft_envelopes *ring)
-{
-    const uint8_t *slot = weft_envelopes_at(ring, 0);
-
-    __builtin_prefetch(slot + CACHE_LINE);
-    __builtin_prefetch(slot + 2 * CACHE_LINE);
-    __builtin_prefetch(weft_envelopes_at(ring, ring->count > 1));
-}
-
 static size_t eth_receive(weft_device *device, weft_sink *sink, void *context)
 {
     eth_device *eth = (eth_device *)device;
@@ -263,8 +251,6 @@ static size_t eth_receive(weft_device *device, weft_sink *sink, void *context)
         set_slot_status(slot, TP_STATUS_KERNEL);
         weft_envelopes_advance(&eth->receive_ring, 1);
     }
-    if (count == 0)
-        fetch_ahead(&eth->receive_ring);
     return count;
 }
 

@@ -1,10 +1,11 @@
 #include "common/backends/verbs/neighbour.h"
 
 #include <errno.h>
-#include <linux/rtnetlink.h>
 #include <netinet/in.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "common/backends/netlink.h"
 
 #define DISCARD_PORT 9
 #define KNOWN        (NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_PROBE | NUD_STALE | NUD_DELAY)
@@ -63,13 +64,14 @@ static int ask(int fd, message *asked)
     return asked->header.nlmsg_type == NLMSG_ERROR ? -asked->error : 0;
 }
 
-static void find_gateway(message *answer, ip_address *hop)
+static void find_gateway(const message *answer, ip_address *hop)
 {
-    int left = (int)(answer->header.nlmsg_len - offsetof(message, attributes));
+    weft_slice attributes = {answer->attributes,
+                             answer->header.nlmsg_len - offsetof(message, attributes)};
+    weft_slice gateway = weft_netlink_find(attributes, RTA_GATEWAY);
 
-    for (struct rtattr *at = RTM_RTA(&answer->route); RTA_OK(at, left); at = RTA_NEXT(at, left))
-        if (at->rta_type == RTA_GATEWAY && RTA_PAYLOAD(at) == hop->length)
-            memcpy(hop->bytes, RTA_DATA(at), hop->length);
+    if (gateway.length == hop->length)
+        memcpy(hop->bytes, gateway.data, hop->length);
 }
 
 /* The neighbour's state, or -1 if the kernel has none. */

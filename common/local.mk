@@ -115,7 +115,6 @@ library_sources = \
     common/engine/timers.c \
     common/engine/timers.h \
     common/engine/transmit.c \
-    common/engine/uncopied.c \
     common/engine/wire.c \
     common/engine/wire.h \
     common/memory/envelopes.c \

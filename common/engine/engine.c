@@ -9,7 +9,6 @@ void weft_engine_init(weft_engine *engine, const weft_engine_config *config)
 {
     *engine = (weft_engine){.config = *config, .burst.round = 1};
     weft_list_init(&engine->ready);
-    weft_list_init(&engine->copying);
     weft_list_init(&engine->messages);
     weft_list_init(&engine->completed);
     weft_list_init(&engine->pulling);
@@ -123,9 +122,7 @@ void weft_engine_advance(weft_engine *engine, weft_time now)
     engine->burst.round++;
     while ((timer = weft_timers_pop(&engine->timers, now)))
         weft_deadlines_run(engine, WEFT_CONTAINER(timer, weft_activity, timer), now);
-    uint64_t calls = engine->counters.send_calls;
     transmit_ready(engine, now);
-    weft_uncopied_advance(engine, engine->counters.send_calls == calls);
 
     /* A failed allocation may have lost track of data, so there is no going on. */
     if (engine->pool.exhausted && !engine->failed) {

@@ -54,7 +54,6 @@ typedef struct {
 
 struct weft_engine {
     weft_link ready;     /* activities with something to send */
-    weft_link copying;   /* activities with a send that has left, and is not yet copied */
     weft_link messages;  /* received, to be taken */
     weft_link completed; /* requests, to be taken */
     weft_timers timers;
@@ -106,14 +105,12 @@ bool weft_engine_has_used(const weft_engine *engine, const weft_peer *peer);
 /* --- Sending. A message has at most WEFT_MESSAGE_MAX bytes, and one peer's arrive in order. --- */
 
 typedef enum {
-    WEFT_SEND_DONE,     /* a backend has it; the request will not be queued as completed */
-    WEFT_SEND_UNCOPIED, /* a backend has it, and it completes at an advance soon */
-    WEFT_SEND_QUEUED,   /* it waits for a path, for credit or for room */
-    WEFT_SEND_HELD,     /* it waits for more of its burst, and leaves at the next advance */
+    WEFT_SEND_DONE,   /* a backend has it; the request will not be queued as completed */
+    WEFT_SEND_QUEUED, /* it waits for a path, for credit or for room */
+    WEFT_SEND_HELD,   /* it waits for more of its burst, and leaves at the next advance */
 } weft_send_result;
 
-/* `may_hold` allows WEFT_SEND_HELD. The request completes once a backend has all of the message,
- * and the engine has a copy or needs none. */
+/* `may_hold` allows WEFT_SEND_HELD. The request completes once a backend has all of the message. */
 weft_send_result weft_engine_send(weft_engine *engine, weft_peer *peer, weft_request *request,
                                   bool may_hold, weft_time now);
 
@@ -164,8 +161,7 @@ void weft_engine_advance(weft_engine *engine, weft_time now);
 /* When to advance next: 0 for at once, WEFT_NEVER if nothing is to be done. */
 static inline weft_time weft_engine_deadline(const weft_engine *engine)
 {
-    bool busy = !weft_list_empty(&engine->ready) || !weft_list_empty(&engine->copying);
-    return busy ? 0 : weft_timers_next(&engine->timers);
+    return weft_list_empty(&engine->ready) ? weft_timers_next(&engine->timers) : 0;
 }
 
 /* The next message, or NULL. It counts against its sender's credit until it is released. */

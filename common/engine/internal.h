@@ -137,7 +137,7 @@ void weft_hello_prove(weft_engine *engine, weft_activity *activity, weft_path *p
 /* --- messages.c --- */
 
 /* Moves waiting sends to the outbox, as far as credit goes and a batch needs. */
-void weft_messages_admit(weft_engine *engine, weft_activity *activity, weft_time now);
+void weft_messages_admit(weft_engine *engine, weft_activity *activity);
 
 /* Completes the sends that are wholly with a backend. */
 void weft_messages_on_sent(weft_engine *engine, weft_activity *activity);
@@ -147,21 +147,6 @@ uint64_t weft_messages_grant(const weft_engine *engine, weft_activity *activity)
 
 void weft_messages_on_credit(weft_engine *engine, weft_activity *activity, uint64_t limit);
 void weft_messages_abandon(weft_engine *engine, weft_activity *activity, weft_status status);
-
-/* --- uncopied.c --- */
-
-/* Whether the first waiting message is to be sent from the user's memory. */
-bool weft_uncopied_suits(const weft_engine *engine, const weft_activity *activity,
-                         const weft_outgoing *message, weft_time now);
-
-/* The front of a range of the message stream, wherever it is kept. */
-weft_slice weft_uncopied_view(const weft_activity *activity, weft_range range);
-
-/* Some of the activity's messages have left, so the next advance is to look at it. */
-void weft_uncopied_watch(weft_engine *engine, weft_activity *activity);
-
-/* Completes the sends that are acknowledged. If `idle`, copies and completes one for each peer. */
-void weft_uncopied_advance(weft_engine *engine, bool idle);
 
 /* --- control.c --- */
 

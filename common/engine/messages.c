@@ -37,19 +37,17 @@ static bool is_tiny(const weft_activity *activity, const weft_outgoing *message)
     return fits_packet(activity, stream_bytes(message));
 }
 
-static bool append(weft_engine *engine, weft_activity *activity, const weft_outgoing *message,
-                   bool copied)
+static bool append(weft_engine *engine, weft_activity *activity, const weft_outgoing *message)
 {
     if (is_tiny(activity, message))
         engine->counters.tiny_messages++;
     else
         engine->counters.small_messages++;
     engine->counters.large_messages += message->begins_large;
-    return copied ? weft_outbox_append(outbox_of(activity), &engine->pool, message)
-                  : weft_outbox_append_head(outbox_of(activity), &engine->pool, message);
+    return weft_outbox_append(outbox_of(activity), &engine->pool, message);
 }
 
-void weft_messages_admit(weft_engine *engine, weft_activity *activity, weft_time now)
+void weft_messages_admit(weft_engine *engine, weft_activity *activity)
 {
     const weft_backlog *backlog = &outbox_of(activity)->backlog;
     weft_request *request;
@@ -61,34 +59,32 @@ void weft_messages_admit(weft_engine *engine, weft_activity *activity, weft_time
             activity->out_of_credit = true;
             return;
         }
-        bool copied = !weft_uncopied_suits(engine, activity, &request->message, now);
-        if (!append(engine, activity, &request->message, copied))
+        if (!append(engine, activity, &request->message))
             return;
         request->position = backlog->end;
         activity->waiting_bytes -= stream_bytes(&request->message);
         weft_list_remove(&request->link);
-        weft_list_append(copied ? &activity->leaving : &activity->uncopied, &request->link);
+        weft_list_append(&activity->leaving, &request->link);
     }
 }
 
 void weft_messages_on_sent(weft_engine *engine, weft_activity *activity)
 {
+    uint64_t unsent = weft_backlog_next(&outbox_of(activity)->backlog).start;
     weft_request *request;
 
     while ((request = WEFT_LIST_FIRST(&activity->leaving, weft_request, link)) &&
-           weft_outbox_has_sent(outbox_of(activity), request->position)) {
+           request->position <= unsent) {
         weft_list_remove(&request->link);
         weft_request_complete(engine, request, WEFT_OK);
     }
-    weft_uncopied_watch(engine, activity);
 }
 
 void weft_messages_abandon(weft_engine *engine, weft_activity *activity, weft_status status)
 {
     weft_link *link;
 
-    while ((link = weft_list_pop(&activity->uncopied)) ||
-           (link = weft_list_pop(&activity->leaving)) || (link = weft_list_pop(&activity->waiting)))
+    while ((link = weft_list_pop(&activity->leaving)) || (link = weft_list_pop(&activity->waiting)))
         weft_request_complete(engine, weft_request_of(link), status);
     activity->waiting_bytes = 0;
     activity->out_of_credit = activity->credit_due = activity->credit_urgent = false;
@@ -145,11 +141,8 @@ weft_send_result weft_engine_send(weft_engine *engine, weft_peer *peer, weft_req
         return WEFT_SEND_HELD;
     }
     weft_transmit(engine, activity, now);
-    if (!request->complete) {
-        bool all_sent = weft_list_empty(&activity->waiting) &&
-                        weft_backlog_empty(&outbox_of(activity)->backlog);
-        return all_sent ? WEFT_SEND_UNCOPIED : WEFT_SEND_QUEUED;
-    }
+    if (!request->complete)
+        return WEFT_SEND_QUEUED;
     weft_list_remove(&request->link);
     return WEFT_SEND_DONE;
 }
@@ -176,7 +169,7 @@ bool weft_engine_try_send(weft_engine *engine, weft_peer *peer, const weft_outgo
         return false;
     if (may_hold && should_hold(engine, activity, message, now))
         return false;
-    if (!append(engine, activity, message, true))
+    if (!append(engine, activity, message))
         return false;
     if (may_hold)
         weft_burst_note(&activity->burst, &engine->burst, false, now);

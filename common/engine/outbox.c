@@ -46,10 +46,9 @@ static bool grow(weft_outbox *outbox, weft_pool *pool, size_t needed)
     return true;
 }
 
-static inline void write_at(weft_outbox *outbox, uint64_t offset, const uint8_t *data,
-                            size_t length)
+static inline void write_end(weft_outbox *outbox, const uint8_t *data, size_t length)
 {
-    size_t position = position_of(outbox, offset);
+    size_t position = position_of(outbox, outbox->backlog.end);
     size_t room = outbox->capacity - position;
 
     if (length <= room) {
@@ -58,13 +57,13 @@ static inline void write_at(weft_outbox *outbox, uint64_t offset, const uint8_t 
         memcpy(outbox->ring + position, data, room);
         memcpy(outbox->ring, data + room, length - room);
     }
+    outbox->backlog.end += length;
 }
 
-bool weft_outbox_append_head(weft_outbox *outbox, weft_pool *pool, const weft_outgoing *message)
+bool weft_outbox_append(weft_outbox *outbox, weft_pool *pool, const weft_outgoing *message)
 {
     size_t length = weft_outgoing_length(message);
-    uint64_t start = outbox->backlog.end;
-    size_t needed = start - outbox->acked + WEFT_WIRE_PREFIX + length;
+    size_t needed = outbox->backlog.end - outbox->acked + WEFT_WIRE_PREFIX + length;
     uint8_t prefix[WEFT_WIRE_PREFIX];
 
     if (needed > outbox->capacity && !grow(outbox, pool, needed))
@@ -73,29 +72,10 @@ bool weft_outbox_append_head(weft_outbox *outbox, weft_pool *pool, const weft_ou
     if (weft_outbox_empty(outbox))
         outbox->origin = outbox->acked;
     weft_put(prefix, length | (uint32_t)message->tag << 24, sizeof prefix);
-    write_at(outbox, start, prefix, sizeof prefix);
-    write_at(outbox, start + sizeof prefix, message->parts[0].data, message->parts[0].length);
-    outbox->backlog.end += sizeof prefix + length;
+    write_end(outbox, prefix, sizeof prefix);
+    write_end(outbox, message->parts[0].data, message->parts[0].length);
+    write_end(outbox, message->parts[1].data, message->parts[1].length);
     return true;
-}
-
-bool weft_outbox_append(weft_outbox *outbox, weft_pool *pool, const weft_outgoing *message)
-{
-    weft_slice payload = message->parts[1];
-
-    if (!weft_outbox_append_head(outbox, pool, message))
-        return false;
-    write_at(outbox, outbox->backlog.end - payload.length, payload.data, payload.length);
-    return true;
-}
-
-void weft_outbox_fill(weft_outbox *outbox, uint64_t offset, weft_slice payload)
-{
-    /* The room of what is acknowledged may be another message's by now. */
-    size_t skipped = weft_clamp(outbox->acked, offset, offset + payload.length) - offset;
-
-    write_at(outbox, offset + skipped, (const uint8_t *)payload.data + skipped,
-             payload.length - skipped);
 }
 
 void weft_outbox_on_ack(weft_outbox *outbox, weft_pool *pool, uint64_t start, uint64_t end)

@@ -35,21 +35,11 @@ void weft_outbox_clear(weft_outbox *outbox, weft_pool *pool);
 /* Copies a message of at most WEFT_MESSAGE_MAX bytes to the end of the stream. */
 bool weft_outbox_append(weft_outbox *outbox, weft_pool *pool, const weft_outgoing *message);
 
-/* The same, but for the payload it only makes room, which `fill` may fill later. */
-bool weft_outbox_append_head(weft_outbox *outbox, weft_pool *pool, const weft_outgoing *message);
-void weft_outbox_fill(weft_outbox *outbox, uint64_t offset, weft_slice payload);
-
 /* The bytes from `offset`: `length` of them, or fewer where the ring wraps. They stay in place
  * until the next append. */
 weft_slice weft_outbox_view(const weft_outbox *outbox, uint64_t offset, size_t length);
 
 void weft_outbox_on_ack(weft_outbox *outbox, weft_pool *pool, uint64_t start, uint64_t end);
-
-/* Whether all below `offset` is with a backend, or beyond. */
-static inline bool weft_outbox_has_sent(const weft_outbox *outbox, uint64_t offset)
-{
-    return offset <= weft_backlog_next(&outbox->backlog).start;
-}
 
 static inline bool weft_outbox_empty(const weft_outbox *outbox)
 {

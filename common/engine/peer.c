@@ -17,10 +17,10 @@ weft_activity *weft_peer_wake(weft_engine *engine, weft_peer *peer, weft_time no
         weft_outbox_init(&activity->outboxes[stream], peer->sent[stream]);
         weft_inbox_init(&activity->inboxes[stream], peer, peer->received[stream]);
     }
-    weft_link *links[] = {&activity->ready,    &activity->waiting, &activity->leaving,
-                          &activity->uncopied, &activity->copying, &activity->gets,
-                          &activity->chunks,   &activity->pulling, &activity->queued_puts,
-                          &activity->puts,     &activity->serving, &activity->served};
+    weft_link *links[] = {&activity->ready,       &activity->waiting, &activity->leaving,
+                          &activity->gets,        &activity->chunks,  &activity->pulling,
+                          &activity->queued_puts, &activity->puts,    &activity->serving,
+                          &activity->served};
     for (size_t i = 0; i < WEFT_COUNT_OF(links); i++)
         weft_list_init(links[i]);
     peer->activity = activity;
@@ -43,9 +43,8 @@ bool weft_peer_settled(const weft_activity *activity)
         return activity->peer->state == WEFT_PEER_CLOSED;
     return activity->consumed == activity->inboxes[WEFT_CONTENT_MESSAGES].received &&
            !activity->probe_at && !activity->credit_urgent && weft_list_empty(&activity->waiting) &&
-           weft_list_empty(&activity->uncopied) && weft_list_empty(&activity->gets) &&
-           weft_list_empty(&activity->chunks) && weft_list_empty(&activity->puts) &&
-           weft_list_empty(&activity->serving);
+           weft_list_empty(&activity->gets) && weft_list_empty(&activity->chunks) &&
+           weft_list_empty(&activity->puts) && weft_list_empty(&activity->serving);
 }
 
 /* Forgets everything but what is needed to go on acknowledging. */
@@ -86,7 +85,6 @@ void weft_peer_sleep(weft_engine *engine, weft_peer *peer)
     WEFT_EACH_PATH (path, peer)
         weft_path_sleep(engine, peer, path);
     weft_list_remove(&activity->ready);
-    weft_list_remove(&activity->copying);
     weft_timers_stop(&engine->timers, &activity->timer);
     weft_pool_put(&engine->pool, activity, sizeof *activity);
     peer->activity = NULL;

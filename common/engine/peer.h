@@ -171,8 +171,6 @@ typedef struct weft_activity {
     /* messages.c */
     weft_link waiting;      /* sends not yet in the outbox */
     weft_link leaving;      /* sends in the outbox, but not yet wholly with a backend */
-    weft_link uncopied;     /* sends whose payload has room in the outbox, but is not in it */
-    weft_link copying;      /* on the engine's list of those with one that has left */
     uint64_t waiting_bytes; /* in `waiting` */
     uint64_t consumed;      /* the incoming stream is delivered up to here */
     weft_burst burst;

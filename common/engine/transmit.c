@@ -55,9 +55,7 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
         return false;
     do {
         weft_range range = weft_backlog_next(&outbox->backlog);
-        weft_slice payload = content == WEFT_CONTENT_MESSAGES
-                                 ? weft_uncopied_view(activity, range)
-                                 : weft_outbox_view(outbox, range.start, range.end - range.start);
+        weft_slice payload = weft_outbox_view(outbox, range.start, range.end - range.start);
         size_t framed = weft_batch_add(&batch, content, NULL, range.start, payload);
         weft_backlog_advance(&outbox->backlog, range.start + framed);
     } while (!weft_backlog_empty(&outbox->backlog) && weft_batch_open(&batch));
@@ -150,7 +148,7 @@ static bool send_content(weft_engine *engine, weft_activity *activity, weft_time
     unsigned passed_over = kinds;
     bool sent = false;
 
-    weft_messages_admit(engine, activity, now);
+    weft_messages_admit(engine, activity);
     for (unsigned i = 0; i < kinds; i++) {
         unsigned place = (activity->first_kind + i) % kinds;
         if (!has_backlog(activity, order[place]))

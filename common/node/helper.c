@@ -185,7 +185,8 @@ static void *run(void *argument)
         unsigned polls = atomic_load_explicit(&node->polls, memory_order_relaxed);
         bool away = polls == seen;
         seen = polls;
-        /* A long loop of sends has no poll either. Waking for each packet would take its core. */
+        /* A long loop of sends has no poll either. Waking for each packet, or for work that is
+         * due, would take its core and its lock. */
         bool sending = away && is_in_a_call(node);
         deadline = away || reason == WOKE_BY_ALARM ? stand_in(node, !away) : WEFT_NEVER;
         watching = deadline != WEFT_NEVER && !sending;

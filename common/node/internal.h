@@ -134,7 +134,7 @@ unsigned weft_poller_skips(weft_node *node);
 
 /* --- progress.c --- */
 
-/* With the lock, which it lets go of for each: delivers messages and completes requests. Returns
+/* With the lock, which it lets go of meanwhile: delivers messages and completes requests. Returns
  * how many. */
 int weft_node_call_up(weft_node *node);
 

@@ -95,7 +95,7 @@ static bool has_best_addresses(const survey *all, unsigned ours, unsigned theirs
     return true;
 }
 
-static bool has_chosen_address(const weft_rail *rail)
+static bool has_routable_address(const weft_rail *rail)
 {
     for (size_t i = 0; i < rail->address_count; i++)
         if (weft_ip_is_routable(&rail->addresses[i].ip))
@@ -108,7 +108,7 @@ static likelihood judge_rails(const survey *all, const weft_device *device,
 {
     const relations *known = &all->of_rail[device->carrier.rail];
     uint32_t bit = 1U << entry->rail;
-    bool bare = !has_chosen_address(&device->rail) || !(all->addressed & bit);
+    bool bare = !has_routable_address(&device->rail) || !(all->addressed & bit);
     /* A rail that has a neighbour is unlikely to lead to another of the peer's as well. */
     bool single = !known->neighbours && !(all->matched & bit);
 

@@ -45,8 +45,7 @@ tests_sim_simulate_SOURCES = \
     tests/sim/test_receive.c \
     tests/sim/test_recovery.c \
     tests/sim/test_scale.c \
-    tests/sim/test_transmit.c \
-    tests/sim/test_uncopied.c
+    tests/sim/test_transmit.c
 
 # A benchmark, which "make check" builds and does not run.
 check_PROGRAMS += tests/sim/growth

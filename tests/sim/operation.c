@@ -166,7 +166,6 @@ static void begin_message(operation *op)
         weft_engine_send(engine, flow->peer, &op->request, hold, op->begun_at);
     SIM_REQUIRE(hold || result != WEFT_SEND_HELD);
     flow->held += result == WEFT_SEND_HELD;
-    flow->uncopied += result == WEFT_SEND_UNCOPIED;
     if (result == WEFT_SEND_DONE)
         complete(op, WEFT_OK);
 }

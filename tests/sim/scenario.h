@@ -39,8 +39,7 @@ void sim_scenario_run(const sim_seeded *test, uint64_t seed);
     X(receive)                                                                                     \
     X(recovery)                                                                                    \
     X(scale)                                                                                       \
-    X(transmit)                                                                                    \
-    X(uncopied)
+    X(transmit)
 
 #define SIM_DECLARE_SUITE(name) sim_suite test_##name;
 SIM_SUITES(SIM_DECLARE_SUITE)

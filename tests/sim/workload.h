@@ -55,8 +55,7 @@ typedef struct sim_flow {
     weft_status failure;
     uint64_t tried; /* messages sent without a request */
     uint64_t held;
-    uint64_t uncopied; /* messages that left at once, from their own buffer */
-    uint64_t bytes;    /* of those done */
+    uint64_t bytes; /* of those done */
     weft_time started_at;
     weft_time done_at; /* of the latest */
     weft_time slowest; /* from begun to done */

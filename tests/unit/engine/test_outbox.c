@@ -90,29 +90,6 @@ static void ping_pong_reuses_the_same_bytes(unit_fixture *unit)
     weft_outbox_clear(&outbox, unit->pool);
 }
 
-static void fill_leaves_acknowledged_room_alone(unit_fixture *unit)
-{
-    static uint8_t first[3000], second[3000];
-    const weft_outgoing late = {.parts = {{"", 0}, {first, sizeof first}}};
-    const weft_outgoing next = {.parts = {{"", 0}, {second, sizeof second}}};
-    const uint64_t end = WEFT_WIRE_PREFIX + sizeof first;
-    weft_outbox outbox;
-
-    memset(first, 1, sizeof first);
-    memset(second, 2, sizeof second);
-    weft_outbox_init(&outbox, 0);
-    assert_true(weft_outbox_append_head(&outbox, unit->pool, &late));
-    weft_outbox_on_ack(&outbox, unit->pool, 0, end - 10);
-    assert_true(weft_outbox_append(&outbox, unit->pool, &next));
-    assert_true(outbox.capacity < 2 * sizeof first); /* so the two share room */
-    weft_outbox_fill(&outbox, WEFT_WIRE_PREFIX, late.parts[1]);
-    for (uint64_t at = end - 10; at < outbox.backlog.end; at++)
-        if (at < end || at >= end + WEFT_WIRE_PREFIX)
-            assert_int_equal(*(const uint8_t *)weft_outbox_view(&outbox, at, 1).data,
-                             at < end ? 1 : 2);
-    weft_outbox_clear(&outbox, unit->pool);
-}
-
 static void failed_append_adds_nothing(unit_fixture *unit)
 {
     weft_outbox outbox;
@@ -128,7 +105,6 @@ int test_outbox(void)
     const struct CMUnitTest tests[] = {
         UNIT_TEST(outbox_holds_the_stream_until_it_is_acknowledged, 50),
         UNIT_TEST(ping_pong_reuses_the_same_bytes, 1),
-        UNIT_TEST(fill_leaves_acknowledged_room_alone, 1),
         UNIT_TEST(failed_append_adds_nothing, 1),
     };
     return cmocka_run_group_tests_name("outbox", tests, NULL, NULL);

@@ -1,4 +1,4 @@
-"""The rarer ways to send: persistent, buffered, from many threads, to oneself, and above 4 GiB."""
+"""Rarer ways to send: persistent, buffered, freed, from many threads, to oneself, above 4 GiB."""
 
 import os
 
@@ -17,6 +17,11 @@ def test_persistent_and_buffered_sends(make_cluster, tmp_path, backend, network,
     job = run_on(network, make_cluster, tmp_path, f"--scale {scale} persistent buffered",
                  backends=backend)
     job.assert_carried_by(backend)
+
+
+@usual_backends("auto")
+def test_memory_of_a_freed_request_may_go_once_its_message_has_arrived(cluster, backend):
+    cluster.run("freed", per_host=2, backends=backend).assert_carried_by(backend)
 
 
 @matrix("network, settings", [

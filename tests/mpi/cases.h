@@ -58,6 +58,7 @@ void case_connect(void);
 /* modes.c */
 void case_persistent(void);
 void case_buffered(void);
+void case_freed(void);
 void case_self(void);
 void case_huge(void);
 

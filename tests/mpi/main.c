@@ -41,6 +41,7 @@ static const test_case cases[] = {
     {"backlog", case_backlog, NEEDS_THREADS, "8 threads leave 68,000 messages outstanding"},
     {"persistent", case_persistent, 0, "standard, synchronous and ready requests, restarted"},
     {"buffered", case_buffered, 0, "Bsend, before any receive is posted"},
+    {"freed", case_freed, 0, "sends whose requests are freed, and then their memory; 3 ranks"},
     {"self", case_self, 0, "each rank sends to itself"},
     {"huge", case_huge, 0, "one message above 4 GiB; needs 9 GiB of memory"},
     {"put-get", case_put_get, 0, "Put and Get, in each kind of window and of epoch"},

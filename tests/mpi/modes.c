@@ -1,12 +1,15 @@
-/* modes.c: the less usual ways to send: persistent, buffered, to oneself, and above 4 GiB. */
+/* modes.c: less usual ways to send: persistent, buffered, freed, to oneself, and above 4 GiB. */
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "cases.h"
 #include "job.h"
 #include "message.h"
 
 enum {
+    FREED_SENDS = 8,
+    FREED_SIZE = 40000,
     HUGE_ELEMENT = 4099,
     HUGE_COUNT = 1050000 /* 8.6 MiB more than 4 GiB */
 };
@@ -114,6 +117,48 @@ static void exchange_buffered(int peer)
 void case_buffered(void)
 {
     job_meet_peers(exchange_buffered);
+}
+
+static void send_and_unmap(int peer, int relay, size_t round)
+{
+    const size_t room = (size_t)FREED_SENDS * FREED_SIZE;
+    uint8_t *memory = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MPI_Request request;
+
+    if (memory == MAP_FAILED)
+        job_fail("no memory for %zu bytes", room);
+    for (size_t at = 0; at < room; at += FREED_SIZE)
+        pattern_fill(to(peer, TAG_DATA, round * room + at, FREED_SIZE), memory + at);
+    for (size_t at = 0; at < room; at += FREED_SIZE) {
+        MPI_Isend(memory + at, FREED_SIZE, MPI_BYTE, peer, TAG_DATA, MPI_COMM_WORLD, &request);
+        MPI_Request_free(&request);
+    }
+    job_nap(1);
+    cue_receive(relay);
+    munmap(memory, room);
+}
+
+/* The sender hears that its messages arrived from a third rank, so before any acknowledgement. */
+void case_freed(void)
+{
+    const size_t room = (size_t)FREED_SENDS * FREED_SIZE;
+    const int last = job.ranks - 1;
+
+    if (job.ranks < 3)
+        job_fail("it needs 3 ranks");
+    for (size_t round = 0; round < job_scaled(200); round++) {
+        if (job.rank == 0) {
+            send_and_unmap(last, 1, round);
+        } else if (job.rank == 1) {
+            cue_receive(last);
+            cue_send(0);
+        } else if (job.rank == last) {
+            for (size_t at = 0; at < room; at += FREED_SIZE)
+                message_receive(from(0, TAG_DATA, round * room + at, FREED_SIZE));
+            cue_send(1);
+        }
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
 }
 
 /* In turn expected and unexpected, and standard and synchronous. */

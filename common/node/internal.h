@@ -24,6 +24,7 @@ typedef struct {
     uint32_t rings;                       /* a bit for each device that is free to look at */
     unsigned latest;                      /* the device that was used last */
     weft_time now;                        /* of the call that holds the lock */
+    weft_time read_at;                    /* when the sockets in use were last read */
     weft_time swept_at;
     weft_time maintained_at;
     weft_time polled_at;

@@ -1,8 +1,8 @@
 /* poller.c: which devices to look at, and when.
  *
  * A ring costs nothing to look at. A socket costs a system call, which delays whatever arrives
- * elsewhere meanwhile, shared memory included. So only a socket in use is read on every call, and
- * the others are swept together every so often. */
+ * elsewhere meanwhile, shared memory included. So only a socket in use is read by itself, and the
+ * others are swept together every so often. */
 #include "common/node/internal.h"
 
 #define HOT_FOR     (200 * WEFT_US)
@@ -10,6 +10,10 @@
 #define SWEEP_MIXED (5 * WEFT_US)  /* while rings and sockets take turns */
 #define SWEEP_RINGS (25 * WEFT_US) /* while only rings are in use */
 #define SWEEP_QUIET (50 * WEFT_US)
+
+/* Between two reads of a socket in use lies this part of the time for which all have been silent.
+ * A message is late by no more than that, and a loop of MPI_Test is spared most system calls. */
+#define SILENCE_PARTS 32
 
 #define MAINTAIN_EVERY (500 * WEFT_US)
 
@@ -209,21 +213,29 @@ static weft_time sweep_interval(const weft_node *node)
     return poller->now < poller->socket_used_at + QUIET_AFTER ? SWEEP_MIXED : SWEEP_RINGS;
 }
 
+static bool is_read_due(const weft_poller *poller)
+{
+    weft_time silence = poller->now - weft_min(poller->socket_used_at, poller->now);
+    return poller->now >= poller->read_at + silence / SILENCE_PARTS;
+}
+
 static size_t receive_some(weft_node *node, bool all)
 {
     weft_poller *poller = &node->poller;
     bool quiet = is_quiet(poller);
+    bool due = !quiet && is_read_due(poller);
     uint32_t read = poller->rings;
     size_t packets = 0;
 
     for (uint32_t rings = poller->rings; rings; rings &= rings - 1)
         packets += receive(node, (unsigned)__builtin_ctz(rings));
     /* With a packet in hand, the rest can wait for the next call, unless a flood starves them. */
-    for (unsigned i = 0; !quiet && packets == 0 && i < node->devices.count; i++) {
+    for (unsigned i = 0; due && packets == 0 && i < node->devices.count; i++) {
         if (!(read >> i & 1) &&
             (i == poller->latest || poller->now < poller->used_at[i] + HOT_FOR)) {
             packets += receive(node, i);
             read |= 1U << i;
+            poller->read_at = poller->now;
         }
     }
     weft_time interval = quiet || packets > 0 ? SWEEP_QUIET : sweep_interval(node);

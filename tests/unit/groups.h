@@ -49,6 +49,7 @@ int test_connect(void);
 int test_advice(void);
 int test_report(void);
 int test_nap(void);
+int test_poller(void);
 int test_tcp_paths(void);
 int test_progress(const char *backends);
 int test_helper(const char *backends);

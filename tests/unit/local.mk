@@ -77,6 +77,7 @@ tests_unit_test_node_SOURCES = \
     tests/unit/node/test_nap.c \
     tests/unit/node/test_networks.c \
     tests/unit/node/test_node.c \
+    tests/unit/node/test_poller.c \
     tests/unit/node/test_progress.c \
     tests/unit/node/test_report.c \
     tests/unit/node/test_tcp_paths.c

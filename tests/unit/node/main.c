@@ -17,6 +17,7 @@ int main(int argc, char **argv)
     failed += test_networks();
     failed += test_report();
     failed += test_nap();
+    failed += test_poller();
     failed += test_tcp_paths();
     for (size_t row = 0; row == 0 || weft_backends[row - 1]; row++) {
         /* This network has no adapter. tests/guest runs whole jobs on one. */

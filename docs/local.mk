@@ -5,6 +5,7 @@ EXTRA_DIST += \
     docs/failover.svg \
     docs/from-btl-tcp.md \
     docs/installing.md \
+    docs/latency.svg \
     docs/limits.md \
     docs/mpi.md \
     docs/performance.md \

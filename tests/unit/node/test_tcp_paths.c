@@ -96,6 +96,18 @@ TEST(greeting_all_opens_the_connection_that_a_large_transfer_would)
     assert_true(rank_counters(&alice).connections > 0);
 }
 
+/* A program that has freed the request may unmap its buffer as soon as it hears of the arrival. */
+TEST(long_message_that_has_arrived_is_complete_before_its_sender_polls)
+{
+    ranks_meet();
+    ranks_pass(&alice, &bob, 40 * WEFT_KIB);
+    rank_await_acknowledgement(&alice);
+    unsigned before = bob.received;
+    rank_send(&alice, operations, 0, 40 * WEFT_KIB, false);
+    ranks_poll_until(&bob, &bob.received, before + 1);
+    assert_int_equal(operations->completions, 1);
+}
+
 int test_tcp_paths(void)
 {
     const struct CMUnitTest tests[] = {
@@ -103,6 +115,7 @@ int test_tcp_paths(void)
         RANKS_TEST(pin_threshold_divides_copied_transfers_from_pinned_ones, "auto"),
         RANKS_TEST(resets_in_set_up_and_in_mid_transfer_lose_and_repeat_nothing, "auto"),
         RANKS_TEST(greeting_all_opens_the_connection_that_a_large_transfer_would, "auto"),
+        RANKS_TEST(long_message_that_has_arrived_is_complete_before_its_sender_polls, "tcp"),
     };
     return cmocka_run_group_tests_name("tcp_paths", tests, NULL, NULL);
 }

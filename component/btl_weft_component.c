@@ -101,6 +101,13 @@ static weft_node *open_node(void)
     return node;
 }
 
+static void publish(void)
+{
+    if (mca_btl_weft_module_publish() != OPAL_SUCCESS)
+        mca_btl_weft_fail(
+            "cannot publish this rank's addresses. Check that the launcher is alive.");
+}
+
 static mca_btl_base_module_t **component_init(int *count, bool progress_threads, bool mpi_threads)
 {
     (void)progress_threads;
@@ -108,8 +115,10 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     *count = 0;
     mca_btl_weft.starts++;
     mca_btl_weft.node = open_node();
-    if (!mca_btl_weft.node)
+    if (!mca_btl_weft.node) {
+        publish();
         return NULL;
+    }
 
     mca_btl_base_module_t **modules = malloc(sizeof(mca_btl_base_module_t *));
     if (!modules || mca_btl_weft_module_open() != OPAL_SUCCESS ||
@@ -117,9 +126,7 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
         mca_btl_weft_out_of_memory();
     mca_btl_weft_counters_begin(mca_btl_weft.node);
     mca_btl_weft_listen();
-    if (mca_btl_weft_module_publish() != OPAL_SUCCESS)
-        mca_btl_weft_fail(
-            "cannot publish this rank's addresses. Check that the launcher is alive.");
+    publish();
     modules[0] = &mca_btl_weft.super;
     *count = 1;
     return modules;

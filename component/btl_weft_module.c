@@ -19,12 +19,13 @@ static const char *key_within_job(char key[KEY_MAX])
     return key;
 }
 
-/* A rank publishes its node's card, and then one byte: whether it takes get or put. */
+/* A rank publishes its node's card, and then one byte: whether it takes get or put. With no
+ * node it publishes that byte alone, so that no look-up waits for its card. */
 int mca_btl_weft_module_publish(void)
 {
     uint8_t card[WEFT_CARD_MAX + 1];
     char key[KEY_MAX];
-    size_t length = weft_node_card(mca_btl_weft.node, card);
+    size_t length = mca_btl_weft.node ? weft_node_card(mca_btl_weft.node, card) : 0;
 
     card[length] = (mca_btl_weft.super.btl_flags & MCA_BTL_FLAGS_RDMA) != 0;
     int status = weft_compat_publish(WEFT_MODEX_KEY, card, length + 1);
@@ -67,9 +68,9 @@ static mca_btl_weft_endpoint_t *connect_to(const opal_proc_t *proc)
     if (proc == opal_proc_local_get())
         return new_endpoint(weft_node_self(mca_btl_weft.node), true);
     /* A rank with no card runs without Weft, and leaves the pair to another BTL as we do. */
-    uint8_t *card =
-        weft_compat_look_up(proc, same_job ? key_within_job(key) : WEFT_MODEX_KEY, &length);
-    if (!card || length == 0) {
+    uint8_t *card = weft_compat_look_up(proc, same_job ? key_within_job(key) : WEFT_MODEX_KEY,
+                                        same_job && mca_btl_weft.starts == 1, &length);
+    if (!card || length <= 1) {
         free(card);
         return NULL;
     }

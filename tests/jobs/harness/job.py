@@ -26,6 +26,10 @@ UNANSWERED = r".*has not answered for"
 NO_PATH_YET = r".*no path yet to"
 
 
+class DaemonDied(AssertionError):
+    """A daemon of Open MPI 5.0's launcher ended before its job."""
+
+
 def notices(text, notice):
     """One match for each line of the text that is this notice."""
     return list(re.finditer(rf"^weft: (?P<host>\w+), rank (?P<rank>\d+): {notice}", text, re.M))
@@ -84,6 +88,8 @@ class Job:
 
     def succeeded(self, *allowed):
         """It said nothing but its report, and perhaps these notices."""
+        if "PRTE has lost communication with a remote daemon" in self.stderr:
+            raise DaemonDied(self.stderr)
         assert self.status == 0
         assert re.search("^ok ", self.stdout, re.M)
         assert [line for line in self.complaints

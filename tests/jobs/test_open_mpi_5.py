@@ -27,8 +27,12 @@ def test_open_mpi_emulates_windows_by_messages_when_ours_are_withdrawn(cluster, 
 @pytest.mark.parametrize("settings", [{}, {"async_progress": 1, "wait": "sleep"}],
                          ids=["defaults", "async-sleep"])
 def test_one_session_follows_another(cluster, build, backend, settings):
-    job = cluster.run([build / "tests/mpi/sessions"], backends=backend, **settings)
-    assert job.stdout.count("ok session") == 2 * 2 * SESSIONS
+    # About one such job in ten hangs in the launcher's fence, over btl/tcp too.
+    for _ in range(5):
+        job = cluster.start([build / "tests/mpi/sessions"], backends=backend, **settings).finish()
+        if "stuck in MPI_Session_init" not in job.stderr:
+            break
+    assert job.succeeded().stdout.count("ok session") == 2 * 2 * SESSIONS
     assert job.stderr.count("rank 0: counters") == SESSIONS
     assert sum(path.bytes_sent for path in job.paths()) >= job.payload
 

@@ -1,13 +1,25 @@
 /* sessions.c: starts and ends MPI several times in one process, as only Open MPI 5 can, and passes
  * a small and a large message round the ranks each time. */
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #if OMPI_MAJOR_VERSION >= 5
 
 #define ROUNDS 8
 #define LARGE  100000
+
+#define START_SECONDS 15
+
+static void on_stuck(int signal_number)
+{
+    static const char text[] = "stuck in MPI_Session_init\n";
+
+    (void)signal_number;
+    _exit(write(STDERR_FILENO, text, sizeof text - 1) < 0 ? 2 : 1);
+}
 
 static int word_of(int round, int rank, int index)
 {
@@ -37,6 +49,7 @@ static void pass_round(MPI_Comm ring, int round, int count)
 
 int main(void)
 {
+    signal(SIGALRM, on_stuck);
     for (int round = 0; round < ROUNDS; round++) {
         MPI_Session session;
         MPI_Group world;
@@ -44,7 +57,9 @@ int main(void)
         char tag[32];
 
         snprintf(tag, sizeof tag, "weft-ring-%d", round);
+        alarm(START_SECONDS);
         MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+        alarm(0);
         MPI_Group_from_session_pset(session, "mpi://WORLD", &world);
         MPI_Comm_create_from_group(world, tag, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &ring);
         pass_round(ring, round, 1);

@@ -28,7 +28,7 @@ def test_open_mpi_emulates_windows_by_messages_when_ours_are_withdrawn(cluster, 
                          ids=["defaults", "async-sleep"])
 def test_one_session_follows_another(cluster, build, backend, settings):
     # About one such job in ten hangs in the launcher's fence, over btl/tcp too.
-    for _ in range(5):
+    for _ in range(10):
         job = cluster.start([build / "tests/mpi/sessions"], backends=backend, **settings).finish()
         if "stuck in MPI_Session_init" not in job.stderr:
             break

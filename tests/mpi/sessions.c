@@ -11,7 +11,7 @@
 #define ROUNDS 8
 #define LARGE  100000
 
-#define START_SECONDS 15
+#define START_SECONDS 10
 
 static void on_stuck(int signal_number)
 {

@@ -68,8 +68,8 @@ static mca_btl_weft_endpoint_t *connect_to(const opal_proc_t *proc)
     if (proc == opal_proc_local_get())
         return new_endpoint(weft_node_self(mca_btl_weft.node), true);
     /* A rank with no card runs without Weft, and leaves the pair to another BTL as we do. */
-    uint8_t *card = weft_compat_look_up(proc, same_job ? key_within_job(key) : WEFT_MODEX_KEY,
-                                        same_job && mca_btl_weft.starts == 1, &length);
+    uint8_t *card =
+        weft_compat_look_up(proc, same_job ? key_within_job(key) : WEFT_MODEX_KEY, &length);
     if (!card || length <= 1) {
         free(card);
         return NULL;

@@ -79,47 +79,13 @@ static inline int weft_compat_publish(const char *key, void *data, size_t size)
     return status;
 }
 
-#if WEFT_OPEN_MPI_5
-#define WEFT_COMPAT_LOOK_UP_SECONDS 20
-
-/* PMIx_Info_load is not in the PMIx of 4.1. Loaded there by mistake, a component that called it
- * could not say what is wrong. */
-static inline void *weft_compat_look_up_bounded(const opal_proc_t *proc, const char *key,
-                                                size_t *size)
-{
-    const pmix_info_t limit = {
-        .key = PMIX_TIMEOUT,
-        .value = {.type = PMIX_INT, .data.integer = WEFT_COMPAT_LOOK_UP_SECONDS}};
-    pmix_value_t *value = NULL;
-    pmix_proc_t name;
-    void *data = NULL;
-
-    OPAL_PMIX_CONVERT_NAME(&name, &proc->proc_name);
-    if (PMIx_Get(&name, key, &limit, 1, &value) == PMIX_SUCCESS && value) {
-        data = value->data.bo.bytes;
-        *size = value->data.bo.size;
-        value->data.bo.bytes = NULL;
-    }
-    if (value)
-        PMIX_VALUE_RELEASE(value);
-    return data;
-}
-#endif
-
-/* Returns what `proc` published, for free(), or NULL. `fenced`: it started with this rank. */
-static inline void *weft_compat_look_up(const opal_proc_t *proc, const char *key, bool fenced,
-                                        size_t *size)
+/* Returns what `proc` published, for free(), or NULL. On 5.0 it may wait for ever for a key that
+ * was not published: PMIX_IMMEDIATE misses other hosts' keys, and PMIX_TIMEOUT kills daemons. */
+static inline void *weft_compat_look_up(const opal_proc_t *proc, const char *key, size_t *size)
 {
     uint8_t *data = NULL;
     int status;
 
-#if WEFT_OPEN_MPI_5
-    /* Here a look-up may wait for ever for a key that was not published. PMIX_IMMEDIATE does not
-     * find those of other hosts. After a fence, a key that is long in coming will never come. */
-    if (fenced && !opal_pmix_base_async_modex)
-        return weft_compat_look_up_bounded(proc, key, size);
-#endif
-    (void)fenced;
     OPAL_MODEX_RECV_STRING(status, key, &proc->proc_name, &data, size);
     return status == OPAL_SUCCESS ? data : NULL;
 }

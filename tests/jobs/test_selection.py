@@ -41,15 +41,11 @@ def test_tcp_carries_on_quietly_when_weft_has_no_interface(cluster):
     assert all(rank.udp == rank.packet == 0 for rank in job.holdings)
 
 
-@pytest.mark.parametrize("odd_one, mca", [
-    ({"btl_weft_if_exclude": "10.0.0.0/8"}, {}),
-    ({"btl_weft_if_exclude": "10.0.0.0/8"},
-     {"pmix_base_async_modex": 1, "pmix_base_collect_data": 0}),
-    pytest.param({"btl": "^weft,ofi,openib,uct"}, {}, marks=pytest.mark.full),
-], ids=["no-interface", "no-interface-lazy-exchange", "not-loaded"])
-def test_tcp_reaches_the_one_rank_that_has_no_weft(make_cluster, odd_one, mca):
-    job = make_cluster(hosts=3).run("--scale 10 random", btl=None, each_rank=[{}, {}, odd_one],
-                                    mca=mca)
+@pytest.mark.parametrize("mca", [{}, {"pmix_base_async_modex": 1, "pmix_base_collect_data": 0}],
+                         ids=["usual-exchange", "lazy-exchange"])
+def test_tcp_reaches_the_one_rank_that_has_no_weft(make_cluster, mca):
+    job = make_cluster(hosts=3).run("--scale 10 random", btl=None, mca=mca,
+                                    each_rank=[{}, {}, {"btl_weft_if_exclude": "10.0.0.0/8"}])
     assert {(path.host, path.to) for path in job.paths()} == {("h0", "h1"), ("h1", "h0")}
     assert job.switch("kind.r0.tcp.bytes") > 0
     assert job.switch("kind.*.bytes") >= job.payload

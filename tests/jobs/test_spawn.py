@@ -66,7 +66,7 @@ def test_brief_report_counts_the_ranks_of_other_jobs(cluster):
 ])
 def test_halves_of_a_job_connect_and_disconnect(make_cluster, tmp_path, backend, network, per_host):
     # A connection may kill a daemon of Open MPI 5.0.7, over btl/tcp too.
-    for tries_left in reversed(range(20)):
+    for tries_left in reversed(range(10)):
         try:
             job = run_on(network, make_cluster, tmp_path, "--scale 40 connect", per_host=per_host,
                          backends=backend)

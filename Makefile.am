@@ -13,7 +13,7 @@ noinst_PROGRAMS =
 check_LIBRARIES =
 check_PROGRAMS =
 TESTS =
-EXTRA_DIST = LICENSE README.md autogen.sh scripts .clang-format .clang-tidy .flake8 \
+EXTRA_DIST = LICENSE NEWS.md README.md autogen.sh scripts .clang-format .clang-tidy .flake8 \
     debian/changelog debian/control debian/copyright debian/rules debian/source/format \
     debian/weft.docs
 
@@ -30,10 +30,12 @@ include tests/mpi/local.mk
 include tests/jobs/local.mk
 include tests/guest/local.mk
 include tests/fuzz/local.mk
+include tests/cpus/local.mk
 
 if HAVE_CMOCKA
 include tests/sim/local.mk
 include tests/unit/local.mk
+include tests/unit/coll/local.mk
 include tests/unit/engine/local.mk
 include tests/unit/tune/local.mk
 include tests/unit/verbs/local.mk

@@ -48,10 +48,10 @@ AC_ARG_WITH([verbs],
     [], [with_verbs=check])
 have_verbs=no
 AS_IF([test "x$with_verbs" != xno],
-    [AC_CHECK_DECL([ibv_query_gid_table], [AC_SEARCH_LIBS([dlopen], [dl], [have_verbs=yes])], [],
+    [AC_CHECK_DECL([ibv_is_fork_initialized], [AC_SEARCH_LIBS([dlopen], [dl], [have_verbs=yes])], [],
         [[#include <infiniband/verbs.h>]])])
 AS_IF([test "$have_verbs" = no && test "x$with_verbs" != xno && test "x$with_verbs" != xcheck],
-    [AC_MSG_ERROR([--with-verbs needs infiniband/verbs.h of rdma-core 32 or later.
+    [AC_MSG_ERROR([--with-verbs needs infiniband/verbs.h of rdma-core 35 or later.
 On Debian: apt-get install libibverbs-dev. If it is installed elsewhere, add it to CPPFLAGS.])])
 AM_CONDITIONAL([HAVE_VERBS], [test "$have_verbs" = yes])
 

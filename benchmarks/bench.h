@@ -4,6 +4,7 @@
 #define WEFT_BENCH_H
 
 #include <mpi.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -23,15 +24,18 @@ typedef struct {
     const char *name;
     int rank;
     int ranks;
-    int peer;                      /* in a test of two ranks */
-    int size;                      /* bytes in a message */
-    double seconds;                /* how long to measure */
-    double compute;                /* seconds outside MPI after a burst */
-    const char *until;             /* a file that ends a trace by being there, or NULL */
-    const char *turns;             /* a file that the ranks of a lockstep share */
-    int count;                     /* of ping-pongs in lockstep */
-    double launched;               /* when MPI_Init was called */
-    MPI_Comm timers;               /* the ranks that repeat a step together */
+    int peer;          /* in a test of two ranks */
+    int size;          /* bytes in a message */
+    double seconds;    /* how long to measure */
+    double compute;    /* seconds outside MPI after a burst */
+    double pause;      /* seconds outside MPI before a message, or between two tests */
+    int previous;      /* bytes in the messages before a one-way one; -1 for `size` */
+    const char *until; /* a file that ends a trace by being there, or NULL */
+    const char *turns; /* a file that the ranks share, or NULL */
+    atomic_long *turn; /* the counter in it, while that is open */
+    int count;         /* of ping-pongs in lockstep, or of messages in an unbroken run */
+    double launched;   /* when MPI_Init was called */
+    MPI_Comm timers;   /* the ranks that repeat a step together */
     const struct bench_bare *bare; /* carries the messages in place of MPI, or NULL */
     char *outgoing;                /* `size` bytes each; in a test of many ranks, for each rank */
     char *incoming;
@@ -67,6 +71,10 @@ void bench_warm_up(bench_run *run, bench_step *step);
 /* Warms up, then measures. */
 bench_samples bench_repeat(bench_run *run, bench_step *step);
 
+/* The same two, where a step's seconds are the sum of what it returns on all ranks. */
+bench_samples bench_measure_jointly(bench_run *run, bench_step *step);
+bench_samples bench_repeat_jointly(bench_run *run, bench_step *step);
+
 /* Sorts the values and sums them. */
 void bench_summarize(bench_samples *samples);
 
@@ -80,7 +88,19 @@ void bench_receive(bench_run *run);
 void bench_signal_peer(const bench_run *run);
 void bench_await_peer(const bench_run *run);
 
+/* turns.c. Both ranks open and close run->turn, which starts at 0. A wait gives up after 50 ms. */
+
+void bench_turns_open(bench_run *run);
+void bench_turns_close(bench_run *run);
+void bench_turns_await(const bench_run *run, long turn);
+
+/* A barrier. */
+void bench_turns_meet(const bench_run *run);
+
 /* weft-bench.c */
+
+/* Page-aligned and touched, so that neither placement nor page faults are measured. */
+void *bench_allocate(size_t size);
 
 /* Prints the figure named after the test and `suffix`. */
 void bench_print(const bench_run *run, const char *suffix, double value, const char *unit);
@@ -110,6 +130,26 @@ void bench_stall(bench_run *run);
 void bench_trace_stream(bench_run *run);
 void bench_trace_pingpong(bench_run *run);
 void bench_alltoall(bench_run *run);
+void bench_exchange(bench_run *run);
+void bench_one_way(bench_run *run);
+void bench_test_receiver(bench_run *run);
+void bench_test_sender(bench_run *run);
+void bench_test_both(bench_run *run);
+void bench_unbroken(bench_run *run);
+void bench_strided_put(bench_run *run);
+void bench_strided_get(bench_run *run);
+void bench_strided_accumulate(bench_run *run);
+void bench_flood_put(bench_run *run);
+void bench_flood_get(bench_run *run);
+void bench_flood_accumulate(bench_run *run);
+
+/* collectives.c */
+
+#define BENCH_COLLECTIVES(X)                                                                       \
+    X(barrier) X(bcast) X(reduce) X(allreduce) X(allgather) X(alltoall) X(alltoallv) X(use_once)
+#define X(name) void bench_coll_##name(bench_run *run);
+BENCH_COLLECTIVES(X)
+#undef X
 
 /* stream.c. Each starts BENCH_WINDOW requests. As in OSU, a window's messages share one buffer. */
 

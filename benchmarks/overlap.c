@@ -13,6 +13,10 @@
 /* The program's work between two calls of MPI_Testall. */
 #define SLICE_SECONDS 100e-6
 
+/* A port that is limited by a token bucket saves up credit while it is idle. Without a rest before
+ * each transfer, the credit saved during the work would pass for overlap. */
+#define REST_SECONDS 2e-3
+
 /* Each operation needs the last one's result, and none needs memory. */
 static void work(uint64_t operations)
 {
@@ -56,6 +60,7 @@ static double send_beside_work(bench_run *run)
 static double receive_beside_work(bench_run *run)
 {
     MPI_Request request;
+    bench_spin(REST_SECONDS);
     MPI_Irecv(run->incoming, run->size, MPI_BYTE, run->peer, BENCH_TAG_DATA, MPI_COMM_WORLD,
               &request);
     bench_signal_peer(run);

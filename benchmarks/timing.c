@@ -100,6 +100,21 @@ bench_samples bench_repeat(bench_run *run, bench_step *step)
     return bench_measure(run, step);
 }
 
+bench_samples bench_measure_jointly(bench_run *run, bench_step *step)
+{
+    bench_samples samples = sample_for(run, step, run->seconds);
+    MPI_Allreduce(MPI_IN_PLACE, samples.values, (int)samples.count, MPI_DOUBLE, MPI_SUM,
+                  run->timers);
+    bench_summarize(&samples);
+    return samples;
+}
+
+bench_samples bench_repeat_jointly(bench_run *run, bench_step *step)
+{
+    bench_warm_up(run, step);
+    return bench_measure_jointly(run, step);
+}
+
 double bench_percentile(const bench_samples *samples, unsigned percent)
 {
     return samples->values[(samples->count * percent + 99) / 100 - 1];

@@ -40,6 +40,26 @@ static const bench_test tests[] = {
     {"trace-stream", bench_trace_stream, "lines of \"arrived SECONDS BYTES\" for a stream"},
     {"trace-pingpong", bench_trace_pingpong, "the same for a ping-pong"},
     {"alltoall", bench_alltoall, "the mean time of MPI_Alltoall, on two ranks or more"},
+    {"exchange", bench_exchange, "Irecv, Isend and Waitall after a pause: the median, and -mean"},
+    {"one-way", bench_one_way, "a message after earlier ones and a pause: the median, and -mean"},
+    {"test-receiver", bench_test_receiver, "a batch from all to rank 1, which tests once a pause"},
+    {"test-sender", bench_test_sender, "the same, but the senders test and rank 1 waits"},
+    {"test-both", bench_test_both, "the same, and all ranks test"},
+    {"unbroken", bench_unbroken, "messages a second in runs of --count Isends, and in the -first"},
+    {"strided-put", bench_strided_put, "one operation on SIZE / 8 scattered doubles, both ways"},
+    {"strided-get", bench_strided_get, "likewise"},
+    {"strided-accumulate", bench_strided_accumulate, "likewise"},
+    {"flood-put", bench_flood_put, "SIZE / 8 operations on one double each, under one lock"},
+    {"flood-get", bench_flood_get, "likewise"},
+    {"flood-accumulate", bench_flood_accumulate, "likewise"},
+    {"coll-barrier", bench_coll_barrier, "the median time of the slowest rank, of two or more"},
+    {"coll-bcast", bench_coll_bcast, "likewise"},
+    {"coll-reduce", bench_coll_reduce, "likewise, for a sum of doubles"},
+    {"coll-allreduce", bench_coll_allreduce, "likewise"},
+    {"coll-once", bench_coll_use_once, "likewise, on a communicator that is made for it and freed"},
+    {"coll-allgather", bench_coll_allgather, "likewise, for blocks of SIZE"},
+    {"coll-alltoall", bench_coll_alltoall, "likewise"},
+    {"coll-alltoallv", bench_coll_alltoallv, "likewise"},
 };
 #define TEST_COUNT (sizeof tests / sizeof *tests)
 
@@ -48,16 +68,18 @@ static void print_help(void)
     puts("Usage: mpirun -np 2 weft-bench [OPTION...] TEST SIZE... [TEST SIZE...]...\n\n"
          "  --seconds S    how long to measure each size (default 0.5)\n"
          "  --compute S    how long to compute after a burst (default 0.02)\n"
+         "  --pause US     microseconds of computing in exchange, one-way and test-* (default 0)\n"
+         "  --previous N   bytes in the messages before that of one-way (default SIZE)\n"
          "  --until FILE   ends a trace early, once FILE exists\n"
-         "  --count N      ping-pongs in lockstep (default 1000)\n"
-         "  --turns FILE   by which the ranks of lockstep, on one machine, take turns\n"
+         "  --count N      ping-pongs in lockstep, or Isends in an unbroken run (default 1000)\n"
+         "  --turns FILE   by which ranks on one machine keep in step, in lockstep and exchange\n"
          "  --bare WAY     sends by ring, udp, tcp or tcp-pinned and not by MPI: for latency,\n"
          "                 lockstep, rate, bandwidth and load\n"
          "  --interface I  for --bare\n");
     for (size_t i = 0; i < TEST_COUNT; i++)
-        printf("  %-14s %s\n", tests[i].name, tests[i].help);
+        printf("  %-18s %s\n", tests[i].name, tests[i].help);
     puts("\nPrints lines of \"FIGURE SIZE VALUE UNIT\". TEST-payload is the data that rank 0 sent."
-         "\nThe bursts and first-message need both ranks on one clock.");
+         "\nThe bursts, one-way and first-message need both ranks on one clock.");
 }
 
 void bench_print(const bench_run *run, const char *suffix, double value, const char *unit)
@@ -105,7 +127,9 @@ static const char *parse_options(int argc, char **argv, bench_run *run, const ch
         {"seconds", required_argument, NULL, 's'},   {"compute", required_argument, NULL, 'c'},
         {"until", required_argument, NULL, 'u'},     {"count", required_argument, NULL, 'n'},
         {"turns", required_argument, NULL, 't'},     {"bare", required_argument, NULL, 'b'},
-        {"interface", required_argument, NULL, 'i'}, {0}};
+        {"interface", required_argument, NULL, 'i'}, {"pause", required_argument, NULL, 'p'},
+        {"previous", required_argument, NULL, 'v'},  {0}};
+    int microseconds;
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (option) {
@@ -117,6 +141,15 @@ static const char *parse_options(int argc, char **argv, bench_run *run, const ch
         case 'n':
             if (!parse_size(optarg, &run->count))
                 return "a count must be a number from 0 to 1073741824";
+            break;
+        case 'p':
+            if (!parse_size(optarg, &microseconds))
+                return "a pause must be a number of microseconds from 0 to 1073741824";
+            run->pause = microseconds * 1e-6;
+            break;
+        case 'v':
+            if (!parse_size(optarg, &run->previous))
+                return "a size must be a number of bytes from 0 to 1073741824";
             break;
         case 'b':
             run->bare = bench_bare_find(optarg);
@@ -139,14 +172,20 @@ static const char *parse_options(int argc, char **argv, bench_run *run, const ch
     return run->bare && !*interface ? "--bare needs --interface" : NULL;
 }
 
+static bool is_collective(const bench_test *test)
+{
+    return test->measure == bench_alltoall || strncmp(test->name, "coll-", strlen("coll-")) == 0;
+}
+
 static const char *check_test(const bench_test *test, const bench_run *run)
 {
     void (*measure)(bench_run *) = test->measure;
-    bool many = measure == bench_alltoall || measure == bench_crowd;
+    bool many = is_collective(test) || measure == bench_crowd || measure == bench_test_receiver ||
+                measure == bench_test_sender || measure == bench_test_both;
     bool bare = measure == bench_latency || measure == bench_lockstep || measure == bench_rate ||
                 measure == bench_bandwidth || measure == bench_load;
     if (run->ranks < 2 || (run->ranks > 2 && !many))
-        return "it needs two ranks; only alltoall and crowd take more";
+        return "it needs two ranks; only alltoall, coll-*, crowd and test-* take more";
     return run->bare && !bare ? "that test does not work with --bare" : NULL;
 }
 
@@ -171,8 +210,7 @@ static const char *check_tests(int argc, char **argv, bench_run *run)
     return NULL;
 }
 
-/* Page-aligned and touched, so that neither placement nor page faults are measured. */
-static char *allocate_buffer(size_t size)
+void *bench_allocate(size_t size)
 {
     char *buffer =
         aligned_alloc(PAGE_BYTES, (size / PAGE_BYTES + 1) * PAGE_BYTES + BENCH_SLACK_BYTES);
@@ -183,10 +221,13 @@ static char *allocate_buffer(size_t size)
 
 static void run_test(const bench_test *test, bench_run run)
 {
-    size_t bytes = (size_t)run.size * (size_t)(test->measure == bench_alltoall ? run.ranks : 1);
+    bool in_blocks = strstr(test->name, "alltoall") || strstr(test->name, "allgather");
+    size_t bytes = (size_t)run.size * (size_t)(in_blocks ? run.ranks : 1);
+    if (run.previous > 0 && (size_t)run.previous > bytes)
+        bytes = (size_t)run.previous;
     run.name = test->name;
-    run.outgoing = allocate_buffer(bytes);
-    run.incoming = allocate_buffer(bytes);
+    run.outgoing = bench_allocate(bytes);
+    run.incoming = bench_allocate(bytes);
     test->measure(&run);
     bench_print(&run, "-payload", (double)run.payload, "bytes");
     free(run.outgoing);
@@ -197,6 +238,7 @@ static int run_job(int argc, char **argv, double launched)
 {
     bench_run run = {.seconds = 0.5,
                      .compute = 0.02,
+                     .previous = -1,
                      .count = 1000,
                      .launched = launched,
                      .timers = MPI_COMM_WORLD};

@@ -11,7 +11,6 @@ library_sources = \
     common/backends/errors.c \
     common/backends/errors.h \
     common/backends/eth/eth.c \
-    common/backends/eth/eth.h \
     common/backends/eth/filter.c \
     common/backends/eth/filter.h \
     common/backends/eth/frame.c \
@@ -27,6 +26,7 @@ library_sources = \
     common/backends/ip.h \
     common/backends/netlink.c \
     common/backends/netlink.h \
+    common/backends/ports.h \
     common/backends/rail.h \
     common/backends/tcp/connection.c \
     common/backends/tcp/frames.c \
@@ -34,130 +34,198 @@ library_sources = \
     common/backends/tcp/internal.h \
     common/backends/tcp/pin.c \
     common/backends/tcp/pin.h \
+    common/backends/tcp/probe.c \
+    common/backends/tcp/probe.h \
     common/backends/tcp/reader.c \
-    common/backends/tcp/scout.c \
-    common/backends/tcp/scout.h \
     common/backends/tcp/socket.c \
     common/backends/tcp/socket.h \
     common/backends/tcp/table.c \
     common/backends/tcp/tcp.c \
-    common/backends/tcp/tcp.h \
     common/backends/tcp/watch.c \
-    common/backends/tcp/ways.c \
     common/backends/tcp/writer.c \
+    common/backends/udp/inspect.c \
+    common/backends/udp/inspect.h \
     common/backends/udp/internal.h \
     common/backends/udp/receive.c \
     common/backends/udp/send.c \
     common/backends/udp/socket.c \
-    common/backends/udp/socket.h \
     common/backends/udp/udp.c \
-    common/backends/udp/udp.h \
     common/base/bytes.h \
     common/base/clock.h \
     common/base/counters.c \
     common/base/counters.h \
     common/base/crc32c.c \
     common/base/crc32c.h \
+    common/base/crc32c_cpu.h \
     common/base/list.h \
     common/base/packet.h \
+    common/base/siphash.c \
+    common/base/siphash.h \
     common/base/status.h \
     common/base/text.c \
     common/base/text.h \
     common/base/units.h \
-    common/engine/acks.c \
-    common/engine/acks.h \
-    common/engine/atomics.c \
-    common/engine/atomics.h \
-    common/engine/backlog.h \
+    common/coll/builder.c \
+    common/coll/builder.h \
+    common/coll/circle.c \
+    common/coll/layout.c \
+    common/coll/layout.h \
+    common/coll/pairs.c \
+    common/coll/patterns.h \
+    common/coll/plan.c \
+    common/coll/plan.h \
+    common/coll/run.c \
+    common/coll/run.h \
+    common/coll/schedule.c \
+    common/coll/schedule.h \
+    common/coll/tree.c \
+    common/discovery/candidates.c \
+    common/discovery/candidates.h \
+    common/discovery/contact.c \
+    common/discovery/contact.h \
+    common/discovery/devices.c \
+    common/discovery/devices.h \
+    common/discovery/inherited.c \
+    common/discovery/inherited.h \
+    common/discovery/interfaces.c \
+    common/discovery/interfaces.h \
+    common/discovery/links.c \
+    common/discovery/links.h \
+    common/discovery/pairs.c \
+    common/discovery/pairs.h \
+    common/discovery/presence.c \
+    common/discovery/presence.h \
+    common/discovery/rails.c \
+    common/discovery/rails.h \
     common/engine/batch.c \
     common/engine/batch.h \
-    common/engine/burst.c \
-    common/engine/burst.h \
-    common/engine/congestion.c \
-    common/engine/congestion.h \
-    common/engine/control.c \
+    common/engine/connections.c \
+    common/engine/connections.h \
     common/engine/deadlines.c \
+    common/engine/deadlines.h \
     common/engine/directory.c \
     common/engine/directory.h \
     common/engine/engine.c \
     common/engine/engine.h \
-    common/engine/flight.c \
-    common/engine/flight.h \
-    common/engine/gets.c \
-    common/engine/health.c \
+    common/engine/failover.c \
+    common/engine/failover.h \
     common/engine/hello.c \
-    common/engine/inbox.c \
-    common/engine/inbox.h \
-    common/engine/internal.h \
+    common/engine/hello.h \
+    common/engine/inspect.c \
+    common/engine/invariants.c \
+    common/engine/invariants.h \
     common/engine/lanes.c \
-    common/engine/messages.c \
-    common/engine/mtu.c \
-    common/engine/mtu.h \
-    common/engine/outbox.c \
-    common/engine/outbox.h \
-    common/engine/path.c \
+    common/engine/lanes.h \
+    common/engine/path/acks.c \
+    common/engine/path/acks.h \
+    common/engine/path/congestion.c \
+    common/engine/path/congestion.h \
+    common/engine/path/flight.c \
+    common/engine/path/flight.h \
+    common/engine/path/liveness.c \
+    common/engine/path/liveness.h \
+    common/engine/path/load.c \
+    common/engine/path/load.h \
+    common/engine/path/loss.c \
+    common/engine/path/loss.h \
+    common/engine/path/path.c \
+    common/engine/path/path.h \
+    common/engine/path/pmtu.c \
+    common/engine/path/pmtu.h \
+    common/engine/path/rate.c \
+    common/engine/path/rate.h \
+    common/engine/path/rtt.c \
+    common/engine/path/rtt.h \
+    common/engine/paths.c \
+    common/engine/paths.h \
     common/engine/peer.c \
     common/engine/peer.h \
-    common/engine/puts.c \
-    common/engine/ranges.c \
-    common/engine/ranges.h \
-    common/engine/rate.c \
-    common/engine/rate.h \
     common/engine/receive.c \
-    common/engine/records.c \
-    common/engine/records.h \
     common/engine/recovery.c \
-    common/engine/request.h \
-    common/engine/rtt.c \
-    common/engine/rtt.h \
+    common/engine/recovery.h \
+    common/engine/retransmit.c \
+    common/engine/retransmit.h \
+    common/engine/rma/allowance.c \
+    common/engine/rma/allowance.h \
+    common/engine/rma/chunk.h \
+    common/engine/rma/control.c \
+    common/engine/rma/control.h \
+    common/engine/rma/gets.c \
+    common/engine/rma/gets.h \
+    common/engine/rma/offers.c \
+    common/engine/rma/offers.h \
+    common/engine/rma/puts.c \
+    common/engine/rma/puts.h \
+    common/engine/rma/records.c \
+    common/engine/rma/records.h \
+    common/engine/rma/sources.c \
+    common/engine/rma/sources.h \
+    common/engine/rma/stash.c \
+    common/engine/rma/stash.h \
     common/engine/self.c \
-    common/engine/sources.c \
+    common/engine/self.h \
+    common/engine/send.c \
+    common/engine/state.h \
+    common/engine/stream/backlog.h \
+    common/engine/stream/burst.c \
+    common/engine/stream/burst.h \
+    common/engine/stream/credit.c \
+    common/engine/stream/credit.h \
+    common/engine/stream/inbox.c \
+    common/engine/stream/inbox.h \
+    common/engine/stream/messages.c \
+    common/engine/stream/messages.h \
+    common/engine/stream/outbox.c \
+    common/engine/stream/outbox.h \
     common/engine/timers.c \
     common/engine/timers.h \
+    common/engine/trace.c \
+    common/engine/trace.h \
     common/engine/transmit.c \
+    common/engine/transmit.h \
     common/engine/wire.c \
     common/engine/wire.h \
+    common/memory/atomics.c \
+    common/memory/atomics.h \
     common/memory/envelopes.c \
     common/memory/envelopes.h \
     common/memory/locked.c \
     common/memory/locked.h \
+    common/memory/mappings.c \
+    common/memory/mappings.h \
+    common/memory/monitor.c \
+    common/memory/monitor.h \
     common/memory/pool.c \
     common/memory/pool.h \
+    common/memory/ranges.c \
+    common/memory/ranges.h \
     common/memory/rcache.c \
     common/memory/rcache.h \
     common/memory/regions.c \
     common/memory/regions.h \
-    common/node/advice.c \
-    common/node/advice.h \
-    common/node/card.c \
-    common/node/card.h \
-    common/node/connect.c \
-    common/node/devices.c \
-    common/node/devices.h \
-    common/node/habit.c \
-    common/node/habit.h \
-    common/node/helper.c \
-    common/node/interfaces.c \
-    common/node/interfaces.h \
-    common/node/internal.h \
-    common/node/nap.c \
-    common/node/node.c \
-    common/node/node.h \
-    common/node/notices.c \
-    common/node/option_table.c \
-    common/node/options.c \
-    common/node/options.h \
-    common/node/pairs.c \
-    common/node/pairs.h \
-    common/node/poller.c \
-    common/node/progress.c \
-    common/node/rails.c \
-    common/node/rails.h \
-    common/node/seeking.c \
-    common/node/seeking.h \
-    common/node/spares.c \
-    common/node/spares.h \
-    common/node/report.c \
-    common/node/summary.c \
-    common/node/tally.c \
-    common/node/tally.h
+    common/report/advice.c \
+    common/report/advice.h \
+    common/report/notices.c \
+    common/report/notices.h \
+    common/report/report.c \
+    common/report/report.h \
+    common/report/summary.c \
+    common/report/summary.h \
+    common/report/trace_file.c \
+    common/report/trace_file.h \
+    common/runtime/connect.c \
+    common/runtime/draining.c \
+    common/runtime/failure.c \
+    common/runtime/helper.c \
+    common/runtime/hooks.c \
+    common/runtime/internal.h \
+    common/runtime/nap.c \
+    common/runtime/node.c \
+    common/runtime/node.h \
+    common/runtime/poller.c \
+    common/runtime/progress.c \
+    common/runtime/readiness.c \
+    common/runtime/readiness.h \
+    common/settings/option_table.c \
+    common/settings/options.c \
+    common/settings/options.h

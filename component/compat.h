@@ -7,69 +7,108 @@
 #include "ompi/mca/hook/base/base.h"
 #include "opal/class/opal_bitmap.h"
 #include "opal/class/opal_free_list.h"
-#include "opal/class/opal_hash_table.h"
 #include "opal/datatype/opal_convertor.h"
 #include "opal/mca/base/mca_base_pvar.h"
 #include "opal/mca/base/mca_base_vari.h"
 #include "opal/mca/btl/base/base.h"
 #include "opal/mca/btl/btl.h"
-#include "opal/mca/memory/base/base.h"
-#include "opal/memoryhooks/memory.h"
 #include "opal/runtime/opal.h"
 #include "opal/runtime/opal_progress.h"
 #include "opal/util/proc.h"
 
 #define WEFT_OPEN_MPI_5 (OPAL_MAJOR_VERSION >= 5)
 
-/* A symbol that only one series has is weak, so that the other can load the component, which can
- * then say why it will not run. */
+/* A symbol that only one series has is weak. The other series can then load the component, and
+ * quirks/release.c can say why it will not run. */
 #if WEFT_OPEN_MPI_5
+#include "opal/mca/accelerator/accelerator.h"
 #include "opal/mca/pmix/pmix-internal.h"
 
+#pragma weak opal_accelerator
 #pragma weak opal_pmix_convert_jobid
 #pragma weak PMIx_Get
 #pragma weak PMIx_Put
 #pragma weak PMIx_Value_free
 
-#define WEFT_COMPAT_BTL_VERSION MCA_BTL_BASE_VERSION_3_3_0
-#define WEFT_COMPAT_GLOBAL      PMIX_GLOBAL
+#define WEFT_COMPAT_BTL_VERSION   MCA_BTL_BASE_VERSION_3_3_0
+#define WEFT_COMPAT_COLL_VERSION  MCA_COLL_BASE_VERSION_2_4_0
+#define WEFT_COMPAT_GLOBAL        PMIX_GLOBAL
+#define WEFT_COMPAT_IMMEDIATE     PMIX_IMMEDIATE
+#define WEFT_COMPAT_RELEASE_VALUE PMIX_VALUE_RELEASE
 /* Says that a put is in place when it completes. Without it osc/rdma emulates ours by messages. */
 #define WEFT_COMPAT_REMOTE_COMPLETION MCA_BTL_FLAGS_RDMA_REMOTE_COMPLETION
 #else
-#include "opal/mca/pmix/base/base.h"
+#include "ompi/group/group.h"
 #include "opal/mca/pmix/pmix.h"
 
+#pragma weak ompi_group_get_proc_ptr_raw
 #pragma weak opal_pmix
-#pragma weak opal_pmix_base
-#pragma weak opal_pmix_pdata_t_class
-#pragma weak opal_sync_event_base
 #pragma weak opal_value_t_class
 #pragma weak opal_value_unload
 
 #define WEFT_COMPAT_BTL_VERSION       MCA_BTL_BASE_VERSION_3_1_0
+#define WEFT_COMPAT_COLL_VERSION      MCA_COLL_BASE_VERSION_2_0_0
 #define WEFT_COMPAT_GLOBAL            OPAL_PMIX_GLOBAL
+#define WEFT_COMPAT_IMMEDIATE         OPAL_PMIX_IMMEDIATE
+#define WEFT_COMPAT_RELEASE_VALUE     OBJ_RELEASE
 #define WEFT_COMPAT_REMOTE_COMPLETION 0
 #endif
 
-/* Whether an MPI session is still open, as one may be after MPI_Finalize. */
-static inline bool weft_compat_has_session(void)
+/* A registered MCA variable, or NULL. `component` may be NULL. */
+static inline const mca_base_var_t *weft_compat_variable(const char *framework,
+                                                         const char *component, const char *name)
 {
-#if WEFT_OPEN_MPI_5
-    extern opal_atomic_int32_t ompi_instance_count __attribute__((weak));
-    return ompi_instance_count > 0;
+    const mca_base_var_t *variable = NULL;
+    int index = mca_base_var_find(NULL, framework, component, name);
+
+    return mca_base_var_get(index, &variable) == OPAL_SUCCESS ? variable : NULL;
+}
+
+/* Whether the user has set a variable, which may be NULL. */
+static inline bool weft_compat_is_set(const mca_base_var_t *variable)
+{
+    return variable && variable->mbv_source != MCA_BASE_VAR_SOURCE_DEFAULT;
+}
+
+/* The framework's component of that name, if it is open and has not been passed over. */
+static inline const mca_base_component_t *
+weft_compat_find_component(mca_base_framework_t *framework, const char *name)
+{
+    mca_base_component_list_item_t *item;
+
+    if (!mca_base_framework_is_open(framework))
+        return NULL;
+    OPAL_LIST_FOREACH(item, &framework->framework_components, mca_base_component_list_item_t)
+    {
+        if (strcmp(item->cli_component->mca_component_name, name) == 0)
+            return item->cli_component;
+    }
+    return NULL;
+}
+
+/* ULFM: the job goes on when a rank dies. */
+static inline bool weft_compat_is_fault_tolerant(void)
+{
+#if WEFT_OPEN_MPI_5 && OPAL_ENABLE_FT_MPI
+    extern bool ompi_ftmpi_enabled __attribute__((weak));
+    return ompi_ftmpi_enabled;
 #else
     return false;
 #endif
 }
 
-/* --- Cards --- */
+/* The MPI sessions that are open, where MPI_Init counts as one. 0 where there are no sessions. */
+static inline int weft_compat_instances(void)
+{
+#if WEFT_OPEN_MPI_5
+    extern opal_atomic_int32_t ompi_instance_count __attribute__((weak));
+    return ompi_instance_count;
+#else
+    return 0;
+#endif
+}
 
-/* The usual key holds the component's version. With one for all versions, ranks that differ find
- * each other's cards, and can say what is wrong. */
-#define WEFT_MODEX_KEY "btl.weft"
-
-/* See btl_weft_osc.c. A component may be loaded into any release of its series. */
-#define WEFT_COMPAT_OSC_NEEDS_HELP (!WEFT_OPEN_MPI_5)
+/* --- Contacts --- */
 
 static inline int weft_compat_publish(const char *key, void *data, size_t size)
 {
@@ -79,76 +118,55 @@ static inline int weft_compat_publish(const char *key, void *data, size_t size)
     return status;
 }
 
-/* Returns what `proc` published, for free(), or NULL. On 5.0 it may wait for ever for a key that
- * was not published: PMIX_IMMEDIATE misses other hosts' keys, and PMIX_TIMEOUT kills daemons. */
-static inline void *weft_compat_look_up(const opal_proc_t *proc, const char *key, size_t *size)
+/* Returns what `proc` published, for free(), or NULL. `directive` is a flag for PMIx, or NULL.
+ * The complexity is that of Open MPI's macros. */
+/* NOLINTNEXTLINE(readability-function-cognitive-complexity) */
+static inline void *weft_compat_get(const opal_proc_t *proc, const char *key, const char *directive,
+                                    size_t *size)
 {
-    uint8_t *data = NULL;
-    int status;
+    void *data = NULL;
+#if WEFT_OPEN_MPI_5
+    /* By hand: PMIx_Info_load is not in the PMIx of 4.1, which must be able to load us. */
+    pmix_info_t flag = {.value = {.type = PMIX_BOOL, .data.flag = true}};
+    pmix_value_t *value = NULL;
+    pmix_proc_t name;
 
-    OPAL_MODEX_RECV_STRING(status, key, &proc->proc_name, &data, size);
-    return status == OPAL_SUCCESS ? data : NULL;
+    snprintf(flag.key, sizeof flag.key, "%s", directive ? directive : "");
+    OPAL_PMIX_CONVERT_NAME(&name, &proc->proc_name);
+    if (PMIx_Get(&name, key, directive ? &flag : NULL, directive ? 1 : 0, &value) != PMIX_SUCCESS)
+        return NULL;
+#else
+    opal_value_t *value = NULL;
+    opal_list_t flags;
+
+    OBJ_CONSTRUCT(&flags, opal_list_t);
+    if (directive) {
+        opal_value_t *flag = OBJ_NEW(opal_value_t);
+        flag->key = strdup(directive);
+        flag->type = OPAL_BOOL;
+        flag->data.flag = true;
+        opal_list_append(&flags, &flag->super);
+    }
+    int status = opal_pmix.get(&proc->proc_name, key, directive ? &flags : NULL, &value);
+    OPAL_LIST_DESTRUCT(&flags);
+    if (status != OPAL_SUCCESS)
+        return NULL;
+#endif
+    if (value) {
+        data = value->data.bo.bytes;
+        *size = (size_t)value->data.bo.size;
+        value->data.bo.bytes = NULL;
+        WEFT_COMPAT_RELEASE_VALUE(value);
+    }
+    return data;
 }
-
-/* --- The launcher's store --- */
 
 #if WEFT_OPEN_MPI_5
-/* Here the BTL is finalized after PMIx, so a look-up that was still out would hang it. */
-static inline bool weft_compat_has_store(void)
-{
-    return false;
-}
-
-static inline bool weft_compat_run_aside(void (*const *task)(void))
-{
-    (void)task;
-    return false;
-}
-
 static inline size_t weft_compat_job_size(void)
 {
     return opal_process_info.num_procs;
 }
-
-static inline void weft_compat_post(const char *key, const void *bytes, size_t length)
-{
-    (void)key;
-    (void)bytes;
-    (void)length;
-}
-
-static inline void *weft_compat_collect(const char *key, size_t *length)
-{
-    (void)key;
-    *length = 0;
-    return NULL;
-}
 #else
-/* It comes with Open MPI, from a library whose name depends on how that was built. */
-/* NOLINTNEXTLINE(readability-redundant-declaration) */
-extern __typeof__(event_base_once) event_base_once __attribute__((weak));
-
-static inline void weft_compat_on_turn(int fd, short events, void *task)
-{
-    (void)fd;
-    (void)events;
-    (*(void (*const *)(void))task)();
-}
-
-/* Has the run-time's own thread, which goes on while the program computes, call a function. */
-static inline bool weft_compat_run_aside(void (*const *task)(void))
-{
-    return event_base_once(opal_pmix_base.evbase, -1, EV_TIMEOUT, weft_compat_on_turn, (void *)task,
-                           NULL) == 0;
-}
-
-/* Whether the launcher is mpirun, which keeps a store of published names. */
-static inline bool weft_compat_has_store(void)
-{
-    return opal_pmix.publish_nb && opal_pmix.lookup && event_base_once && opal_pmix_base.evbase &&
-           opal_pmix_base.evbase != opal_sync_event_base && getenv("OMPI_MCA_orte_hnp_uri");
-}
-
 /* 0 if it is unknown. The complexity is that of Open MPI's macro. */
 /* NOLINTNEXTLINE(readability-function-cognitive-complexity) */
 static inline size_t weft_compat_job_size(void)
@@ -161,57 +179,58 @@ static inline size_t weft_compat_job_size(void)
     OPAL_MODEX_RECV_VALUE_OPTIONAL(status, OPAL_PMIX_JOB_SIZE, &job, &out, OPAL_UINT32);
     return status == OPAL_SUCCESS ? size : 0;
 }
-
-/* Appends a value, whose data is then to be filled in. */
-static inline opal_value_t *weft_compat_add_value(opal_list_t *list, const char *key,
-                                                  opal_data_type_t type)
-{
-    opal_value_t *value = OBJ_NEW(opal_value_t);
-
-    value->key = strdup(key);
-    value->type = type;
-    opal_list_append(list, &value->super);
-    return value;
-}
-
-/* Leaves bytes in the store until they are collected, and does not wait. Any thread may call this
- * and the next, at any level of thread support. */
-static inline void weft_compat_post(const char *key, const void *bytes, size_t length)
-{
-    uint8_t *copy = malloc(length);
-    opal_list_t info;
-
-    if (!copy)
-        return;
-    OBJ_CONSTRUCT(&info, opal_list_t);
-    weft_compat_add_value(&info, key, OPAL_BYTE_OBJECT)->data.bo =
-        (opal_byte_object_t){.size = (int32_t)length, .bytes = memcpy(copy, bytes, length)};
-    weft_compat_add_value(&info, OPAL_PMIX_PERSISTENCE, OPAL_PERSIST)->data.integer =
-        OPAL_PMIX_PERSIST_FIRST_READ;
-    opal_pmix.publish_nb(&info, NULL, NULL);
-    OPAL_LIST_DESTRUCT(&info);
-}
-
-/* Empties the store of a key, and returns one of its values, for free(), or NULL. Asked for several
- * keys at once, Open MPI 4.1 gives each the value of the first. */
-static inline void *weft_compat_collect(const char *key, size_t *length)
-{
-    opal_pmix_pdata_t *item = OBJ_NEW(opal_pmix_pdata_t);
-    void *bytes = NULL;
-    opal_list_t items;
-
-    OBJ_CONSTRUCT(&items, opal_list_t);
-    item->value.key = strdup(key);
-    opal_list_append(&items, &item->super);
-    if (opal_pmix.lookup(&items, NULL) == OPAL_SUCCESS && item->value.type == OPAL_BYTE_OBJECT) {
-        bytes = item->value.data.bo.bytes;
-        *length = (size_t)item->value.data.bo.size;
-        item->value.data.bo = (opal_byte_object_t){0};
-    }
-    OPAL_LIST_DESTRUCT(&items);
-    return bytes;
-}
 #endif
+
+/* --- Accelerator memory --- */
+
+/* Whether the program may pass such memory at all. */
+static inline bool weft_compat_has_accelerator(void)
+{
+#if WEFT_OPEN_MPI_5
+    extern opal_accelerator_base_component_t opal_accelerator_base_selected_component
+        __attribute__((weak));
+    return strcmp(opal_accelerator_base_selected_component.base_version.mca_component_name,
+                  "null") != 0;
+#else
+    extern bool opal_cuda_support __attribute__((weak));
+    return opal_cuda_support;
+#endif
+}
+
+/* Whether the data cannot be sent from where it lies. On 4.1 need_buffers covers CUDA memory. */
+static inline bool weft_compat_must_pack(const opal_convertor_t *convertor)
+{
+#if WEFT_OPEN_MPI_5
+    if (convertor->flags & CONVERTOR_ACCELERATOR)
+        return true;
+#endif
+    return opal_convertor_need_buffers(convertor);
+}
+
+/* On 4.1 ob1 passes accelerator memory to a get or put only if the BTL asks for that. */
+static inline bool weft_compat_is_on_accelerator(const void *address)
+{
+#if WEFT_OPEN_MPI_5
+    uint64_t flags = 0;
+    int device;
+
+    return opal_accelerator.check_addr(address, &device, &flags) > 0;
+#else
+    (void)address;
+    return false;
+#endif
+}
+
+static inline int weft_compat_accelerator_copy(void *to, const void *from, size_t length)
+{
+#if WEFT_OPEN_MPI_5
+    return opal_accelerator.mem_copy(MCA_ACCELERATOR_NO_DEVICE_ID, MCA_ACCELERATOR_NO_DEVICE_ID, to,
+                                     from, length, MCA_ACCELERATOR_TRANSFER_UNSPEC);
+#else
+    memcpy(to, from, length);
+    return OPAL_SUCCESS;
+#endif
+}
 
 /* --- Messages --- */
 
@@ -221,26 +240,15 @@ static inline void *weft_compat_collect(const char *key, size_t *length)
     mca_btl_base_module_t *btl, const mca_btl_base_receive_descriptor_t *descriptor
 #define WEFT_COMPAT_HANDLER_ARGUMENTS btl, descriptor
 #define WEFT_COMPAT_HANDLER_TAG       (descriptor->tag)
-/* ob1's tag for the first messages on a communicator that was made from a group. One that comes on
- * another thread while the communicator is being made may be lost. */
-#define WEFT_COMPAT_UNGUARDED_TAG (MCA_BTL_TAG_PML + 10)
 #else
 #define WEFT_COMPAT_HANDLER_PARAMETERS                                                             \
     mca_btl_base_module_t *btl, mca_btl_base_tag_t tag, mca_btl_base_descriptor_t *descriptor,     \
         void *data
 #define WEFT_COMPAT_HANDLER_ARGUMENTS btl, tag, descriptor, data
 #define WEFT_COMPAT_HANDLER_TAG       tag
-#define WEFT_COMPAT_UNGUARDED_TAG     0
 #endif
 
-/* Whether the tag's handler answers through the endpoint that a message came from. ob1 never does,
- * but 5.0's emulation of put, get and atomics does. */
-static inline bool weft_compat_wants_sender(mca_btl_base_tag_t tag)
-{
-    return WEFT_OPEN_MPI_5 && tag < MCA_BTL_TAG_PML;
-}
-
-/* Passes a message to whoever registered its tag. */
+/* Passes a message to whoever registered its tag. 5.0's emulation of RDMA answers to `sender`. */
 static inline void weft_compat_deliver(mca_btl_base_module_t *module,
                                        struct mca_btl_base_endpoint_t *sender,
                                        mca_btl_base_tag_t tag, mca_btl_base_segment_t *segment)

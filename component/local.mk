@@ -1,22 +1,43 @@
-# The component is a plain shared object, so it is linked as a program and needs no libtool.
+# A component is a plain shared object, so it is linked as a program and needs no libtool.
 
-component_PROGRAMS = mca_btl_weft.so
+component_PROGRAMS = mca_btl_weft.so mca_coll_weft.so
+
+component_sources = \
+    component/compat.h \
+    component/quirks/missing_key.c \
+    component/quirks/missing_key.h \
+    component/quirks/release.c \
+    component/quirks/release.h
 
 mca_btl_weft_so_SOURCES = \
-    component/btl_weft.h \
-    component/btl_weft_component.c \
-    component/btl_weft_counters.c \
-    component/btl_weft_launcher.c \
-    component/btl_weft_memory.c \
-    component/btl_weft_module.c \
-    component/btl_weft_names.c \
-    component/btl_weft_osc.c \
-    component/btl_weft_rdma.c \
-    component/btl_weft_send.c \
-    component/btl_weft_series.c \
-    component/btl_weft_variables.c \
-    component/btl_weft_watch.c \
-    component/compat.h
+    $(component_sources) \
+    component/btl/btl_weft.h \
+    component/btl/btl_weft_accelerator.c \
+    component/btl/btl_weft_component.c \
+    component/btl/btl_weft_contacts.c \
+    component/btl/btl_weft_counters.c \
+    component/btl/btl_weft_inherit.c \
+    component/btl/btl_weft_module.c \
+    component/btl/btl_weft_names.c \
+    component/btl/btl_weft_rdma.c \
+    component/btl/btl_weft_send.c \
+    component/btl/btl_weft_ulfm.c \
+    component/btl/btl_weft_variables.c \
+    component/btl/btl_weft_wanted.c \
+    component/quirks/ob1.h \
+    component/quirks/ob1_cancel.c \
+    component/quirks/ob1_truncation.c \
+    component/quirks/osc.h \
+    component/quirks/osc_atomics.c \
+    component/quirks/osc_attach.c \
+    component/quirks/osc_backing_file.c \
+    component/quirks/osc_choice.c \
+    component/quirks/osc_deadlock.c \
+    component/quirks/osc_posts.c \
+    component/quirks/osc_rank_map.c \
+    component/quirks/osc_window.c \
+    component/quirks/other_traffic.c \
+    component/quirks/quirks.h
 mca_btl_weft_so_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(HWLOC_CFLAGS) $(WEFT_VERSION_CPPFLAGS)
 mca_btl_weft_so_CFLAGS = $(COMMON_CFLAGS) $(OPAL_CFLAGS) $(LTO_CFLAGS)
 # Open MPI loads components lazily; a missing symbol should show then, not in mid-run. It unloads
@@ -26,3 +47,21 @@ mca_btl_weft_so_LDFLAGS = -shared -Wl,-z,now -Wl,-z,nodelete
 # name in both series, so only thus does the wrong one get as far as our message. That rules out
 # -z defs, whose check is in tests/jobs/test_series.py instead.
 mca_btl_weft_so_LDADD = common/libweft.a $(MPI_LIBS) $(HWLOC_LIBS)
+
+mca_coll_weft_so_SOURCES = \
+    $(component_sources) \
+    component/coll/coll_weft.h \
+    component/coll/coll_weft_alltoall.c \
+    component/coll/coll_weft_blocks.c \
+    component/coll/coll_weft_calls.c \
+    component/coll/coll_weft_component.c \
+    component/coll/coll_weft_module.c \
+    component/coll/coll_weft_offer.c \
+    component/coll/coll_weft_roster.c \
+    component/coll/coll_weft_run.c \
+    component/quirks/ob1_start.c \
+    component/quirks/ob1_start.h
+mca_coll_weft_so_CPPFLAGS = $(mca_btl_weft_so_CPPFLAGS)
+mca_coll_weft_so_CFLAGS = $(mca_btl_weft_so_CFLAGS)
+mca_coll_weft_so_LDFLAGS = $(mca_btl_weft_so_LDFLAGS)
+mca_coll_weft_so_LDADD = $(mca_btl_weft_so_LDADD) -lm

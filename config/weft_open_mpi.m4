@@ -53,7 +53,7 @@ AC_SUBST([MPI_VERSION], [$weft_mpi_version])
 AC_DEFUN([WEFT_CHOOSE_COMPONENT_DIR], [
 AC_ARG_WITH([component-dir],
     [AS_HELP_STRING([--with-component-dir=DIR],
-        [where mca_btl_weft.so goes (default: LIBDIR/openmpi). "mpi" is Open MPI's own folder,
+        [where the components go (default: LIBDIR/openmpi). "mpi" is Open MPI's own folder,
          where mpirun needs no setting to find it])])
 weft_mpi_bin=`command -v $MPICC | sed 1q`
 weft_mpi_bin=`AS_DIRNAME(["$weft_mpi_bin"])`

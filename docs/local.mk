@@ -1,5 +1,7 @@
 EXTRA_DIST += \
     docs/architecture.md \
+    docs/bcast.svg \
+    docs/collectives.md \
     docs/contributing.md \
     docs/counters.md \
     docs/failover.svg \
@@ -11,6 +13,7 @@ EXTRA_DIST += \
     docs/performance.md \
     docs/rails.md \
     docs/security.md \
+    docs/tracing.md \
     docs/troubleshooting.md \
     docs/tuning.md \
     docs/variables.md \

@@ -1,12 +1,12 @@
 /* variables.c: prints variables.md from the table that registers the variables. */
 #include <stdio.h>
 
-#include "common/node/options.h"
+#include "common/settings/options.h"
 
 static const char introduction[] =
     "# Variables\n"
     "\n"
-    "<!-- Generated from common/node/option_table.c by `make update-docs`. -->\n"
+    "<!-- Generated from common/settings/option_table.c by `make update-docs`. -->\n"
     "\n"
     "Each name begins with `btl_weft_`, and is set like any other MCA variable:\n"
     "\n"
@@ -57,7 +57,7 @@ int main(void)
     printf("%s\n## Weft's own\n", introduction);
     print_table(false);
     puts("\n## Those that every BTL has\n\n`ompi_info` also lists `atomic_flags`, which cannot be "
-         "set, and some for GPU memory, which Weft does not carry.");
+         "set, and some for GPU memory, which need no setting.");
     print_table(true);
     return 0;
 }

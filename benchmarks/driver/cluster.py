@@ -1,5 +1,7 @@
 """The driver's use of scripts/cluster."""
 
+import functools
+import json
 import os
 import shlex
 import subprocess
@@ -40,11 +42,21 @@ def start_on(host: str, command: Sequence[str]) -> "subprocess.Popen[str]":
                             stdout=subprocess.PIPE, text=True)
 
 
+@functools.cache
+def _standard_components() -> str:
+    """Given WEFT_COMPONENT_DIR, the script would ask for each job. That doubles a short one."""
+    line = output(["ompi_info", "--path", "pkglibdir", "--parsable"], _CONTROL_TIMEOUT)
+    return line.strip().removeprefix("path:pkglibdir:")
+
+
 def mpirun(
     arguments: Sequence[str], component_dir: Path | None, timeout: float, quiet: bool = False
 ) -> str:
     """Runs a job and returns its output. What a failed job leaves behind dies with the cluster."""
-    environment = {**os.environ, "WEFT_COMPONENT_DIR": str(component_dir or "")}
+    environment = {**os.environ, "WEFT_COMPONENT_DIR": ""}
+    if component_dir:
+        environment["OMPI_MCA_mca_base_component_path"] = (
+            f"{component_dir.resolve()}:{_standard_components()}")
     try:
         return _call(["mpirun", *arguments], timeout, environment, quiet)
     except Failure as failure:
@@ -57,6 +69,18 @@ def fault(rail: str, words: str) -> None:
 
 def set_loss(percent: float) -> None:
     _call(["fault", "loss", f"{percent:.4f}"], _CONTROL_TIMEOUT)
+
+
+def set_congestion_control(name: str) -> None:
+    """For new TCP connections on the rails. It goes on the routes, since the sysctl of a namespace
+    takes only those that the machine allows to everyone."""
+    for port in _PORTS.glob("r*-h*"):
+        rail, host = port.name.split("-")
+        ip = ["ip", "-n", host]
+        for route in json.loads(output([*ip, "-json", "route", "show", "dev", rail],
+                                       _CONTROL_TIMEOUT)):
+            output([*ip, "route", "change", route["dst"], "dev", rail, "proto", "kernel", "scope",
+                    "link", "src", route["prefsrc"], "congctl", name], _CONTROL_TIMEOUT, quiet=True)
 
 
 @contextmanager
@@ -86,6 +110,13 @@ def counters() -> dict[str, int]:
 
 def rails() -> list[str]:
     return sorted(port.name.removesuffix("-h0") for port in _PORTS.glob("r*-h0"))
+
+
+def bytes_a_second() -> int:
+    """Of a rail that has a rate."""
+    [queue] = json.loads(output(["tc", "-json", "qdisc", "show", "dev", f"{RAIL}-h0"],
+                                _CONTROL_TIMEOUT))
+    return int(queue["options"]["rate"])
 
 
 def bytes_sent(host: str, rail: str = "r*") -> int:

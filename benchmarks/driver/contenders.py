@@ -34,6 +34,7 @@ class Contender:
     bare: Bare | None = None
     privileged: bool = True
     idle_peers: int = 0
+    other_collectives: bool = False  # and so it is a peer, though Weft carries it
     rival: str | None = None  # the contender that it is there to be set against
 
     def arguments(self, mca: dict[str, str]) -> list[str]:
@@ -55,15 +56,23 @@ class Contender:
     def measures(self, case: Case, mtu: int) -> bool:
         if self.bare:
             return self.bare.measures(case, mtu)
+        if self.other_collectives:
+            return case.shape is not None
         if self.idle_peers:
             return case.metric.test == "latency" and not case.metric.one_host
-        # These have no shared memory here, and nothing is known of how they bear a reset.
-        return not (self.component and (case.metric.one_host or case.metric.resets))
+        # These have no shared memory or windows here. Nothing is known of how they bear a reset.
+        metric = case.metric
+        return not (self.component and (metric.one_host or metric.one_sided or metric.resets))
 
 
 def _weft(backends: str) -> Contender:
     mca = {"pml": "ob1", "btl": "self,vader,weft", "btl_weft_backends": backends}
     return Contender(f"weft {backends}", mca, "btl_weft_if_include", needs_weft=True)
+
+
+def _collectives(name: str) -> Contender:
+    return replace(_weft("auto"), title=f"coll/{name}", other_collectives=True,
+                   variant={"coll": "^weft", f"coll_{name}_priority": "100"})
 
 
 def _bare(way: str, tests: tuple[str, ...], datagrams: bool = False) -> Contender:
@@ -95,6 +104,8 @@ CONTENDERS = BTLS | {
     # The idle peers are stopped, so the two that are timed have a core each and need not yield.
     "crowded": replace(_weft("auto"), title="weft crowded", rails="r0,r1", idle_peers=60,
                        variant={"mpi_yield_when_idle": "0"}, rival="auto"),
+    "coll-tuned": _collectives("tuned"),
+    "coll-han": _collectives("han"),
     "ucx": Contender(
         "UCX", {"pml": "ucx", "btl": "self", "pml_ucx_tls": "any", "pml_ucx_devices": "any"},
         "UCX_NET_DEVICES", mpirun=("-x", "UCX_TLS=tcp,self"), component="pml:ucx"),
@@ -115,7 +126,7 @@ TEAMS = {
     "bare": [name for name, contender in CONTENDERS.items() if contender.bare],
 }
 
-_FULL_NAMES = ("btl_", "pml_", "mtl_", "mpi_", "opal_")
+_FULL_NAMES = ("btl_", "coll_", "pml_", "mtl_", "osc_", "mpi_", "opal_")
 
 
 def find(name: str) -> Contender:

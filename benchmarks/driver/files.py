@@ -19,23 +19,27 @@ def write_csv(path: Path, rows: Sequence[Row], findings: Findings) -> None:
     with path.open("w", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["metric", "figure", "size", "unit", "contender", "program", "median",
-                         "lower_quartile", "upper_quartile", "against_btl_tcp", "rounds"])
+                         "lower_quartile", "upper_quartile", "against_btl_tcp", "rounds",
+                         "congestion", "pause_us", "previous_size", "senders", "ranks"])
         for row in rows:
             for name, values in row.values.items():
                 against = row.against(name, BASELINE)
                 writer.writerow([
                     row.case.name, row.figure.key, row.case.size or "", row.figure.unit, name,
-                    findings.programs[row.case, name],
+                    findings.programs.get((row.case, name), ""),
                     *(f"{value:.7g}" for value in (statistics.median(values), *quartiles(values))),
                     f"{statistics.median(against):.4g}" if against else "",
-                    " ".join(f"{value:.7g}" for value in values)])
+                    " ".join(f"{value:.7g}" for value in values),
+                    row.shown.control, row.case.pause, row.case.previous, row.case.senders,
+                    row.case.shape_text])
 
 
 def write_plots(folder: Path, rows: Sequence[Row]) -> None:
     by_name = defaultdict(list)
     for row in rows:
         suffix = row.figure.key.removeprefix(row.case.metric.test).strip("-")
-        by_name["-".join(filter(None, [row.case.name, suffix]))].append(row)
+        words = filter(None, [row.case.name, suffix, *row.case.conditions])
+        by_name["-".join(words).replace(" ", "-")].append(row)
     for name, own in by_name.items():
         own.sort(key=lambda row: row.case.size)
         (_draw_curves if len(own) > 1 else _draw_bars)(folder / f"{name}.svg", own)
@@ -59,7 +63,7 @@ def _draw_curves(path: Path, rows: Sequence[Row]) -> None:
         ticks = [size for size in _TICKS if first <= size <= last]
         ticks = ticks if len(ticks) > 1 else [first, last]
         axes.set(xscale="log", xlabel="message size", ylabel=_unit(rows[0]),
-                 title=rows[0].figure.title)
+                 title=rows[0].case.title(rows[0].figure))
         axes.set_xticks(ticks, map(size_text, ticks))
         axes.set_xticks([], minor=True)
         values = [row.value(name) for row in rows for name in row.values]
@@ -79,5 +83,5 @@ def _draw_bars(path: Path, rows: Sequence[Row]) -> None:
                             color=style.get("color"))
             axes.bar_label(bar, [number_text(value)], padding=3)
         axes.invert_yaxis()
-        axes.set(xlabel=_unit(row),
-                 title=", ".join(filter(None, [row.figure.title, size_text(row.case.size)])))
+        words = filter(None, [row.case.title(row.figure), size_text(row.case.size)])
+        axes.set(xlabel=_unit(row), title=", ".join(words))

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from . import Failure, cluster, plots
-from .applications import APPLICATIONS
-from .contenders import Contender, find
-from .metrics import METRICS, RESETS, Case
+from .applications import APPLICATIONS, RECIPES, Lifetime, Simulation
+from .contenders import BASELINE, Contender, find
+from .metrics import BOUND, RESETS, Case
 from .options import Options
-from .programs import OSU_TESTS, Counter, Osu, Program, Result, WeftBench, one_job_each
+from .programs import OSU_TESTS, Counter, Osu, Program, Result, WeftBench
 from .sites import Site, choose
 
 # Of this many packets that a loss rule should have dropped, it cannot miss all by chance.
@@ -24,16 +24,32 @@ _HANG_SECONDS = 8
 
 @dataclass
 class Findings:
-    # By case, figure and contender: one value a round.
-    samples: dict[tuple[Case, str, str], list[float]] = field(
+    # By case, figure, contender and congestion control: one value a round.
+    samples: dict[tuple[Case, str, str, str], list[float]] = field(
         default_factory=lambda: defaultdict(list))
     programs: dict[tuple[Case, str], str] = field(default_factory=dict)  # by case and contender
+    # The first, and whose it was.
+    answers: dict[tuple[Case, str | None], tuple[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    def add(self, case: Case, name: str, control: str, result: Result) -> None:
+        """Raises Failure unless an application has computed the same as in every job before.
+
+        With more than two ranks the order of a sum shows, so only a contender's own jobs count."""
+        if result.answer is not None:
+            among = name if case.shape_text else None
+            answer, whose = self.answers.setdefault((case, among), (result.answer, name))
+            if result.answer != answer:
+                raise Failure(f"the results of {case.name} differ:\n  {whose}: {answer}\n"
+                              f"  {name}: {result.answer}")
+        for key, value in result.figures.items():
+            self.samples[case, key, name, control].append(value)
 
 
 @dataclass(frozen=True)
 class _Job:
-    cases: list[Case]  # of one metric
+    case: Case
+    control: str  # of TCP's congestion
     name: str
     contender: Contender
     program: Program
@@ -42,7 +58,8 @@ class _Job:
 def check_ready(options: Options) -> None:
     """Fails now for what would otherwise fail in the middle of a long run."""
     needs_weft = any(find(name).needs_weft for name in options.contenders)
-    for name in ["benchmarks/weft-bench", *["mca_btl_weft.so"] * needs_weft]:
+    for name in ["benchmarks/weft-bench", "benchmarks/stopwatch.so",
+                 *["mca_btl_weft.so", "mca_coll_weft.so"] * needs_weft]:
         if not (options.build_dir / name).is_file():
             raise Failure(
                 f"{options.build_dir / name} is missing: build it, or name the folder with --build")
@@ -61,92 +78,115 @@ def run_all(options: Options) -> Findings:
     if options.loss:
         cluster.set_loss(options.loss)
     for number, job in enumerate(jobs, start=1):
-        result = (_run_under_resets if job.cases[0].metric.resets else _run_job)(options, site, job)
-        for (case, key), value in result.figures.items():
-            findings.samples[case, key, job.name].append(value)
-            findings.programs[case, job.name] = job.program.title
+        site.use_congestion_control(job.control)
+        resets = job.case.metric.resets
+        result = _run_under_resets(options, site, job) if resets else _run_job(site, job)
+        findings.add(job.case, job.name, job.control, _with_bound(options, job.case, result))
+        findings.programs[job.case, job.name] = job.program.title
         _show_progress(number, len(jobs), job, result)
     if options.loss:
         _check_loss(options.loss)
+    if any(among for _, among in findings.answers):
+        findings.notes.append("Each simulation's result was the same in all of a contender's jobs.")
+    elif findings.answers:
+        findings.notes.append("Each simulation's result was the same in all jobs" + (
+            "." if BASELINE in options.contenders else f", but none was {BASELINE}'s."))
     return findings
 
 
 def _line_up(
     options: Options, site: Site, notes: list[str]
-) -> tuple[dict[str, Contender], list[Case]]:
-    """Leaves out, with a note, what cannot run here."""
+) -> tuple[dict[str, Contender], list[Case], list[str]]:
+    """Leaves out, with a note, the contenders, cases and congestion controls that are not here."""
     def admit(name: str, obstacle: str | None) -> bool:
-        if obstacle:
-            notes.append(f"Left out {name}: {obstacle}.")
-            print(notes[-1], file=sys.stderr)
+        if obstacle and (note := f"Left out {name}: {obstacle}.") not in notes:
+            notes.append(note)
+            print(note, file=sys.stderr)
         return not obstacle
 
     contenders = {name: find(name).on_rails(options.interface or find(name).rails)
                   for name in options.contenders}
-    metrics = [name for name in dict.fromkeys(case.name for case in options.cases)
-               if admit(name, site.metric_obstacle(METRICS[name]))]
     return ({name: it for name, it in contenders.items() if admit(name, site.obstacle(it))},
-            [case for case in options.cases if case.name in metrics])
+            [case for case in options.cases if admit(case.name, site.case_obstacle(case))],
+            [name for name in options.congestion if admit(name, _control_obstacle(site, name))])
 
 
-def _program(options: Options, case: Case, contender: Contender | None = None) -> Program:
+def _control_obstacle(site: Site, name: str) -> str | None:
+    try:
+        site.use_congestion_control(name)
+    except Failure as failure:
+        return f"TCP cannot use it ({str(failure).splitlines()[-1]}). As root: modprobe tcp_{name}"
+    return None
+
+
+def _program(options: Options, case: Case, contender: Contender) -> Program:
+    if case.name in RECIPES:
+        return Simulation(case.name, options.build_dir)
+    if case.name == "init-finalize":
+        return Lifetime(options.build_dir)
     if tool := case.metric.program:
         return APPLICATIONS.get(tool) or Counter(tool, options.build_dir, options.iterations)
-    ours = contender is not None and bool(contender.bare or contender.idle_peers)
-    if options.osu and case.name in OSU_TESTS and not ours:
+    if options.osu and case.name in OSU_TESTS and not (contender.bare or contender.idle_peers):
         return Osu(options.osu, options.validate, options.iterations)
-    return WeftBench(options.build_dir, options.seconds, lossy=options.loss > 0)
+    return WeftBench(options.build_dir, options.seconds, options.iterations,
+                     lossy=options.loss > 0, one_machine=not options.hosts)
 
 
 def _schedule(
-    options: Options, contenders: dict[str, Contender], cases: Sequence[Case]
+    options: Options, contenders: dict[str, Contender], cases: Sequence[Case],
+    controls: Sequence[str]
 ) -> Iterator[_Job]:
-    """The machine's speed drifts, so jobs to be compared run back to back, in rotating order."""
-    metrics = [list(group) for _, group in itertools.groupby(cases, lambda case: case.name)]
-    heats = [heat for group in metrics for heat in _program(options, group[0]).jobs(group)]
+    """The machine's speed drifts, so jobs to be compared run back to back, in rotating order.
+
+    A job has one case: btl/tcp is slower on a connection that has carried larger messages."""
     names = list(contenders)
-    for round_number, heat, place in itertools.product(
-            range(options.rounds), heats, range(len(names))):
-        name = names[(round_number + place) % len(names)]
-        contender = contenders[name]
-        own = [case for case in heat if contender.measures(case, options.mtu)]
-        for part in one_job_each(own) if contender.idle_peers or not own else [own]:
-            yield _Job(part, name, contender, _program(options, part[0], contender))
+    for round_number, case in itertools.product(range(options.rounds), cases):
+        for control, place in itertools.product(
+                controls if case.metric.deciding else controls[:1], range(len(names))):
+            name = names[(round_number + place) % len(names)]
+            if (contender := contenders[name]).measures(case, options.mtu):
+                yield _Job(case, control, name, contender, _program(options, case, contender))
 
 
 def _run_under_resets(options: Options, site: Site, job: _Job) -> Result:
     """For btl/tcp, not to survive is a result: an endless stall."""
-    [case] = job.cases
     if not job.contender.needs_weft:
-        limit = math.ceil(max(options.seconds, case.metric.least_seconds)) + _HANG_SECONDS
+        limit = math.ceil(max(options.seconds, job.case.least_seconds)) + _HANG_SECONDS
         job = replace(job, contender=replace(job.contender, mpirun=("--timeout", str(limit))))
     before = _resets()
     with cluster.resetting_connections():
         try:
-            result = _run_job(options, site, job)
+            result = _run_job(site, job)
         except Failure:
             if job.contender.needs_weft or _resets() == before:
                 raise
-            result = Result({(case, case.metric.test): math.inf}, 0)
-    return replace(result, figures=result.figures | {(case, RESETS): _resets() - before})
+            result = Result({job.case.metric.test: math.inf}, 0)
+    return replace(result, figures=result.figures | {RESETS: _resets() - before})
+
+
+def _with_bound(options: Options, case: Case, result: Result) -> Result:
+    """Counts the payload alone, and no headers."""
+    if options.rate == "none" or not case.metric.port_load or not case.shape:
+        return result
+    least_us = case.size * case.metric.port_load(case.shape) / cluster.bytes_a_second() * 1e6
+    return replace(result,
+                   figures=result.figures | {BOUND: result.figures[case.metric.test] / least_us})
 
 
 def _resets() -> int:
     return cluster.counters().get(f"fault.{cluster.RAIL}.reset.connections", 0)
 
 
-def _run_job(options: Options, site: Site, job: _Job) -> Result:
-    metric = job.cases[0].metric
-    timeout = options.timeout + 2 * options.seconds * (len(job.cases) - 1)
+def _run_job(site: Site, job: _Job) -> Result:
     before = site.carried()
-    result = job.program.run(job.cases, job.contender,
-                             lambda command: site.run(job.contender, metric, command, timeout))
+    result = job.program.run(job.case, job.contender,
+                             lambda command: site.run(job.contender, job.case, command))
     after = site.carried()
     # Everything crosses between two hosts; on one host at most a stray probe does.
     if before is not None and after is not None:
-        if (after - before >= result.payload) == metric.one_host:
+        if (after - before >= result.payload) == job.case.metric.one_host:
             raise Failure(
-                f"{job.cases[0].name} over {job.contender.title} took the wrong way: the rails "
+                f"{job.case.name} over {job.contender.title} took the wrong way: the rails "
                 f"carried {after - before} bytes while rank 0 sent {result.payload:.0f}")
     return result
 
@@ -159,12 +199,10 @@ def _check_loss(percent: float) -> None:
 
 
 def _show_progress(number: int, total: int, job: _Job, result: Result) -> None:
-    case = job.cases[-1]
-    figure = case.metric.figures[0]
-    sizes = f", {len(job.cases)} sizes up to" if len(job.cases) > 1 else ","
+    case, figure = job.case, job.case.metric.figures[0]
+    words = [case.title(figure), f"{case.size} B" if case.size else "", job.control]
     print(
-        f"[{number:{len(str(total))}}/{total}] {job.contender.title:<9} {figure.title}"
-        f"{f'{sizes} {case.size} B' if case.size else ''}: "
-        f"{result.figures[case, figure.key]:,.2f} {figure.unit}",
+        f"[{number:{len(str(total))}}/{total}] {job.contender.title:<9} "
+        f"{', '.join(filter(None, words))}: {result.figures[figure.key]:,.2f} {figure.unit}",
         file=sys.stderr,
     )

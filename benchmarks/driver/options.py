@@ -1,21 +1,26 @@
 """The command line."""
 
 import argparse
+import itertools
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from .cluster import SOURCE_DIR
 from .contenders import BASELINE, CONTENDERS, TEAMS, USUAL, find
-from .metrics import GROUPS, METRICS, Case
+from .metrics import GROUPS, METRICS, Case, Shape
 from .programs import find_osu
 
 # The driver starts a cluster and runs itself in it with this option.
 INSIDE = "--inside-cluster"
 
 _SECONDS = 0.5
+_T = TypeVar("_T")
+
+_CONGESTION = ["cubic", "bbr"]
 
 _DESCRIPTION = """\
 Alternates Weft with btl/tcp, UCX, libfabric and bare sockets, on a private two-host cluster or on
@@ -24,8 +29,11 @@ runs of the same round. What is not installed is left out, with a note. For seve
 and odd networks, see benchmarks/rails.
 
 Of the contenders, "unprivileged" is auto with no capabilities, and "crowded" is auto with two rails
-and 60 stopped peers. "peers" stands for btl-tcp, ucx and libfabric, and "bare" for each bare socket
-and the ring. The ring has only ping-pongs; on it and on bare-udp a ping-pong is one packet."""
+and 60 stopped peers. coll-tuned and coll-han are auto with those collectives in place of its own.
+"peers" stands for btl-tcp, ucx and libfabric, and "bare" for each bare socket
+and the ring. The ring has only ping-pongs; on it and on bare-udp a ping-pong is one packet.
+
+Each size has a job of its own. docs/performance.md says what the metrics time."""
 
 _EXAMPLES = """\
 examples:
@@ -33,12 +41,17 @@ examples:
   compare --contenders peers,auto,unprivileged,bare --metrics latency,tail,rate,bandwidth
   compare --contenders peers,auto --metrics latency,bandwidth,bibandwidth --sizes 1:4M/2 \\
       --csv sweep.csv --plots .
+  compare --contenders btl-tcp,auto,unprivileged --metrics exchange --sizes 64,32k --pauses 500 \\
+      --rounds 3 --seconds 0.05 --congestion cubic          a quick look, for tuning
+  compare --contenders btl-tcp,auto --metrics polling --pauses 100,3000 --senders 1,12
+  compare --contenders btl-tcp,auto,unprivileged --metrics simulations,one-sided,init-finalize
+  compare --contenders auto,coll-tuned,coll-han --metrics collectives --ranks 4x4,8x1 --rate 250mbit
   compare --hosts node1,node2 --interface eth0 --contenders peers,auto,bare
   compare --contenders auto,crowded --metrics tail
   compare --contenders btl-tcp,auto --metrics first-reply,applications,counts
   compare --contenders eth+wait=sleep,tcp+wait=sleep --metrics cpu-load --sizes 1k:1M
   compare --metrics bandwidth --rate 1gbit    a gigabit rail
-  compare --contenders btl-tcp,auto,auto+checksum=1,tcp+pin_threshold=1024g
+  compare --contenders btl-tcp,auto,auto+checksum=0,tcp+pin_threshold=1024g
   compare --metrics overlap,utilization --rate 1gbit \\
       --contenders btl-tcp,btl-tcp-thread,auto,auto+async_progress=1
   compare --metrics receive-cpu,latency --contenders btl-tcp,auto,auto+wait=sleep
@@ -71,6 +84,7 @@ class Options:
     rate: str
     queue: int | None
     offloads: str
+    congestion: list[str]  # one empty name for the user's own hosts
     loss: float
     inside_cluster: bool
 
@@ -98,6 +112,19 @@ def _sizes(text: str) -> list[int]:
                   for doublings in range((high // low).bit_length()) for step in range(count))
         sizes += [size for size in dict.fromkeys(points) if size <= high]
     return sizes
+
+
+def _shapes(text: str) -> list[Shape]:
+    shapes = []
+    for word in text.split(","):
+        even = re.fullmatch(r"(\d{1,2})x(\d+)", word)
+        counts = [even[2]] * int(even[1]) if even else word.split("+")
+        if not (2 <= len(counts) <= 64 and all(it.isdecimal() and 0 < int(it) <= 64
+                                               for it in counts)):
+            raise argparse.ArgumentTypeError(
+                f"'{word}' is not 2 to 64 hosts of 1 to 64 ranks, like 8x2 or 5+3+1")
+        shapes.append(tuple(map(int, counts)))
+    return shapes
 
 
 def _names(known: Iterable[str]) -> Callable[[str], list[str]]:
@@ -145,6 +172,13 @@ def _within(convert: Callable[[str], float], low: float, high: float) -> Callabl
     return number
 
 
+def _numbers(low: int, high: int) -> Callable[[str], list[float]]:
+    def numbers(text: str) -> list[float]:
+        return [_within(int, low, high)(word) for word in text.split(",")]
+
+    return numbers
+
+
 def add_contenders(
     add: Callable[..., object], known: Collection[str], usual: Sequence[str], rounds: int
 ) -> None:
@@ -169,6 +203,16 @@ def _add_comparison(parser: argparse.ArgumentParser) -> None:
     add("--sizes", type=_sizes, metavar="LIST",
         help="like 8,64k,1M; 1:4M doubles from 1 to 4M, and 1:4M/2 takes two steps to each "
         "doubling (default: by metric)")
+    add("--pauses", type=_numbers(0, 10**6), metavar="LIST",
+        help="microseconds of computing: before the message of exchange, after-silence and "
+        "after-size, and between two calls of MPI_Test in polling (default: by metric)")
+    add("--previous", type=_sizes, metavar="LIST",
+        help="sizes of the messages before that of after-size (default 8,40k)")
+    add("--senders", type=_numbers(1, 64), metavar="LIST",
+        help="to the one receiver of polling (default 1)")
+    add("--ranks", type=_shapes, metavar="LIST",
+        help="of collectives and simulations: 8x2 is eight hosts of two, and 5+3+1 gives each "
+        "host's (default 4x4, and 2x1 for simulations)")
     add_contenders(add, CONTENDERS, USUAL, rounds=5)
     add("--timeout", type=_within(float, 0.1, 86400), default=120, metavar="S",
         help="seconds after which a job has failed (default %(default)s)")
@@ -186,7 +230,8 @@ def _add_program(parser: argparse.ArgumentParser) -> None:
     add("--no-osu", action="store_true", help="use weft-bench, even if OSU is installed")
     add("--validate", action="store_true", help="have OSU check the data")
     add("--iterations", type=_within(int, 1, 10**8), metavar="N",
-        help="of OSU at each size (default: by size), and ping-pongs for the counts (default 5000)")
+        help="of OSU at each size (default: by size), ping-pongs for the counts (default 5000), "
+        "and messages in a run of rate-unbroken (default 100000)")
 
 
 def _add_output(parser: argparse.ArgumentParser) -> None:
@@ -210,16 +255,31 @@ def _add_cluster(parser: argparse.ArgumentParser) -> None:
     add("--rate", default="none", metavar="R", help="like 1gbit or 250mbit (default %(default)s)")
     add("--queue", type=_size, metavar="BYTES", help="of the switch's ports, with --rate")
     add("--offloads", choices=["on", "off"], help="(default on, but off with --loss)")
+    add("--congestion", type=_names([*_CONGESTION, "reno"]), metavar="LIST",
+        help="TCP's congestion controls, of cubic, bbr and reno. Every contender runs under each, "
+        f"and a ratio is taken under the one that suits the peer (default {','.join(_CONGESTION)})")
     add("--loss", type=_within(float, 0, 99), default=0, metavar="PERCENT",
         help="of packets, dropped in the switch")
     parser.add_argument(INSIDE, action="store_true", help=argparse.SUPPRESS)
 
 
-def _cases(metrics: Sequence[str], sizes: Sequence[int] | None) -> list[Case]:
-    names = [name for word in metrics for name in GROUPS.get(word, [word])]
-    usual = {name: METRICS[name].default_size for name in names}
-    cases = [Case(name, size) for name in names
-             for size in (sizes if sizes and usual[name] else [usual[name]])]
+def _choices(given: Sequence[_T] | None, usual: Sequence[_T]) -> Sequence[_T | None]:
+    """A metric with no usual values has no such condition."""
+    if not usual:
+        return [None]
+    return given or usual
+
+
+def _cases(given: argparse.Namespace) -> list[Case]:
+    cases = []
+    for name in (name for word in given.metrics for name in GROUPS.get(word, [word])):
+        metric = METRICS[name]
+        sizes = given.sizes if given.sizes and metric.default_size else [metric.default_size]
+        conditions = itertools.product(_choices(given.pauses, metric.pauses),
+                                       _choices(given.previous, metric.previous),
+                                       _choices(given.senders, metric.senders),
+                                       _choices(given.ranks, metric.shapes))
+        cases += [Case(name, size, *each) for each in conditions for size in sizes]
     return list(dict.fromkeys(cases))
 
 
@@ -236,7 +296,8 @@ def _conflict(given: argparse.Namespace) -> str | None:
         return "--validate needs --osu"
     if not given.hosts:
         return "--interface and --mpirun need --hosts" if given.interface or given.mpirun else None
-    if given.rate != "none" or given.queue or given.offloads or given.loss or given.mtu != 1500:
+    if (given.rate != "none" or given.queue or given.offloads or given.loss or given.mtu != 1500
+            or given.congestion):
         return "the options of the private cluster's rail do not work with --hosts"
     return None if given.interface else "--hosts needs --interface"
 
@@ -255,7 +316,7 @@ def parse(arguments: Sequence[str]) -> Options:
     if conflict := _conflict(given):
         parser.error(conflict)
     return Options(
-        cases=_cases(given.metrics, given.sizes),
+        cases=_cases(given),
         contenders=list(dict.fromkeys(given.contenders)),
         rounds=given.rounds,
         seconds=given.seconds or _SECONDS,
@@ -275,6 +336,7 @@ def parse(arguments: Sequence[str]) -> Options:
         queue=given.queue,
         # With offloads on, the switch would drop 64 KiB at a time.
         offloads=given.offloads or ("off" if given.loss else "on"),
+        congestion=[""] if given.hosts else list(dict.fromkeys(given.congestion or _CONGESTION)),
         loss=given.loss,
         inside_cluster=given.inside_cluster,
     )

@@ -14,6 +14,8 @@ _OTHER_STYLES = {
     "btl/tcp": ("#d55e00", "--"),
     "UCX": ("#e69f00", "-."),
     "libfabric": ("#cc79a7", (0, (5, 1, 1, 1, 1, 1))),
+    "coll/tuned": ("#d55e00", "--"),
+    "coll/han": ("#e69f00", "-."),
     "bare ring": ("0.1", ":"),
     "bare udp": ("0.35", (0, (1, 3))),
     "bare tcp": ("0.55", ":"),

@@ -1,7 +1,5 @@
 """The benchmark programs: how to start each one, and how to read what it prints."""
 
-import itertools
-import math
 import os
 import re
 import shutil
@@ -13,7 +11,7 @@ from typing import Protocol
 
 from . import Failure
 from .contenders import Contender
-from .metrics import MIB, RESETS, Case
+from .metrics import BOUND, MIB, RESETS, Case
 
 # Runs a command as each rank of a job, and returns the job's output.
 Launch = Callable[[Sequence[str]], str]
@@ -21,8 +19,9 @@ Launch = Callable[[Sequence[str]], str]
 
 @dataclass(frozen=True)
 class Result:
-    figures: dict[tuple[Case, str], float]
+    figures: dict[str, float]  # by key
     payload: float  # bytes that rank 0 sent, at least
+    answer: str | None = None  # what an application computed
 
 
 class Program(Protocol):
@@ -30,15 +29,8 @@ class Program(Protocol):
     def title(self) -> str:
         """For the table's heading and the CSV."""
 
-    def jobs(self, cases: Sequence[Case]) -> list[list[Case]]:
-        """Shares the sizes of one metric out among as few jobs as can measure them."""
-
-    def run(self, cases: Sequence[Case], contender: Contender, launch: Launch) -> Result:
+    def run(self, case: Case, contender: Contender, launch: Launch) -> Result:
         """Raises Failure unless there is a good result."""
-
-
-def one_job_each(cases: Sequence[Case]) -> list[list[Case]]:
-    return [[case] for case in cases]
 
 
 def weft_bench(build_dir: Path, contender: Contender) -> list[str]:
@@ -55,31 +47,43 @@ class WeftBench:
     _LOSSY_COMPUTE_SECONDS = 0.25
     _LOSSY_BURSTS = 16
 
-    def __init__(self, build_dir: Path, seconds: float, lossy: bool) -> None:
+    _UNBROKEN_MESSAGES = 100_000
+
+    def __init__(self, build_dir: Path, seconds: float, iterations: int | None, lossy: bool,
+                 one_machine: bool) -> None:
         self._build_dir = build_dir
         self._seconds = seconds
+        self._count = iterations or self._UNBROKEN_MESSAGES
         self._lossy = lossy
+        self._one_machine = one_machine
 
-    def jobs(self, cases: Sequence[Case]) -> list[list[Case]]:
-        return [list(cases)] if cases[0].metric.sweeps else one_job_each(cases)
-
-    def run(self, cases: Sequence[Case], contender: Contender, launch: Launch) -> Result:
-        metric = cases[0].metric
+    def run(self, case: Case, contender: Contender, launch: Launch) -> Result:
+        metric = case.metric
         test = "crowd" if contender.idle_peers else metric.test
-        seconds, options = max(self._seconds, metric.least_seconds), []
-        if self._lossy and test.startswith("burst-"):
-            seconds = max(seconds, self._LOSSY_BURSTS * self._LOSSY_COMPUTE_SECONDS)
-            options = ["--compute", str(self._LOSSY_COMPUTE_SECONDS)]
-        output = launch([*weft_bench(self._build_dir, contender), *options, "--seconds",
-                         str(seconds), test, *(str(case.size) for case in cases)])
-        values = {(metric.test + suffix, int(size)): float(value) for suffix, size, value
-                  in re.findall(rf"^{test}(\S*) (\d+) (-?[\d.]+) \S+$", output, re.M)}
+        with tempfile.TemporaryDirectory() as folder:
+            output = launch([*weft_bench(self._build_dir, contender), *self._options(case, folder),
+                             test, str(case.size)])
+        values = {metric.test + suffix: float(value) for suffix, value
+                  in re.findall(rf"^{test}(\S*) {case.size} (-?[\d.]+) \S+$", output, re.M)}
         try:
-            return Result({(case, figure.key): values[figure.key, case.size] for case in cases
-                           for figure in metric.figures if figure.key != RESETS},
-                          sum(values[f"{metric.test}-payload", case.size] for case in cases))
+            return Result({it.key: values[it.key] for it in metric.figures
+                           if it.key not in (RESETS, BOUND)},
+                          values[f"{metric.test}-payload"])
         except KeyError:
             raise Failure(f"cannot read weft-bench's output:\n{output}") from None
+
+    def _options(self, case: Case, folder: str) -> list[str]:
+        test, seconds = case.metric.test, max(self._seconds, case.least_seconds)
+        lossy_bursts = self._lossy and test.startswith("burst-")
+        if lossy_bursts:
+            seconds = max(seconds, self._LOSSY_BURSTS * self._LOSSY_COMPUTE_SECONDS)
+        options = {
+            "seconds": seconds, "pause": case.pause, "previous": case.previous,
+            "compute": self._LOSSY_COMPUTE_SECONDS if lossy_bursts else None,
+            "count": self._count if test == "unbroken" else None,
+            "turns": f"{folder}/turns" if test == "exchange" and self._one_machine else None,
+        }
+        return [f"--{name}={value}" for name, value in options.items() if value is not None]
 
 
 class Counter:
@@ -92,14 +96,10 @@ class Counter:
         self._build_dir = build_dir
         self._iterations = iterations or 5000
 
-    def jobs(self, cases: Sequence[Case]) -> list[list[Case]]:
-        return one_job_each(cases)
-
-    def run(self, cases: Sequence[Case], contender: Contender, launch: Launch) -> Result:
-        [case] = cases
+    def run(self, case: Case, contender: Contender, launch: Launch) -> Result:
         few, many = (self._count(case, contender, launch, count)
                      for count in (self._FEW, self._FEW + self._iterations))
-        return Result({(case, case.metric.figures[0].key): (many - few) / self._iterations},
+        return Result({case.metric.figures[0].key: (many - few) / self._iterations},
                       case.size * self._iterations)
 
     def _count(self, case: Case, contender: Contender, launch: Launch, count: int) -> int:
@@ -166,8 +166,6 @@ class Osu:
     _VOLUME = 512 * MIB
     # Validation repeats each iteration several times and checks every byte.
     _VALIDATION_SLOWDOWN = 50
-    # The sizes in a job share one number of iterations, so their own may differ by this factor.
-    _ITERATIONS_SPAN = 8
 
     def __init__(self, folder: Path, validate: bool, iterations: int | None) -> None:
         self.title = "OSU with validation" if validate else "OSU"
@@ -175,24 +173,12 @@ class Osu:
         self._validate = validate
         self._fixed_iterations = iterations
 
-    def jobs(self, cases: Sequence[Case]) -> list[list[Case]]:
-        """OSU doubles the size from where it is told to start."""
-        self._find(OSU_TESTS[cases[0].name].program)
-        most = self._iterations(Case(cases[0].name, 1))
-
-        def kind(case: Case) -> tuple[int, int]:
-            return (case.size // (case.size & -case.size),
-                    math.ceil(math.log(most / self._iterations(case), self._ITERATIONS_SPAN)))
-
-        ordered = sorted(cases, key=lambda case: (kind(case), case.size))
-        return [list(job) for _, job in itertools.groupby(ordered, kind)]
-
-    def run(self, cases: Sequence[Case], contender: Contender, launch: Launch) -> Result:
-        test = OSU_TESTS[cases[0].name]
-        iterations = self._iterations(cases[len(cases) // 2])
+    def run(self, case: Case, contender: Contender, launch: Launch) -> Result:
+        test = OSU_TESTS[case.name]
+        iterations = self._iterations(case)
         output = launch([
             str(self._find(test.program)),
-            "-m", f"{cases[0].size}:{cases[-1].size}",
+            "-m", f"{case.size}:{case.size}",
             "-i", str(iterations),
             "-x", str(max(1, iterations // 10)),
             *(["-c"] if self._validate else []),
@@ -201,11 +187,10 @@ class Osu:
         if self._validate and not (rows and all(row[-1] == "Pass" for row in rows.values())):
             raise Failure(f"{test.program} did not pass its data validation:\n{output}")
         try:
-            figures = {(case, case.metric.test): float(rows[str(case.size)][test.column])
-                       for case in cases}
+            figure = float(rows[str(case.size)][test.column])
         except (LookupError, ValueError):
             raise Failure(f"cannot read {test.program}'s output:\n{output}") from None
-        return Result(figures, sum(case.size for case in cases) * test.messages * iterations)
+        return Result({case.metric.test: figure}, case.size * test.messages * iterations)
 
     def _iterations(self, case: Case) -> int:
         if self._fixed_iterations:

@@ -13,9 +13,9 @@ from .summary import Row, quartiles
 
 def render(options: Options, rows: Sequence[Row], findings: Findings) -> str:
     names = [name for name in options.contenders if any(name in row.values for row in rows)]
-    table = [["", "size", "unit", *(find(name).title for name in names)]]
-    table += [[*_heading(row), row.figure.unit, *(_cell(row, name) for name in names)]
-              for row in rows]
+    table = [["", "size", "unit", "TCP", *(find(name).title for name in names)]]
+    table += [[*_heading(row), row.figure.unit, row.shown.control or "-",
+               *(_cell(row, name) for name in names)] for row in rows]
     return "\n".join([_conditions(options, findings), "", *align(table), *_matches(names, rows), "",
                       *_legend(options, names, findings), *findings.notes])
 
@@ -42,6 +42,8 @@ def _legend(options: Options, names: Sequence[str], findings: Findings) -> Itera
     if BASELINE in names and len(names) > 1:
         legend += f" In brackets: against {find(BASELINE).title} in the same round."
     yield legend
+    if len({control for *_, control in findings.samples}) > 1:
+        yield "Both sides of a ratio have the congestion control that suits the divisor."
     osu = {case for (case, _), title in findings.programs.items() if title.startswith("OSU")}
     if odd := {name for (case, name), title in findings.programs.items()
                if case in osu and not title.startswith("OSU")}:
@@ -49,7 +51,7 @@ def _legend(options: Options, names: Sequence[str], findings: Findings) -> Itera
 
 
 def _heading(row: Row) -> list[str]:
-    return [row.figure.title, size_text(row.case.size)]
+    return [row.case.title(row.figure), size_text(row.case.size)]
 
 
 def _spread(values: Sequence[float]) -> str:
@@ -78,14 +80,15 @@ def _cell(row: Row, name: str) -> str:
 
 
 def _matches(names: Sequence[str], rows: Sequence[Row]) -> list[str]:
-    """A second table, of the first Weft against each of the others, and of each rivalry."""
-    wefts = [name for name in names if find(name).needs_weft]
+    """A second table, of the first Weft against each of the others, of each Weft against the
+    best peer, and of each rivalry."""
+    wefts = [name for name in names if find(name).needs_weft and not find(name).other_collectives]
     bare = [name for name in names if find(name).bare]
     peers = [name for name in names if name not in wefts + bare]
     # A contender, and a title for those whose best it is set against.
     matches = [(ours, name, [name]) for ours in wefts[:1] for name in peers + bare]
-    matches += [(ours, title, team) for ours in wefts[:1]
-                for title, team in (("best peer", peers), ("best bare", bare)) if len(team) > 1]
+    matches += [(ours, "best peer", peers) for ours in wefts if len(peers) > 1]
+    matches += [(ours, "best bare", bare) for ours in wefts[:1] if len(bare) > 1]
     matches += [(name, rival, [rival]) for name in wefts
                 if (rival := find(name).rival) and rival in names
                 and (name, rival, [rival]) not in matches]

@@ -1,54 +1,92 @@
 """Where the jobs run: on a private cluster, or on the user's own hosts."""
 
+import functools
 import os
-import shutil
+import subprocess
 from collections.abc import Sequence
 from typing import Protocol
 
 from . import Failure, cluster
 from .contenders import Contender, find
-from .metrics import METRICS, Metric
+from .metrics import Case, Metric
 from .options import Options
 from .programs import weft_bench
 
-_IDLE_RANKS_A_HOST = 4
+# Of the idle peers, and of the senders beyond the first.
+_FURTHER_RANKS_A_HOST = 4
 
 
 class Site(Protocol):
     def obstacle(self, contender: Contender) -> str | None:
         """Why it cannot run here, if so."""
 
-    def metric_obstacle(self, metric: Metric) -> str | None:
+    def case_obstacle(self, case: Case) -> str | None:
         """Likewise."""
 
-    def run(self, contender: Contender, metric: Metric, command: Sequence[str],
-            timeout: float) -> str:
+    def use_congestion_control(self, name: str) -> None:
+        """For the jobs from now on. Raises Failure if there is no such thing here."""
+
+    def run(self, contender: Contender, case: Case, command: Sequence[str]) -> str:
         """Runs a job, and returns its output."""
 
     def carried(self) -> int | None:
         """The bytes that the second host has received, where that is known."""
 
 
+@functools.cache
+def _has_component(name: str) -> bool:
+    return f"mca:{name}:" in cluster.output(["ompi_info", "--parsable"], 120)
+
+
 def _missing_component(contender: Contender) -> str | None:
-    if contender.component:
-        if f"mca:{contender.component}:" not in cluster.output(["ompi_info", "--parsable"], 120):
-            return f"this Open MPI has no {contender.component.replace(':', '/')}"
+    if contender.component and not _has_component(contender.component):
+        return f"this Open MPI has no {contender.component.replace(':', '/')}"
     return None
 
 
-def _missing_program(metric: Metric) -> str | None:
-    if metric.program and not shutil.which(metric.program):
-        return f"{metric.program} is not installed"
+@functools.cache
+def _missing_package(metric: Metric) -> str | None:
+    if metric.package and subprocess.run(metric.package.probe, shell=True,
+                                         capture_output=True).returncode != 0:
+        return f"it is not installed. On Debian: apt-get install {metric.package.name}"
     return None
 
 
-def _idle_hosts(contender: Contender) -> int:
-    return contender.idle_peers // _IDLE_RANKS_A_HOST
+def _arguments(contender: Contender, case: Case, options: Options) -> list[str]:
+    """btl/tcp's windows need osc/pt2pt, which Debian turns off. Open MPI 5 has none, and needs
+    none."""
+    pt2pt = case.metric.one_sided and not contender.needs_weft and _has_component("osc:pt2pt")
+    return contender.arguments(({"osc": "pt2pt"} if pt2pt else {}) | options.mca)
+
+
+def _ranks_by_host(contender: Contender, case: Case) -> list[int]:
+    if case.shape or case.metric.one_host:
+        return list(case.shape or [2])
+    ranks = contender.idle_peers + (case.senders or 1) - 1
+    return [1, 1, *(min(left, _FURTHER_RANKS_A_HOST)
+                    for left in range(ranks, 0, -_FURTHER_RANKS_A_HOST))]
+
+
+def _placement(hosts: Sequence[str], ranks: Sequence[int]) -> list[str]:
+    return ["-np", str(sum(ranks)), "--host",
+            ",".join(f"{host}:{count}" for host, count in zip(hosts, ranks))]
+
+
+def _spare_receiver(case: Case) -> list[str]:
+    """Words before a command. They keep too many senders off the core of rank 1, the receiver."""
+    cores = sorted(os.sched_getaffinity(0))
+    if not 1 < len(cores) <= (case.senders or 1):
+        return []
+    return ["sh", "-c", '[ "$OMPI_COMM_WORLD_RANK" = 1 ] || exec taskset -c "$0" "$@"; exec "$@"',
+            ",".join(map(str, [cores[0], *cores[2:]]))]
 
 
 def cluster_options(options: Options) -> list[str]:
-    idle = max(_idle_hosts(find(name)) for name in options.contenders)
-    return ["--hosts", str(2 + idle), "--rails", "2" if idle else "1", "--mtu", str(options.mtu),
+    contenders = [find(name) for name in options.contenders]
+    idle = any(it.idle_peers for it in contenders)
+    hosts = max([2, *(len(_ranks_by_host(it, case)) for it in contenders for case in options.cases
+                      if it.measures(case, options.mtu))])
+    return ["--hosts", str(hosts), "--rails", "2" if idle else "1", "--mtu", str(options.mtu),
             "--rate", options.rate, "--offloads", options.offloads,
             *(["--queue", str(options.queue)] if options.queue else [])]
 
@@ -58,28 +96,29 @@ class PrivateCluster:
 
     def __init__(self, options: Options) -> None:
         self._options = options
+        self._congestion_control = ""
 
     def obstacle(self, contender: Contender) -> str | None:
         if self._options.loss and contender.bare and contender.bare.datagrams:
             return "it cannot bear loss"
         return _missing_component(contender)
 
-    def metric_obstacle(self, metric: Metric) -> str | None:
-        return _missing_program(metric)
+    def case_obstacle(self, case: Case) -> str | None:
+        return _missing_package(case.metric)
 
-    def run(self, contender: Contender, metric: Metric, command: Sequence[str],
-            timeout: float) -> str:
+    def use_congestion_control(self, name: str) -> None:
+        if name != self._congestion_control:
+            cluster.set_congestion_control(name)
+            self._congestion_control = name
+
+    def run(self, contender: Contender, case: Case, command: Sequence[str]) -> str:
+        ranks = _ranks_by_host(contender, case)
         words = [] if contender.privileged else ["--no-capabilities"]
-        if contender.idle_peers:
-            idle = [f"h{2 + host}:{_IDLE_RANKS_A_HOST}" for host in range(_idle_hosts(contender))]
-            words += ["--ranks-per-host", str(_IDLE_RANKS_A_HOST),
-                      "--host", ",".join(["h0:1", "h1:1", *idle])]
-        else:
-            words += ["--ranks-per-host", "2" if metric.one_host else "1", "--host",
-                      "h0:2" if metric.one_host else "h0,h1"]
-        words += ["-np", str(2 + contender.idle_peers), *contender.arguments(self._options.mca)]
-        return cluster.mpirun([*words, *command],
-                              self._options.build_dir if contender.needs_weft else None, timeout)
+        words += ["--ranks-per-host", str(max(ranks)),
+                  *_placement([f"h{host}" for host in range(len(ranks))], ranks),
+                  *_arguments(contender, case, self._options), *_spare_receiver(case), *command]
+        return cluster.mpirun(words, self._options.build_dir if contender.needs_weft else None,
+                              self._options.timeout)
 
     def carried(self) -> int | None:
         return cluster.bytes_received("h1")
@@ -100,25 +139,33 @@ class OwnHosts:
         trial = [*weft_bench(self._options.build_dir, contender), "--seconds", "0.001", "latency",
                  "8"]
         try:
-            self.run(contender, METRICS["latency"], trial, self._options.timeout)
+            self.run(contender, Case("latency", 8), trial)
         except Failure as failure:
             return f"a trial failed with {str(failure).splitlines()[0].partition(' from:')[0]}"
         return None
 
-    def metric_obstacle(self, metric: Metric) -> str | None:
-        return "it needs the private cluster" if metric.one_machine else _missing_program(metric)
+    def case_obstacle(self, case: Case) -> str | None:
+        if case.metric.one_machine:
+            return "it needs the private cluster"
+        if (case.senders or 1) > 1:
+            return "several senders need the private cluster"
+        if len(case.shape or ()) > 2:
+            return "more than two hosts need the private cluster; see --ranks"
+        return _missing_package(case.metric)
 
-    def run(self, contender: Contender, metric: Metric, command: Sequence[str],
-            timeout: float) -> str:
-        first, second = self._options.hosts
+    def use_congestion_control(self, name: str) -> None:
+        """The hosts keep their own."""
+
+    def run(self, contender: Contender, case: Case, command: Sequence[str]) -> str:
+        timeout = self._options.timeout
         environment = dict(os.environ)
         if contender.needs_weft:
             environment["OMPI_MCA_mca_base_component_path"] = (
                 f"{self._options.build_dir}:SYSTEM_DEFAULT")
         # mpirun's own limit comes first, since only mpirun can end the ranks on the other host.
-        words = [*self._options.mpirun, "--timeout", str(int(timeout) + 1), "-np", "2",
-                 "--host", f"{first}:2" if metric.one_host else f"{first},{second}",
-                 *contender.arguments(self._options.mca), *command]
+        words = [*self._options.mpirun, "--timeout", str(int(timeout) + 1),
+                 *_placement(self._options.hosts, _ranks_by_host(contender, case)),
+                 *_arguments(contender, case, self._options), *command]
         return cluster.output(words, 2 * timeout + 10, environment)
 
     def carried(self) -> int | None:

@@ -2,10 +2,12 @@
  *
  * A device may lose, repeat and reorder packets, and drops those that its own checks find damaged.
  * A lossless one passes those of one connection on in order, long ones included.
- * No call blocks. A device is used by one thread at a time. */
+ * It reports what happens to a connection, and never judges whether a path is dead or what its MTU
+ * is. No call blocks. A device is used by one thread at a time. */
 #ifndef WEFT_BACKEND_H
 #define WEFT_BACKEND_H
 
+#include "common/backends/ports.h"
 #include "common/backends/rail.h"
 #include "common/base/counters.h"
 #include "common/base/packet.h"
@@ -34,13 +36,15 @@ typedef struct {
      * closed first. */
     void (*repay)(void *context, struct weft_device *device, weft_loan *loan, weft_slice head,
                   size_t body_length, bool arrived);
-    /* Packets to or from this address may have been lost by a backend that is otherwise lossless.
-     */
-    void (*broken)(void *context, struct weft_device *device, const weft_address *address);
-    /* A backend that cuts up packets by itself has found that the way to this address drops packets
-     * longer than `mtu`, and keeps to that. */
-    void (*narrowed)(void *context, struct weft_device *device, const weft_address *address,
-                     unsigned mtu);
+    /* Something has happened to the connection with this address. */
+    void (*event)(void *context, struct weft_device *device, const weft_address *address,
+                  const weft_event *event);
+    /* The MTU for a new connection to this address, or 0 for the interface's. Unlike the others,
+     * this is asked from any call that connects. */
+    unsigned (*mtu)(void *context, struct weft_device *device, const weft_address *address);
+    /* In answer to `seek`: the device that was at one address is now at another. */
+    void (*moved)(void *context, struct weft_device *device, const weft_address *was,
+                  const weft_address *now);
 } weft_device_hooks;
 
 typedef struct {
@@ -48,6 +52,9 @@ typedef struct {
     size_t envelope_count;
     unsigned port_min; /* 0 for any port */
     unsigned port_range;
+    weft_ports inherited_v4; /* btl/tcp's, which come first if they are set */
+    weft_ports inherited_v6;
+    unsigned tcp_ranks; /* on this host, if btl/tcp is loaded beside us; otherwise 0 */
     bool offload;
     bool named;             /* by the user, and not just tried by auto */
     char rawsock[256];      /* btl_weft_rawsock: auto or empty, none, or an absolute path */
@@ -58,18 +65,39 @@ typedef struct {
     weft_counters *counters;
 } weft_device_config;
 
+enum {
+    WEFT_FD = 1,
+    WEFT_OTHER_FD = 2,
+};
+
 /* The part of a device that its user may read. The backend's own state follows it. */
 typedef struct weft_device {
     const struct weft_backend *backend;
     weft_rail rail;
-    weft_carrier carrier; /* all but the costs */
+    weft_device_attr attr; /* all but the costs */
     weft_address address;
     int fd;             /* this one, or the next, is readable when there is something to receive */
     int other_fd;       /* or -1 */
+    unsigned skipped;   /* which of the two `receive` need not read. The user sets this */
     int last_error;     /* the errno of the latest packet that the kernel would not send, or 0 */
-    uint32_t envelopes; /* that are posted; 0 if the carrier's capacity says so */
+    uint32_t envelopes; /* that are posted; 0 if attr.capacity says so */
     bool same_host;     /* it also connects the ranks of this host, in place of any on loopback */
+    weft_time crowded_at;      /* when a peer last had to wait its turn for a connection; or 0 */
+    weft_device_config config; /* as it was opened with */
 } weft_device;
+
+static inline void weft_device_report(weft_device *device, const weft_address *address,
+                                      weft_event event)
+{
+    if (device->config.hooks.event)
+        device->config.hooks.event(device->config.hooks.context, device, address, &event);
+}
+
+static inline unsigned weft_device_mtu(weft_device *device, const weft_address *address)
+{
+    const weft_device_hooks *hooks = &device->config.hooks;
+    return hooks->mtu ? hooks->mtu(hooks->context, device, address) : 0;
+}
 
 /* Takes one packet, which is borrowed for the call. It may send. */
 typedef void weft_sink(void *context, const weft_address *from, const uint8_t *packet,
@@ -93,13 +121,12 @@ typedef struct weft_backend {
                         weft_device **device, weft_text *why);
     void (*close)(weft_device *device);
 
-    /* Sends up to two of the carrier's runs, and returns how many packets were taken. The rest met
+    /* Sends up to two of the device's runs, and returns how many packets were taken. The rest met
      * a full queue and may be offered again. A packet that can never be sent counts as taken. */
     size_t (*send)(weft_device *device, const weft_address *to, const weft_packet *packets,
                    size_t count);
 
-    /* Passes a bounded number of waiting packets to `sink`, and returns how many. Amid other
-     * traffic it may take a few calls to come to one. */
+    /* Passes a bounded number of waiting packets to `sink`, and returns how many. */
     size_t (*receive)(weft_device *device, weft_sink *sink, void *context);
 
     /* Packets dropped for want of an envelope since the last call. NULL if it drops none. */
@@ -115,7 +142,16 @@ typedef struct weft_backend {
      * and may be called from any hook or sink. */
     void (*disconnect)(weft_device *device, const weft_address *address);
 
-    /* For a carrier that must pin; otherwise NULL. Readies `piece`, which lies in the buffer
+    /* Likewise. Replaces the connection by a new one, with the MTU that the hook now gives. With
+     * `reset` the old one is reset. Otherwise it ends without loss, if the backend has `probe`. */
+    void (*reconnect)(weft_device *device, const weft_address *address, bool reset);
+
+    /* May be NULL. Tests whether a new connection would pass frames of `mtu` bytes, or with 0 of
+     * the interface's MTU, and leaves the present one alone. One event tells the result. False if
+     * descriptors or memory are short. */
+    bool (*probe)(weft_device *device, const weft_address *address, unsigned mtu);
+
+    /* For a device that must pin; otherwise NULL. Readies `piece`, which lies in the buffer
      * `whole`, to be the body of a long packet in the next call of `send`. False if it has to be
      * copied. */
     bool (*pin)(weft_device *device, const weft_address *to, weft_slice whole, weft_slice piece);
@@ -124,9 +160,22 @@ typedef struct weft_backend {
      * if they always do. */
     bool (*arm)(weft_device *device);
 
+    /* The rail's interface may have been deleted and made again, and the device's `rail` has the
+     * index and the MAC that it has now. Moves the device there, under the same descriptors. Does
+     * no harm if nothing has changed. False if it must be tried again later. */
+    bool (*relink)(weft_device *device);
+
+    /* For a backend whose addresses `relink` can change; otherwise NULL. Asks the network where a
+     * device that has long been silent is. Only the latest question's answer counts. */
+    void (*seek)(weft_device *device, const weft_address *address);
+
     /* Does what is due by the clock. To be called every few milliseconds. May be NULL. */
     void (*maintain)(weft_device *device);
 } weft_backend;
+
+extern const weft_backend weft_backend_eth, weft_backend_udp, weft_backend_tcp, weft_backend_verbs;
+
+#define WEFT_VERBS_ID 4 /* also that of the stand-in in a build without libibverbs */
 
 /* Every backend, ending with NULL. */
 extern const weft_backend *const weft_backends[];

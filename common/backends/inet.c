@@ -28,18 +28,31 @@ bool weft_inet_set_option(int fd, int level, int name, uint64_t value)
 }
 
 /* SO_BINDTODEVICE would also refuse what arrives on another NIC, and with two NICs on one subnet
- * Linux answers ARP from either. But nothing else steers TCP, and IPv6, which has no such habit,
+ * Linux answers ARP from either. But nothing else steers TCP, and IPv6, which does not do that,
  * takes IPV6_UNICAST_IF only as a choice between equal routes. */
-static void tie_to_rail(int fd, int type, const weft_rail *rail)
+bool weft_inet_tie(int fd, int type, const weft_rail *rail)
 {
     bool v4 = weft_ip_is_v4(weft_rail_ip(rail));
     uint32_t index = htonl(rail->index);
 
+    if (rail->loopback || rail->floating)
+        return true;
+    /* Before Linux 5.7 this needs a privilege, and without it the routes have to do. */
     if (type == SOCK_STREAM || (!v4 && rail->crowded))
-        setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, rail->name, sizeof rail->name);
-    else
-        setsockopt(fd, v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_UNICAST_IF : IPV6_UNICAST_IF, &index,
-                   sizeof index);
+        return setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, rail->name, sizeof rail->name) == 0 ||
+               errno != ENODEV;
+    return setsockopt(fd, v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_UNICAST_IF : IPV6_UNICAST_IF,
+                      &index, sizeof index) == 0 ||
+           errno != EADDRNOTAVAIL;
+}
+
+bool weft_inet_is_stranded(int fd, const weft_rail *rail)
+{
+    char name[IF_NAMESIZE] = "";
+
+    if (getsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, name, &(socklen_t){sizeof name}) != 0)
+        return errno == ENODEV;
+    return *name && strcmp(name, rail->name) != 0;
 }
 
 /* A datagram passes whole or not at all, whatever ICMP has said, so that probes tell the truth. */
@@ -65,9 +78,12 @@ int weft_inet_socket(int type, const weft_rail *rail)
         weft_inet_set_option(fd, IPPROTO_IP, IP_FREEBIND, 1);
     if (type == SOCK_DGRAM)
         never_fragment(fd, v4);
-    if (!rail->loopback && !rail->floating)
-        tie_to_rail(fd, type, rail);
-    return fd;
+    if (weft_inet_tie(fd, type, rail))
+        return fd;
+    /* While the interface is gone, the routes would lead over some other network. */
+    close(fd);
+    errno = ENODEV;
+    return -1;
 }
 
 bool weft_inet_bind(int fd, const weft_rail *rail, unsigned port)
@@ -95,23 +111,83 @@ static bool claim_port(int fd, int type, const weft_rail *rail, unsigned port,
     return true;
 }
 
+int weft_inet_reopen(int type, const weft_rail *rail, const weft_address *address)
+{
+    int fd = weft_inet_socket(type, rail);
+
+    if (fd < 0)
+        return -1;
+    weft_inet_set_option(fd, IPPROTO_IP, IP_FREEBIND, 1);
+    if (claim_port(fd, type, rail, port_of(address), &(weft_address){0}))
+        return fd;
+    close(fd);
+    return -1;
+}
+
 static bool is_taken(int error)
 {
     return error == EADDRINUSE || error == EACCES;
+}
+
+/* Ports to try. With `first` above `last` there are none. */
+typedef struct {
+    unsigned first;
+    unsigned last;
+    const char *family; /* as btl/tcp's variables end, if the range is theirs; or NULL */
+} port_span;
+
+/* The range is for firewalls, so it does not apply on loopback. */
+static port_span allowed_ports(int type, const weft_rail *rail, const weft_device_config *config)
+{
+    bool v4 = weft_ip_is_v4(weft_rail_ip(rail));
+    weft_ports inherited = v4 ? config->inherited_v4 : config->inherited_v6;
+    weft_ports ports =
+        inherited.min ? inherited : (weft_ports){config->port_min, config->port_range};
+
+    if (rail->loopback || !ports.min)
+        return (port_span){0};
+
+    port_span span = {.first = ports.min,
+                      .last = (unsigned)weft_min(ports.min + ports.range - 1, UINT16_MAX)};
+    if (!inherited.min)
+        return span;
+    span.family = v4 ? "v4" : "v6";
+    /* btl/tcp needs a port for each rank of each job on the host, and takes the lowest. So we keep
+     * to the last quarter. Unless that will do for all of our ranks, none takes any. */
+    if (type == SOCK_STREAM && config->tcp_ranks) {
+        unsigned quarter = (span.last + 1 - span.first) / 4;
+        span.first = span.last + 1 - (quarter >= config->tcp_ranks ? quarter : 0);
+    }
+    return span;
+}
+
+static weft_status out_of_ports(const char *protocol, port_span span, int error, weft_text *why)
+{
+    if (span.family) {
+        weft_text_add(why,
+                      "btl_tcp_port_min_%s and btl_tcp_port_range_%s leave no %s port for Weft. "
+                      "Each rank on a host needs one, or four if btl/tcp is loaded: widen "
+                      "the range, or set btl_weft_port_min.",
+                      span.family, span.family, protocol);
+        return WEFT_ERR_NO_PORT;
+    }
+    weft_text_add(why,
+                  "cannot bind any %s port from %u to %u: %s. Each rank on a host needs one: "
+                  "change btl_weft_port_min or raise btl_weft_port_range.",
+                  protocol, span.first, span.last, strerror(error));
+    return WEFT_ERR_INVALID;
 }
 
 weft_status weft_inet_open(int type, const weft_rail *rail, const weft_device_config *config,
                            int *fd, weft_address *address, weft_text *why)
 {
     const char *protocol = type == SOCK_STREAM ? "TCP" : "UDP";
-    /* The range is for firewalls, which the same-host path does not meet. */
-    unsigned first = rail->loopback ? 0 : config->port_min;
-    unsigned last = first ? (unsigned)weft_min(first + config->port_range - 1, UINT16_MAX) : 0;
+    port_span span = allowed_ports(type, rail, config);
     int error = EADDRINUSE;
 
     /* Two ranks may both bind a TCP port, and the one that then fails to listen needs a new socket.
      */
-    for (unsigned port = first; port <= last && is_taken(error); port++) {
+    for (unsigned port = span.first; port <= span.last && is_taken(error); port++) {
         *fd = weft_inet_socket(type, rail);
         if (*fd < 0)
             return weft_backend_no_socket(protocol, why);
@@ -121,16 +197,11 @@ weft_status weft_inet_open(int type, const weft_rail *rail, const weft_device_co
         close(*fd);
         *fd = -1;
     }
-    if (!first || !is_taken(error)) {
-        weft_text_add(why, "cannot bind a %s socket: %s.", protocol, strerror(error));
-        if (weft_backend_advise_on_shortage(error, why))
-            return WEFT_ERR_NO_MEMORY;
-        weft_text_add(why, " Check the interface's address.");
-        return WEFT_ERR_UNAVAILABLE;
-    }
-    weft_text_add(why,
-                  "cannot bind any %s port from %u to %u: %s. Each rank on a host needs one: "
-                  "change btl_weft_port_min or raise btl_weft_port_range.",
-                  protocol, first, last, strerror(error));
-    return WEFT_ERR_INVALID;
+    if (span.first && is_taken(error))
+        return out_of_ports(protocol, span, error, why);
+    weft_text_add(why, "cannot bind a %s socket: %s.", protocol, strerror(error));
+    if (weft_backend_advise_on_shortage(error, why))
+        return WEFT_ERR_NO_MEMORY;
+    weft_text_add(why, " Check the interface's address.");
+    return WEFT_ERR_UNAVAILABLE;
 }

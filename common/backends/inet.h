@@ -74,6 +74,14 @@ bool weft_inet_set_option(int fd, int level, int name, uint64_t value);
 /* A non-blocking socket of the rail's family, whose packets leave by the rail. -1 on failure. */
 int weft_inet_socket(int type, const weft_rail *rail);
 
+/* Has such a socket's packets leave by the interface that is now the rail's. False if that is gone.
+ */
+bool weft_inet_tie(int fd, int type, const weft_rail *rail);
+
+/* Whether it is bound to an interface that is no longer the rail's. Only a privilege could undo
+ * that, so the socket has to be replaced. */
+bool weft_inet_is_stranded(int fd, const weft_rail *rail);
+
 /* Binds to the rail's address, and to a port or with 0 to any. */
 bool weft_inet_bind(int fd, const weft_rail *rail, unsigned port);
 
@@ -81,5 +89,9 @@ bool weft_inet_bind(int fd, const weft_rail *rail, unsigned port);
  * a backend's `open` does. */
 weft_status weft_inet_open(int type, const weft_rail *rail, const weft_device_config *config,
                            int *fd, weft_address *address, weft_text *why);
+
+/* Opens the successor of one of those that is stranded, even before the rail has its IP address
+ * back. -1 on failure. */
+int weft_inet_reopen(int type, const weft_rail *rail, const weft_address *address);
 
 #endif

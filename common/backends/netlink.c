@@ -8,6 +8,7 @@
 #include "common/base/units.h"
 
 #define BUFFER_SIZE (32 * WEFT_KIB) /* the most that the kernel puts in one datagram of a dump */
+#define ROW_MAX     (4 * WEFT_KIB)  /* a longer notification counts as lost */
 
 typedef struct {
     size_t header_size;
@@ -64,6 +65,41 @@ bool weft_netlink_dump(uint16_t table, size_t header_size, weft_netlink_visitor 
     close(fd);
     errno = error;
     return good;
+}
+
+int weft_netlink_subscribe(uint32_t groups)
+{
+    struct sockaddr_nl address = {.nl_family = AF_NETLINK, .nl_groups = groups};
+    int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
+
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) == 0)
+        return fd;
+    int error = errno;
+    close(fd);
+    errno = error;
+    return -1;
+}
+
+bool weft_netlink_take_news(int fd, uint16_t type, size_t header_size, weft_netlink_visitor *visit,
+                            void *context)
+{
+    dump state = {.header_size = header_size, .visit = visit, .context = context};
+    /* Each datagram is one row. */
+    union {
+        struct nlmsghdr front;
+        uint8_t bytes[ROW_MAX];
+    } row;
+    bool whole = true;
+
+    for (;;) {
+        ssize_t length = recv(fd, &row, sizeof row, 0);
+        if (length < 0 && errno == ENOBUFS)
+            whole = false;
+        else if (length < (ssize_t)sizeof row.front)
+            return whole;
+        else if (row.front.nlmsg_type == type)
+            whole &= take_rows(&state, row.bytes, (size_t)length);
+    }
 }
 
 weft_slice weft_netlink_find(weft_slice attributes, unsigned type)

@@ -14,6 +14,14 @@ typedef void weft_netlink_visitor(void *context, const void *header, weft_slice 
 bool weft_netlink_dump(uint16_t table, size_t header_size, weft_netlink_visitor *visit,
                        void *context);
 
+/* A socket that is told of changes to tables, such as RTMGRP_LINK. -1, with errno, on failure. */
+int weft_netlink_subscribe(uint32_t groups);
+
+/* Visits the rows of one type, such as RTM_NEWLINK, that have come since the last call. False if
+ * some were lost. */
+bool weft_netlink_take_news(int fd, uint16_t type, size_t header_size, weft_netlink_visitor *visit,
+                            void *context);
+
 /* The value of an attribute. Its `data` is NULL if there is none. */
 weft_slice weft_netlink_find(weft_slice attributes, unsigned type);
 

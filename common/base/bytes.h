@@ -13,7 +13,7 @@ typedef struct {
     size_t length;
 } weft_slice;
 
-#define WEFT_VARINT_MAX 5
+#define WEFT_VARINT_MAX 5 /* bytes for 32 bits, at seven each */
 
 /* Writers trust the caller for room, and return the position after the field. */
 

@@ -1,4 +1,4 @@
-/* clock.h: the time, which costs no system call, and the thread's own, which does. */
+/* clock.h: monotonic time, which costs no system call, and the thread's CPU time, which does. */
 #ifndef WEFT_CLOCK_H
 #define WEFT_CLOCK_H
 

@@ -27,6 +27,9 @@
     X(resets, "Connections that broke")                                                            \
     X(placed_bytes, "Bytes stored straight into the user's buffer")                                \
     X(pinned_bytes, "Bytes sent from the user's pages with no copy")                               \
+    X(pushed_bytes, "Bytes of large messages sent before their receiver asked")                    \
+    X(stashed_bytes,                                                                               \
+      "Bytes of large messages that came before their receive was matched, and were copied")       \
     X(registrations, "Registrations of the user's memory with an adapter")                         \
     X(cache_hits, "Times that the memory was registered already")                                  \
     X(cache_evictions, "Registrations dropped to make room")                                       \
@@ -62,7 +65,5 @@ static inline uint64_t weft_counter_value(const weft_counters *counters, const w
 {
     return *(const uint64_t *)((const char *)counters + row->offset);
 }
-
-void weft_counters_add(weft_counters *sum, const weft_counters *more);
 
 #endif

@@ -1,27 +1,32 @@
 #include "common/base/text.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "common/base/units.h"
 
-#define ITEM_AND_ADVICE 512
+#define LIST_RESERVE 512 /* bytes for one more item, and for the advice after the list */
 
-void weft_text_add(weft_text *text, const char *format, ...)
+void weft_text_vadd(weft_text *text, const char *format, va_list arguments)
 {
     size_t room = sizeof text->string - text->length;
-    va_list arguments;
-
-    va_start(arguments, format);
     int length = vsnprintf(text->string + text->length, room, format, arguments);
-    va_end(arguments);
+
     if (length > 0)
         text->length += weft_min((size_t)length, room - 1);
 }
 
+void weft_text_add(weft_text *text, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    weft_text_vadd(text, format, arguments);
+    va_end(arguments);
+}
+
 bool weft_text_list_goes_on(weft_text *text)
 {
-    if (text->length + ITEM_AND_ADVICE <= sizeof text->string)
+    if (text->length + LIST_RESERVE <= sizeof text->string)
         return true;
     weft_text_add(text, " (and more)");
     return false;

@@ -2,6 +2,7 @@
 #ifndef WEFT_TEXT_H
 #define WEFT_TEXT_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -11,7 +12,14 @@ typedef struct {
     char string[2048];
 } weft_text;
 
-__attribute__((format(printf, 2, 3))) void weft_text_add(weft_text *text, const char *format, ...);
+#define WEFT_PRINTF(position) __attribute__((format(printf, position, (position) + 1)))
+
+WEFT_PRINTF(2) void weft_text_add(weft_text *text, const char *format, ...);
+void weft_text_vadd(weft_text *text, const char *format, va_list arguments);
+
+/* Prints one line of verbose output. NULL when that is off, and the arguments are then skipped. */
+typedef WEFT_PRINTF(1) void weft_logger(const char *format, ...);
+#define WEFT_LOG(logger, ...) ((logger) ? (logger)(__VA_ARGS__) : (void)0)
 
 /* Call before each item of a list that may be long. Returns false, having marked the cut, if the
  * list must end here to leave room for the advice that follows it. */

@@ -16,7 +16,7 @@ typedef uint64_t weft_time;
 #define WEFT_MIB (1024 * WEFT_KIB)
 
 /* For the few functions that every message passes through. The kernel's own work leaves the caches
- * and the branch predictor cold, so it pays to have all that they call in one piece. */
+ * and the branch predictor cold, so it pays to inline all that they call. */
 #define WEFT_FAST_PATH __attribute__((flatten, hot))
 
 #define WEFT_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

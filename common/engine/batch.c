@@ -1,8 +1,12 @@
 #include "common/engine/batch.h"
 
+#include "common/engine/paths.h"
+#include "common/engine/retransmit.h"
+#include "common/engine/state.h"
+
 /* A backend that had no room is tried again after half as long as it has been full. */
-#define RETRY_LEAST (40 * WEFT_US)
-#define RETRY_MOST  WEFT_MS
+#define RETRY_MIN (40 * WEFT_US)
+#define RETRY_MAX WEFT_MS
 
 /* From here on a ping repeats the number of the last, so that an outage costs no memory. */
 #define FRESH_PINGS 24
@@ -16,23 +20,38 @@ static void start(weft_batch *batch, weft_engine *engine, weft_activity *activit
     batch->engine = engine;
     batch->activity = activity;
     batch->now = now;
-    batch->header_length = WEFT_WIRE_HEADER + (activity->peer->checked ? WEFT_WIRE_CHECKSUM : 0);
-    batch->count = batch->numbered = batch->ack_count = batch->riders_length = 0;
-    batch->free = batch->heads;
-    batch->has_credit = activity->credit_due;
+    batch->count = batch->numbered = batch->ack_count = batch->piggyback_length = 0;
+    batch->has_credit = activity->credit.due;
+}
+
+/* Piggybacked frames are gathered before the path is known, and so before the length of the header
+ * is. */
+static uint8_t *piggyback_of(weft_batch *batch)
+{
+    return batch->heads + weft_wire_header_size(true);
+}
+
+static void take_path(weft_batch *batch, weft_path *path, uint64_t piece)
+{
+    batch->path = path;
+    batch->free = piggyback_of(batch) - weft_wire_header_size(batch->path->checked);
+    batch->left = piece;
+    batch->is_striped = piece != UINT64_MAX;
+    batch->max_long = 0;
+    batch->must_copy = false;
 }
 
 static void add_ack(weft_batch *batch, const weft_path *path)
 {
-    uint8_t *riders = batch->heads + batch->header_length;
-    size_t room = WEFT_BATCH_RIDERS_MAX - WEFT_WIRE_CREDIT - batch->riders_length;
+    uint8_t *frames = piggyback_of(batch);
+    size_t room = WEFT_BATCH_PIGGYBACK_MAX - WEFT_WIRE_CREDIT - batch->piggyback_length;
     weft_acks *acks = &path->traffic->acks;
 
     if (batch->ack_count == WEFT_WIRE_ACKS_MAX || room < WEFT_WIRE_ACK_MIN)
         return;
-    uint8_t *end = weft_acks_write(acks, riders + batch->riders_length, room, (uint8_t)path->route,
-                                   batch->now);
-    batch->riders_length = (size_t)(end - riders);
+    uint8_t *end = weft_acks_write(acks, frames + batch->piggyback_length, room,
+                                   (uint8_t)path->route, batch->now);
+    batch->piggyback_length = (size_t)(end - frames);
     batch->acks[batch->ack_count++] = acks;
 }
 
@@ -46,7 +65,7 @@ void weft_batch_begin(weft_batch *batch, weft_engine *engine, weft_activity *act
 {
     start(batch, engine, activity, now);
     WEFT_EACH_PATH (path, activity->peer)
-        if (owes_ack(path) && weft_acks_worth_riding(&path->traffic->acks, now))
+        if (owes_ack(path) && weft_acks_worth_piggybacking(&path->traffic->acks, now))
             add_ack(batch, path);
 }
 
@@ -64,24 +83,21 @@ void weft_batch_begin_bare(weft_batch *batch, weft_engine *engine, weft_activity
 
 size_t weft_batch_room(const weft_batch *batch, const weft_path *path, weft_content content)
 {
-    size_t head = batch->header_length + weft_wire_content_size(content);
+    size_t head = weft_wire_header_size(path->checked) + weft_wire_content_size(content);
 
     if (batch->count == 0)
-        head += batch->riders_length + (batch->has_credit ? WEFT_WIRE_CREDIT : 0);
+        head += batch->piggyback_length + (batch->has_credit ? WEFT_WIRE_CREDIT : 0);
     return path->mtu.current - head;
 }
 
 void weft_batch_aim(weft_batch *batch, weft_path *path, uint64_t piece)
 {
-    const weft_carrier *carrier = &batch->engine->config.carriers[path->carrier];
-    size_t run = weft_clamp(carrier->run_bytes / path->mtu.current, 1, carrier->run_count);
+    const weft_device_attr *attr = &batch->engine->config.devices[path->device_id];
+    size_t run = weft_clamp(attr->run_bytes / path->mtu.current, 1, attr->run_count);
 
-    batch->path = path;
+    take_path(batch, path, piece);
     /* Two runs, so that a message a little longer than one still takes a single call. */
     batch->limit = weft_min(2 * run, WEFT_BATCH_MAX);
-    batch->left = piece;
-    batch->is_striped = piece != UINT64_MAX;
-    batch->max_long = 0;
 }
 
 bool weft_batch_open(const weft_batch *batch)
@@ -93,37 +109,39 @@ bool weft_batch_open(const weft_batch *batch)
 }
 
 /* Returns where the next packet's own frames go. */
-static uint8_t *after_riders(weft_batch *batch)
+static uint8_t *after_piggyback(weft_batch *batch)
 {
-    uint8_t *out = batch->free + batch->header_length;
+    uint8_t *out = batch->free + weft_wire_header_size(batch->path->checked);
 
     if (batch->count > 0)
         return out;
-    out += batch->riders_length;
+    out += batch->piggyback_length;
     if (batch->has_credit)
-        out = weft_wire_put_credit(out, weft_messages_grant(batch->engine, batch->activity));
+        out = weft_wire_put_credit(out, weft_credit_grant(batch->engine, batch->activity));
     return out;
+}
+
+static bool exceeds_envelope(const weft_batch *batch, const uint8_t *end, weft_slice payload)
+{
+    return (size_t)(end - batch->free) + payload.length > batch->path->mtu.allowed;
 }
 
 static void finish_packet(weft_batch *batch, uint8_t *end, weft_slice payload, uint8_t flags,
                           uint64_t number)
 {
-    weft_header header = {.token = (uint32_t)batch->activity->peer->secret,
+    weft_header header = {.token = batch->path->traffic->token,
                           .route = batch->path->route,
                           .number = (uint32_t)number,
-                          .flags =
-                              flags | (batch->activity->peer->checked ? WEFT_WIRE_CHECKED : 0)};
+                          .flags = flags | (batch->path->checked ? WEFT_WIRE_CHECKED : 0)};
     size_t head_length = (size_t)(end - batch->free);
 
     weft_wire_put_header(batch->free, &header);
-    if (header.flags & WEFT_WIRE_CHECKED)
-        weft_wire_seal(batch->free, head_length, payload);
     batch->packets[batch->count++] =
         (weft_packet){.head = batch->free,
                       .head_length = (uint32_t)head_length,
                       .body = payload.data,
                       .body_length = (uint32_t)payload.length,
-                      .is_long = head_length + payload.length > batch->path->mtu.allowed};
+                      .is_long = exceeds_envelope(batch, end, payload)};
     batch->free = end;
 }
 
@@ -141,11 +159,11 @@ static void finish_numbered(weft_batch *batch, uint8_t *end, weft_slice payload,
 }
 
 /* The sender knows when it needs acknowledgements: each quarter of a window that it is using. A
- * ping-pong thus gets by on those that ride on its replies. */
+ * ping-pong needs only those that are piggybacked on its replies. */
 static bool wants_ack(weft_traffic *traffic)
 {
     uint32_t in_flight = traffic->flight.count + 1;
-    uint32_t window = traffic->congestion.window;
+    uint32_t window = traffic->congestion.cwnd;
 
     traffic->unasked = (uint32_t)weft_min(traffic->unasked + 1, in_flight);
     if (!weft_congestion_busy(&traffic->congestion, in_flight) || traffic->unasked < window / 4)
@@ -154,16 +172,27 @@ static bool wants_ack(weft_traffic *traffic)
     return true;
 }
 
+/* A body is summed where it lies, and read again by the kernel. A window may be written between the
+ * two, which would look like damage. So its short packets are sent from a copy, and its long ones,
+ * which are worth pinning, say that they are live. Whatever is sent again goes short and copied:
+ * that arrives however busy the memory is, and is verified before it is stored. */
+static size_t payload_limit(weft_batch *batch, weft_content content, const weft_source *source)
+{
+    bool resent = batch->path->checked && source && source->resent;
+
+    batch->must_copy |= resent || (batch->path->checked && source && source->is_live);
+    return batch->max_long && !resent ? weft_min(batch->max_long, batch->left)
+                                      : weft_batch_room(batch, batch->path, content);
+}
+
 static size_t add_packet(weft_batch *batch, weft_content content, weft_source *source,
                          uint64_t offset, weft_slice payload)
 {
     weft_traffic *traffic = batch->path->traffic;
 
-    payload.length =
-        weft_min(payload.length, batch->max_long ? weft_min(batch->max_long, batch->left)
-                                                 : weft_batch_room(batch, batch->path, content));
+    payload.length = weft_min(payload.length, payload_limit(batch, content, source));
     uint8_t *end =
-        weft_wire_put_content(after_riders(batch), content, source ? source->id : 0, offset);
+        weft_wire_put_content(after_piggyback(batch), content, source ? source->id : 0, offset);
     weft_sent sent = {.content = (uint8_t)content,
                       .source = source,
                       .offset = offset,
@@ -171,16 +200,20 @@ static size_t add_packet(weft_batch *batch, weft_content content, weft_source *s
                       .is_striped = batch->is_striped};
     bool timed = batch->is_striped && traffic->lossless &&
                  payload.length >= weft_min(WORTH_TIMING, batch->left);
-    bool urgent = wants_ack(traffic) || timed;
+    uint8_t flags = wants_ack(traffic) || timed ? WEFT_WIRE_URGENT : 0;
 
-    finish_numbered(batch, end, payload, urgent ? WEFT_WIRE_URGENT : 0, &sent);
+    if (source && batch->path->checked && exceeds_envelope(batch, end, payload)) {
+        end += WEFT_WIRE_CHECKSUM;
+        flags |= source->is_live ? WEFT_WIRE_LIVE : 0;
+    }
+    finish_numbered(batch, end, payload, flags, &sent);
     batch->left -= weft_min(batch->left, payload.length);
     /* Nothing tells the user that this memory is free until the receiver has all of the get.
      * Whatever the kernel still reads of it after that is a duplicate, which the receiver drops. */
     weft_packet *packet = &batch->packets[batch->count - 1];
     packet->pin =
         source && packet->is_long &&
-        source->whole >= batch->engine->config.carriers[batch->path->carrier].pin_threshold;
+        source->whole >= batch->engine->config.devices[batch->path->device_id].pin_threshold;
     return payload.length;
 }
 
@@ -192,11 +225,12 @@ static size_t repeat_packet(weft_batch *batch, size_t left)
     weft_flight *flight = &traffic->flight;
     weft_packet packet = batch->packets[batch->count - 1];
     weft_sent sent = *weft_flight_at(flight, flight->next - 1);
-    uint32_t window = traffic->congestion.window;
+    uint32_t window = traffic->congestion.cwnd;
     size_t count =
         weft_min(weft_min(weft_min(left, batch->left) / sent.length, batch->limit - batch->count),
                  window - weft_min(window, flight->count));
-    uint8_t model[WEFT_WIRE_HEADER + WEFT_WIRE_CONTENT_MAX];
+    size_t frame_at = weft_wire_header_size(batch->path->checked);
+    uint8_t model[WEFT_BATCH_HEAD_MAX];
 
     if (count == 0 || !weft_flight_reserve(flight, &batch->engine->pool, count))
         return 0;
@@ -205,7 +239,8 @@ static size_t repeat_packet(weft_batch *batch, size_t left)
         uint8_t *head = batch->free + i * packet.head_length;
         sent.offset += sent.length;
         memcpy(head, model, sizeof model);
-        weft_wire_patch(head, sent.content, flight->next, sent.offset, wants_ack(traffic));
+        weft_wire_patch(head, head + frame_at, sent.content, flight->next, sent.offset,
+                        wants_ack(traffic));
         packet.head = head;
         packet.body += sent.length;
         batch->packets[batch->count + i] = packet;
@@ -228,12 +263,12 @@ size_t weft_batch_add(weft_batch *batch, weft_content content, weft_source *sour
         done +=
             add_packet(batch, content, source, offset + done,
                        (weft_slice){(const uint8_t *)payload.data + done, payload.length - done});
-        /* The first packet has riders, and each with a checksum has its own. */
-        if (batch->count > 1 && done < payload.length && !batch->activity->peer->checked)
+        /* The first packet has piggybacked frames. */
+        if (batch->count > 1 && done < payload.length)
             done += repeat_packet(batch, payload.length - done);
     } while (done < payload.length && weft_batch_open(batch));
     if (batch->is_striped)
-        batch->path->traffic->striped += done;
+        batch->path->traffic->lane.striped += done;
     if (source)
         source->in_flight += (uint32_t)(batch->count - before);
     return done;
@@ -244,10 +279,7 @@ bool weft_batch_add_only(weft_batch *batch, weft_path *path, uint64_t offset, we
     if (payload.length > weft_batch_room(batch, path, WEFT_CONTENT_MESSAGES) ||
         !weft_flight_reserve(&path->traffic->flight, &batch->engine->pool, 1))
         return false;
-    batch->path = path;
-    batch->left = UINT64_MAX;
-    batch->is_striped = false;
-    batch->max_long = 0;
+    take_path(batch, path, UINT64_MAX);
     add_packet(batch, WEFT_CONTENT_MESSAGES, NULL, offset, payload);
     return true;
 }
@@ -255,7 +287,7 @@ bool weft_batch_add_only(weft_batch *batch, weft_path *path, uint64_t offset, we
 /* The record of the latest packet, if it is a mere ping that may be sent again as it is. */
 static weft_sent *repeatable_ping(weft_traffic *traffic)
 {
-    if (traffic->unanswered <= FRESH_PINGS || weft_flight_empty(&traffic->flight))
+    if (traffic->liveness.pto_count <= FRESH_PINGS || weft_flight_empty(&traffic->flight))
         return NULL;
 
     weft_sent *last = weft_flight_at(&traffic->flight, traffic->flight.next - 1);
@@ -272,23 +304,23 @@ void weft_batch_add_bare(weft_batch *batch, bool ping, bool close)
 
     if (repeated) {
         repeated->sent_at = batch->now;
-        finish_packet(batch, after_riders(batch), nothing, WEFT_WIRE_NUMBERED | WEFT_WIRE_URGENT,
+        finish_packet(batch, after_piggyback(batch), nothing, WEFT_WIRE_NUMBERED | WEFT_WIRE_URGENT,
                       traffic->flight.next - 1);
     } else if (!ping && !close && !batch->has_credit) {
         batch->engine->counters.lone_acks++;
-        finish_packet(batch, after_riders(batch), nothing, 0, 0);
+        finish_packet(batch, after_piggyback(batch), nothing, 0, 0);
     } else if (weft_flight_reserve(&traffic->flight, &batch->engine->pool, 1)) {
-        uint8_t *end = close ? weft_wire_put_close(after_riders(batch)) : after_riders(batch);
+        uint8_t *end = close ? weft_wire_put_close(after_piggyback(batch)) : after_piggyback(batch);
         finish_numbered(batch, end, nothing, ping || close ? WEFT_WIRE_URGENT : 0,
                         &(weft_sent){.content = WEFT_CONTENT_NONE, .has_close = close});
     }
 }
 
-void weft_batch_add_padded(weft_batch *batch, uint16_t size, bool is_probe)
+static void add_padded(weft_batch *batch, uint16_t size, bool is_probe)
 {
     /* Not const, so that it takes no room in the file. */
     static uint8_t zeros[UINT16_MAX];
-    uint8_t *end = weft_wire_put_padding(after_riders(batch));
+    uint8_t *end = weft_wire_put_padding(after_piggyback(batch));
     weft_slice padding = {zeros, size - weft_min(size, (size_t)(end - batch->free))};
 
     if (weft_flight_reserve(&batch->path->traffic->flight, &batch->engine->pool, 1))
@@ -298,8 +330,8 @@ void weft_batch_add_padded(weft_batch *batch, uint16_t size, bool is_probe)
 
 size_t weft_emit(weft_engine *engine, weft_path *path, const weft_packet *packets, size_t count)
 {
-    size_t taken =
-        engine->config.emit(engine->config.context, path->carrier, &path->address, packets, count);
+    size_t taken = engine->config.emit(engine->config.context, path->device_id, &path->address,
+                                       packets, count);
 
     for (size_t i = 0; i < taken; i++)
         path->bytes_sent += weft_packet_length(&packets[i]);
@@ -308,19 +340,75 @@ size_t weft_emit(weft_engine *engine, weft_path *path, const weft_packet *packet
     return taken;
 }
 
-static void plan_retry(const weft_batch *batch)
+static void plan_retry(const weft_batch *batch, weft_time at)
 {
-    weft_activity *activity = batch->activity;
+    weft_sender *sender = &batch->activity->sender;
+
+    sender->retry_at = sender->retry_at ? weft_min(sender->retry_at, at) : at;
+    sender->refusals++;
+    batch->path->traffic->refusing = true;
+    weft_schedule(batch->engine, batch->activity, at);
+}
+
+bool weft_batch_may_begin(weft_batch *batch)
+{
+    weft_traffic *traffic = batch->path->traffic;
+
+    if (!traffic->lossless)
+        weft_congestion_validate(&traffic->congestion, batch->now);
+    if (!weft_batch_open(batch))
+        return false;
+    /* A shorter wait is over before the kernel has sent the batch before. */
+    if (batch->now + RETRY_MIN < traffic->congestion.paced_until)
+        plan_retry(batch, traffic->congestion.paced_until);
+    return !traffic->refusing;
+}
+
+static void on_full(const weft_batch *batch)
+{
     weft_traffic *traffic = batch->path->traffic;
 
     if (!traffic->full_since)
         traffic->full_since = batch->now;
-    weft_time at =
-        batch->now + weft_clamp((batch->now - traffic->full_since) / 2, RETRY_LEAST, RETRY_MOST);
-    activity->retry_at = activity->retry_at ? weft_min(activity->retry_at, at) : at;
-    activity->refusals++;
-    traffic->refusing = true;
-    weft_schedule(batch->engine, activity, at);
+    plan_retry(batch, batch->now +
+                          weft_clamp((batch->now - traffic->full_since) / 2, RETRY_MIN, RETRY_MAX));
+}
+
+static size_t short_bytes(const weft_batch *batch)
+{
+    size_t total = 0;
+
+    for (size_t i = 0; i < batch->count; i++)
+        total += batch->packets[i].is_long ? 0 : batch->packets[i].body_length;
+    return total;
+}
+
+/* Fills in the checksums. Short bodies first move to `copies`, unless that is NULL. */
+static void seal(weft_batch *batch, uint8_t *copies)
+{
+    for (weft_packet *packet = batch->packets; packet < batch->packets + batch->count; packet++) {
+        uint8_t *head = batch->heads + (packet->head - batch->heads);
+        if (copies && !packet->is_long) {
+            packet->body = memcpy(copies, packet->body, packet->body_length);
+            copies += packet->body_length;
+        }
+        (packet->is_long ? weft_wire_seal_long : weft_wire_seal)(
+            head, packet->head_length, (weft_slice){packet->body, packet->body_length});
+    }
+}
+
+static size_t seal_and_emit(weft_batch *batch)
+{
+    weft_pool *pool = &batch->engine->pool;
+    size_t size = batch->must_copy ? short_bytes(batch) : 0;
+    uint8_t *copies = size > 0 ? weft_pool_get(pool, size) : NULL;
+
+    if (batch->path->checked)
+        seal(batch, copies);
+    size_t taken = weft_emit(batch->engine, batch->path, batch->packets, batch->count);
+    if (copies)
+        weft_pool_put(pool, copies, size);
+    return taken;
 }
 
 bool weft_batch_send(weft_batch *batch)
@@ -332,22 +420,36 @@ bool weft_batch_send(weft_batch *batch)
     weft_activity *activity = batch->activity;
     weft_path *path = batch->path;
     weft_traffic *traffic = path->traffic;
-    size_t taken = weft_emit(engine, path, batch->packets, batch->count);
+    size_t taken = seal_and_emit(batch);
 
     for (size_t i = taken; i < batch->numbered; i++)
-        weft_recovery_requeue(engine, activity, traffic, weft_flight_unpush(&traffic->flight));
+        weft_retransmit_requeue(engine, activity, traffic, weft_flight_unpush(&traffic->flight));
     for (unsigned i = 0; taken > 0 && i < batch->ack_count; i++)
         weft_acks_sent(batch->acks[i], batch->now);
     if (taken > 0)
         traffic->full_since = 0;
+    weft_congestion_on_sent(&traffic->congestion, (uint32_t)taken, batch->now);
     /* What is sent on a path that is down is sent again in its time, and nobody waits for it. */
-    if (path->down)
+    if (path->state == WEFT_PATH_DOWN)
         return true;
     if (taken < batch->count)
-        plan_retry(batch);
+        on_full(batch);
     if (batch->numbered > 0) {
-        activity->stalled_since = activity->stalled_since ? activity->stalled_since : batch->now;
-        weft_schedule(engine, activity, weft_health_deadline(activity, path));
+        if (taken > 0)
+            weft_liveness_on_sent(&traffic->liveness, batch->now);
+        activity->silence.since = activity->silence.since ? activity->silence.since : batch->now;
+        weft_schedule(engine, activity, weft_paths_probe_deadline(activity, path));
     }
     return taken == batch->count;
+}
+
+bool weft_batch_send_padded(weft_engine *engine, weft_activity *activity, weft_path *path,
+                            uint16_t size, bool is_probe, weft_time now)
+{
+    weft_batch batch;
+
+    weft_batch_begin_bare(&batch, engine, activity, NULL, false, now);
+    weft_batch_aim(&batch, path, UINT64_MAX);
+    add_padded(&batch, size, is_probe);
+    return weft_batch_send(&batch);
 }

@@ -4,15 +4,34 @@
 
 #include "common/base/crc32c.h"
 
+/* Paths are most of what an idle peer costs, and malloc would add a sixth to each. */
+typedef struct weft_path_block {
+    struct weft_path_block *next;
+    size_t count;
+    weft_path paths[32];
+} weft_path_block;
+
+weft_path *weft_directory_new_path(weft_directory *directory)
+{
+    weft_path_block *block = directory->path_blocks;
+
+    if (!block || block->count == WEFT_COUNT_OF(block->paths)) {
+        if (!(block = malloc(sizeof *block)))
+            return NULL;
+        block->next = directory->path_blocks;
+        block->count = 0;
+        directory->path_blocks = block;
+    }
+    return &block->paths[block->count++];
+}
+
 void weft_directory_destroy(weft_directory *directory)
 {
-    for (uint32_t i = 0; i < directory->count; i++) {
-        weft_peer *peer = directory->peers[i];
-        for (weft_path *path = peer->paths, *next; path; path = next) {
-            next = path->next;
-            free(path);
-        }
-        free(peer);
+    for (uint32_t i = 0; i < directory->count; i++)
+        free(directory->peers[i]);
+    for (weft_path_block *block = directory->path_blocks, *next; block; block = next) {
+        next = block->next;
+        free(block);
     }
     for (size_t i = 0; i < WEFT_COUNT_OF(directory->hosts); i++) {
         for (weft_host *host = directory->hosts[i], *next; host; host = next) {

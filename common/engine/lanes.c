@@ -1,14 +1,14 @@
-/* lanes.c: which paths carry a peer's traffic.
- *
- * A lane is the best paths between one of our rails and one of the peer's. What fits one packet
- * takes the quickest lane. Anything longer is cut into pieces, and each piece takes the lane that,
- * by what it holds and what it has been seen to carry, will deliver it first. */
-#include "common/engine/internal.h"
+#include "common/engine/lanes.h"
 
-/* A piece keeps its lane busy for about this long. */
-#define PIECE_TIME  (500 * WEFT_US)
-#define PIECE_LEAST (16 * WEFT_KIB)
-#define PIECE_MOST  (512 * WEFT_KIB)
+#include "common/engine/batch.h"
+#include "common/engine/paths.h"
+#include "common/engine/state.h"
+
+/* A piece keeps its lane busy for about this long: enough to time it by, and short enough that the
+ * lanes finish a transfer together. */
+#define PIECE_TIME (500 * WEFT_US)
+#define PIECE_MIN  (16 * WEFT_KIB)
+#define PIECE_MAX  (512 * WEFT_KIB)
 
 /* A later lane must be sooner by this much: each lane in use costs some polling and reordering. */
 #define STICKINESS (50 * WEFT_US)
@@ -17,18 +17,20 @@
 #define FIRST_GUESS 1000 /* megabits a second */
 #define OPTIMISM    4
 
-/* The rate of a lane that is passed over is forgotten, later each time that it proves true. */
+/* A lane that is never picked is never measured again. So its rate is forgotten after this long,
+ * and after twice as long each time that it proves as slow as before. */
 #define FORGET_AFTER  (20 * WEFT_MS)
 #define FORGOTTEN_MAX 10
 
-/* The other lanes are timed after this many packets on the quickest, and no more often than so. */
-#define SURVEY_PACKETS 256
-#define SURVEY_EVERY   (10 * WEFT_MS)
-#define SURVEY_MARGIN  (10 * WEFT_US)
+/* The other lanes are timed once the quickest has sent this many packets and this much time has
+ * passed. One takes over if it answers in half of the time, less the margin. */
+#define TIMING_PACKETS 256
+#define TIMING_EVERY   (10 * WEFT_MS)
+#define TIMING_MARGIN  (10 * WEFT_US)
 
-static const weft_carrier *carrier_of(const weft_engine *engine, const weft_path *path)
+static const weft_device_attr *attr_of(const weft_engine *engine, const weft_path *path)
 {
-    return &engine->config.carriers[path->carrier];
+    return &engine->config.devices[path->device_id];
 }
 
 /* How many of the path's two rails no lane has yet. */
@@ -39,7 +41,7 @@ static unsigned new_rails(const weft_engine *engine, const weft_activity *activi
     bool theirs = true;
 
     WEFT_EACH_LANE (lane, activity) {
-        ours &= carrier_of(engine, lane->bulk)->rail != carrier_of(engine, path)->rail;
+        ours &= attr_of(engine, lane->bulk)->rail != attr_of(engine, path)->rail;
         theirs &= lane->bulk->remote_rail != path->remote_rail;
     }
     return ours + theirs;
@@ -65,8 +67,8 @@ static weft_path *next_bulk(const weft_engine *engine, const weft_activity *acti
 
     WEFT_EACH_PATH (path, activity->peer) {
         unsigned worth = merit(engine, activity, path);
-        if (worth > most || (worth == most && (!best || carrier_of(engine, path)->bulk_cost <
-                                                            carrier_of(engine, best)->bulk_cost))) {
+        if (worth > most || (worth == most && (!best || attr_of(engine, path)->bulk_cost <
+                                                            attr_of(engine, best)->bulk_cost))) {
             best = path;
             most = worth;
         }
@@ -79,12 +81,12 @@ static weft_lane lane_around(const weft_engine *engine, const weft_peer *peer, w
     weft_lane lane = {bulk, bulk, bulk};
 
     WEFT_EACH_PATH (path, peer) {
-        const weft_carrier *carrier = carrier_of(engine, path);
+        const weft_device_attr *attr = attr_of(engine, path);
         if (!weft_path_usable(path) || !weft_paths_share_rails(engine, path, bulk))
             continue;
-        if (carrier->quick_cost < carrier_of(engine, lane.quick)->quick_cost)
+        if (attr->quick_cost < attr_of(engine, lane.quick)->quick_cost)
             lane.quick = path;
-        if (carrier->large_cost < carrier_of(engine, lane.large)->large_cost)
+        if (attr->large_cost < attr_of(engine, lane.large)->large_cost)
             lane.large = path;
     }
     return lane;
@@ -95,15 +97,15 @@ void weft_lanes_choose(weft_engine *engine, weft_activity *activity)
     weft_path *bulk;
 
     WEFT_EACH_PATH (path, activity->peer)
-        if (path->proven && !weft_path_wake(engine, activity->peer, path))
+        if (path->state != WEFT_PATH_PROBING && !weft_paths_wake(engine, activity->peer, path))
             return;
-    activity->lane_count = 0;
-    activity->quick = NULL;
-    while (activity->lane_count < WEFT_LANES_MAX && (bulk = next_bulk(engine, activity))) {
+    activity->lanes.count = 0;
+    activity->lanes.quick = NULL;
+    while (activity->lanes.count < WEFT_LANES_MAX && (bulk = next_bulk(engine, activity))) {
         weft_lane lane = lane_around(engine, activity->peer, bulk);
-        activity->lanes[activity->lane_count++] = lane;
-        if (!activity->quick || lane.quick == activity->quickest_seen)
-            activity->quick = lane.quick;
+        activity->lanes.items[activity->lanes.count++] = lane;
+        if (!activity->lanes.quick || lane.quick == activity->lanes.quickest_seen)
+            activity->lanes.quick = lane.quick;
     }
 }
 
@@ -111,7 +113,7 @@ void weft_lanes_choose(weft_engine *engine, weft_activity *activity)
  * whenever its backend has no connection to spare, they go with the rest. */
 static weft_path *path_of(const weft_engine *engine, const weft_lane *lane, bool large)
 {
-    return large && lane->large != lane->bulk && weft_path_reaches(engine, lane->large)
+    return large && lane->large != lane->bulk && weft_paths_reaches(engine, lane->large)
                ? lane->large
                : lane->bulk;
 }
@@ -127,28 +129,27 @@ typedef struct {
 
 static uint64_t rate_now(weft_traffic *traffic, weft_time now)
 {
-    if (traffic->striped == 0 && traffic->passed_over_at &&
-        now > traffic->passed_over_at + (FORGET_AFTER << traffic->forgotten)) {
-        weft_rate_init(&traffic->rate, 0);
-        traffic->forgotten += traffic->forgotten < FORGOTTEN_MAX;
-        traffic->passed_over_at = 0;
+    if (traffic->lane.striped == 0 && traffic->lane.passed_over_at &&
+        now > traffic->lane.passed_over_at + (FORGET_AFTER << traffic->lane.forgotten)) {
+        weft_rate_init(&traffic->lane.rate, 0);
+        traffic->lane.forgotten += traffic->lane.forgotten < FORGOTTEN_MAX;
+        traffic->lane.passed_over_at = 0;
     }
-    return weft_rate_megabits(&traffic->rate);
+    return weft_rate_megabits(&traffic->lane.rate);
 }
 
 static void price(offer *offered, uint64_t guess, uint64_t backlog)
 {
     const weft_traffic *traffic = offered->path->traffic;
-    uint64_t trusted = weft_max(2 * traffic->rate.bytes, PIECE_LEAST);
+    uint64_t trusted = weft_max(2 * traffic->lane.rate.bytes, PIECE_MIN);
 
     if (offered->megabits == 0)
         offered->megabits = guess;
-    offered->piece =
-        weft_clamp(weft_min(weft_rate_bytes_in(offered->megabits, PIECE_TIME), trusted),
-                   PIECE_LEAST, PIECE_MOST);
-    offered->done_in =
-        weft_rate_time_for(offered->megabits, traffic->striped + weft_min(offered->piece, backlog));
-    offered->open = weft_traffic_has_room(traffic) && traffic->striped < trusted;
+    offered->piece = weft_clamp(
+        weft_min(weft_rate_bytes_in(offered->megabits, PIECE_TIME), trusted), PIECE_MIN, PIECE_MAX);
+    offered->done_in = weft_rate_time_for(offered->megabits, traffic->lane.striped +
+                                                                 weft_min(offered->piece, backlog));
+    offered->open = weft_traffic_has_room(traffic) && traffic->lane.striped < trusted;
 }
 
 static const offer *soonest(const offer *offers, unsigned count, bool only_open)
@@ -166,11 +167,11 @@ static void note_pick(const offer *offers, unsigned count, const offer *picked, 
     weft_traffic *chosen = picked->path->traffic;
 
     for (const offer *at = offers; at < offers + count; at++)
-        if (!at->path->traffic->passed_over_at)
-            at->path->traffic->passed_over_at = now;
-    chosen->passed_over_at = 0;
-    if (chosen->rate.bytes > PIECE_MOST)
-        chosen->forgotten = 0;
+        if (!at->path->traffic->lane.passed_over_at)
+            at->path->traffic->lane.passed_over_at = now;
+    chosen->lane.passed_over_at = 0;
+    if (chosen->lane.rate.bytes > PIECE_MAX)
+        chosen->lane.forgotten = 0;
 }
 
 static weft_path *stripe(offer *offers, unsigned count, uint64_t backlog, uint64_t *piece,
@@ -190,9 +191,9 @@ static weft_path *stripe(offer *offers, unsigned count, uint64_t backlog, uint64
     if (!picked)
         return NULL;
     /* Waiting for the best lane may be sooner, even for the whole backlog. A guess is no reason. */
-    if (picked != best && best->path->traffic->rate.time > 0 &&
+    if (picked != best && best->path->traffic->lane.rate.time > 0 &&
         picked->done_in >
-            weft_rate_time_for(best->megabits, best->path->traffic->striped + backlog))
+            weft_rate_time_for(best->megabits, best->path->traffic->lane.striped + backlog))
         return NULL;
     note_pick(offers, count, picked, now);
     *piece = picked->piece;
@@ -204,43 +205,44 @@ weft_path *weft_lanes_pick(weft_engine *engine, weft_activity *activity, bool la
 {
     offer offers[WEFT_LANES_MAX];
 
-    weft_hello_widen(engine, activity, large, now);
     *piece = UINT64_MAX;
-    if (activity->lane_count <= 1)
-        return path_of(engine, activity->lanes, large);
-    for (unsigned i = 0; i < activity->lane_count; i++)
-        offers[i].path = path_of(engine, &activity->lanes[i], large);
-    return stripe(offers, activity->lane_count, backlog, piece, now);
+    if (activity->lanes.count <= 1)
+        return path_of(engine, activity->lanes.items, large);
+    for (unsigned i = 0; i < activity->lanes.count; i++)
+        offers[i].path = path_of(engine, &activity->lanes.items[i], large);
+    return stripe(offers, activity->lanes.count, backlog, piece, now);
 }
 
 /* An idle lane answers sooner than a busy one, so one that is known to be narrow never wins. */
 static bool is_quicker(const weft_lane *lane, const weft_lane *present)
 {
-    weft_time answer = lane->quick->traffic->last_rtt;
-    uint64_t megabits = weft_rate_megabits(&lane->bulk->traffic->rate);
+    weft_time answer = lane->quick->traffic->latest_rtt;
+    uint64_t megabits = weft_rate_megabits(&lane->bulk->traffic->lane.rate);
 
-    return answer > 0 && 2 * answer + SURVEY_MARGIN < present->quick->rtt.smoothed &&
-           (megabits == 0 || 2 * megabits > weft_rate_megabits(&present->bulk->traffic->rate));
+    return answer > 0 && 2 * answer + TIMING_MARGIN < present->quick->rtt.smoothed &&
+           (megabits == 0 || 2 * megabits > weft_rate_megabits(&present->bulk->traffic->lane.rate));
 }
 
-void weft_lanes_survey(weft_engine *engine, weft_activity *activity, weft_time now)
+void weft_lanes_time_others(weft_engine *engine, weft_activity *activity, weft_time now)
 {
-    if (activity->lane_count < 2 || now < activity->surveyed_at + SURVEY_EVERY ||
-        activity->quick->traffic->flight.next - activity->surveyed_number < SURVEY_PACKETS)
+    if (activity->lanes.count < 2 || now < activity->lanes.timed_at + TIMING_EVERY ||
+        activity->lanes.quick->traffic->flight.next - activity->lanes.timed_number < TIMING_PACKETS)
         return;
 
-    const weft_lane *present = activity->lanes;
-    while (present->quick != activity->quick)
+    const weft_lane *present = activity->lanes.items;
+    while (present->quick != activity->lanes.quick)
         present++;
     WEFT_EACH_LANE (lane, activity)
         if (lane != present && is_quicker(lane, present))
-            activity->quick = activity->quickest_seen = lane->quick;
-    activity->surveyed_at = now;
-    activity->surveyed_number = activity->quick->traffic->flight.next;
-    /* As long as the packets that it would carry. */
+            activity->lanes.quick = activity->lanes.quickest_seen = lane->quick;
+    activity->lanes.timed_at = now;
+    activity->lanes.timed_number = activity->lanes.quick->traffic->flight.next;
+    /* The pings are as long as the packets that the lane would carry. */
     WEFT_EACH_LANE (lane, activity)
-        if (lane->quick != activity->quick && weft_flight_empty(&lane->quick->traffic->flight))
-            weft_transmit_padded(engine, activity, lane->quick,
-                                 (uint16_t)weft_min(activity->tiny_size, lane->quick->mtu.current),
-                                 false, now);
+        if (lane->quick != activity->lanes.quick &&
+            weft_flight_empty(&lane->quick->traffic->flight))
+            weft_batch_send_padded(
+                engine, activity, lane->quick,
+                (uint16_t)weft_min(activity->lanes.tiny_size, lane->quick->mtu.current), false,
+                now);
 }

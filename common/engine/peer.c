@@ -1,4 +1,36 @@
-#include "common/engine/internal.h"
+#include "common/engine/peer.h"
+
+#include "common/engine/paths.h"
+#include "common/engine/rma/stash.h"
+#include "common/engine/state.h"
+
+weft_peer *weft_engine_add_peer(weft_engine *engine, uint64_t name, uint64_t secret,
+                                const char *host)
+{
+    uint64_t origin = engine->config.origin;
+    weft_peer *peer = weft_directory_find(&engine->directory, name);
+
+    if (peer)
+        return peer;
+    peer = weft_directory_add(&engine->directory, name, host);
+    if (!peer)
+        return NULL;
+    peer->secret = secret;
+    peer->limit = peer->granted = origin;
+    peer->next_id = peer->offers_made = peer->offers_seen = (uint32_t)origin;
+    for (int stream = 0; stream < WEFT_STREAMS; stream++)
+        peer->sent[stream] = peer->received[stream] = origin;
+    return peer;
+}
+
+void weft_engine_add_path(weft_engine *engine, weft_peer *peer, unsigned device_id,
+                          unsigned remote_device, const weft_address *address, weft_probe_time when)
+{
+    weft_path *path = weft_paths_open(engine, peer, device_id, remote_device, address);
+
+    if (path && path->route == WEFT_WIRE_UNROUTED)
+        path->probe_time = when;
+}
 
 weft_activity *weft_peer_wake(weft_engine *engine, weft_peer *peer, weft_time now)
 {
@@ -12,15 +44,17 @@ weft_activity *weft_peer_wake(weft_engine *engine, weft_peer *peer, weft_time no
     if (!activity)
         return NULL;
     *activity = (weft_activity){
-        .peer = peer, .active_at = now, .consumed = peer->received[WEFT_CONTENT_MESSAGES]};
+        .peer = peer, .active_at = now, .credit.consumed = peer->received[WEFT_CONTENT_MESSAGES]};
     for (int stream = 0; stream < WEFT_STREAMS; stream++) {
         weft_outbox_init(&activity->outboxes[stream], peer->sent[stream]);
         weft_inbox_init(&activity->inboxes[stream], peer, peer->received[stream]);
     }
-    weft_link *links[] = {&activity->ready,       &activity->waiting, &activity->leaving,
-                          &activity->gets,        &activity->chunks,  &activity->pulling,
-                          &activity->queued_puts, &activity->puts,    &activity->serving,
-                          &activity->served};
+    weft_link *links[] = {
+        &activity->ready,          &activity->sends.waiting,  &activity->sends.leaving,
+        &activity->gets.requests,  &activity->gets.chunks,    &activity->gets.pulling,
+        &activity->puts.queued,    &activity->puts.announced, &activity->sources.serving,
+        &activity->sources.served, &activity->gets.resting,   &activity->gets.stashes,
+        &activity->offers.made};
     for (size_t i = 0; i < WEFT_COUNT_OF(links); i++)
         weft_list_init(links[i]);
     peer->activity = activity;
@@ -32,8 +66,9 @@ weft_activity *weft_peer_wake(weft_engine *engine, weft_peer *peer, weft_time no
 bool weft_peer_settled(const weft_activity *activity)
 {
     WEFT_EACH_PATH (path, activity->peer)
-        if (path->traffic && ((!weft_flight_empty(&path->traffic->flight) && !path->down) ||
-                              weft_acks_pending(&path->traffic->acks)))
+        if (path->traffic &&
+            ((!weft_flight_empty(&path->traffic->flight) && path->state != WEFT_PATH_DOWN) ||
+             weft_acks_pending(&path->traffic->acks)))
             return false;
     for (int stream = 0; stream < WEFT_STREAMS; stream++)
         if (!weft_outbox_empty(&activity->outboxes[stream]) ||
@@ -41,10 +76,12 @@ bool weft_peer_settled(const weft_activity *activity)
             return false;
     if (activity->peer->state != WEFT_PEER_OPEN)
         return activity->peer->state == WEFT_PEER_CLOSED;
-    return activity->consumed == activity->inboxes[WEFT_CONTENT_MESSAGES].received &&
-           !activity->probe_at && !activity->credit_urgent && weft_list_empty(&activity->waiting) &&
-           weft_list_empty(&activity->gets) && weft_list_empty(&activity->chunks) &&
-           weft_list_empty(&activity->puts) && weft_list_empty(&activity->serving);
+    return activity->credit.consumed == activity->inboxes[WEFT_CONTENT_MESSAGES].received &&
+           !activity->probing.due && !activity->credit.urgent &&
+           weft_list_empty(&activity->sends.waiting) && weft_list_empty(&activity->gets.requests) &&
+           weft_list_empty(&activity->gets.chunks) && weft_list_empty(&activity->puts.announced) &&
+           weft_list_empty(&activity->sources.serving) &&
+           weft_list_empty(&activity->gets.stashes) && activity->offers.count == 0;
 }
 
 /* Forgets everything but what is needed to go on acknowledging. */
@@ -54,7 +91,9 @@ static void abandon(weft_engine *engine, weft_activity *activity, weft_status st
 
     weft_messages_abandon(engine, activity, status);
     weft_gets_abandon(engine, activity, failure);
+    weft_stash_abandon(engine, activity);
     weft_puts_abandon(engine, activity, failure);
+    weft_offers_abandon(engine, activity);
     weft_sources_abandon(engine, activity);
     for (int stream = 0; stream < WEFT_STREAMS; stream++) {
         weft_outbox_clear(&activity->outboxes[stream], &engine->pool);
@@ -63,12 +102,13 @@ static void abandon(weft_engine *engine, weft_activity *activity, weft_status st
     WEFT_EACH_PATH (path, activity->peer) {
         if (path->traffic) {
             weft_flight_destroy(&path->traffic->flight, &engine->pool);
-            path->traffic->loss_at = path->traffic->full_since = path->traffic->search.round_at = 0;
-            path->traffic->ping_due = false;
+            path->traffic->loss.loss_time = path->traffic->full_since =
+                path->traffic->pmtu_search.round_at = 0;
+            path->traffic->liveness.ping_due = false;
         }
     }
-    activity->stalled_since = 0;
-    activity->probe_at = 0;
+    activity->silence.since = 0;
+    activity->probing.due = 0;
 }
 
 void weft_peer_sleep(weft_engine *engine, weft_peer *peer)
@@ -83,7 +123,7 @@ void weft_peer_sleep(weft_engine *engine, weft_peer *peer)
         peer->received[stream] = activity->inboxes[stream].received;
     }
     WEFT_EACH_PATH (path, peer)
-        weft_path_sleep(engine, peer, path);
+        weft_paths_sleep(engine, peer, path);
     weft_list_remove(&activity->ready);
     weft_timers_stop(&engine->timers, &activity->timer);
     weft_pool_put(&engine->pool, activity, sizeof *activity);
@@ -101,7 +141,17 @@ void weft_peer_close(weft_engine *engine, weft_peer *peer, weft_status status)
 void weft_peer_fail(weft_engine *engine, weft_peer *peer, weft_status status)
 {
     /* Once we are finalizing, nothing that a peer does is worth a word. */
-    if (peer->state == WEFT_PEER_OPEN)
+    if (peer->state == WEFT_PEER_OPEN) {
+        peer->lost = true;
         engine->config.fail(engine->config.context, peer, status);
+    }
     weft_peer_close(engine, peer, status);
+}
+
+void weft_engine_lose(weft_engine *engine, weft_peer *peer)
+{
+    if (peer->state == WEFT_PEER_SELF)
+        return;
+    peer->lost = true;
+    weft_peer_close(engine, peer, WEFT_ERR_UNREACHABLE);
 }

@@ -1,6 +1,6 @@
-/* self.c: requests to the process itself, which need no packet. One-sided MPI reaches even its own
- * window through the BTL. */
-#include "common/engine/internal.h"
+#include "common/engine/self.h"
+
+#include "common/engine/state.h"
 
 weft_peer *weft_engine_add_self(weft_engine *engine)
 {

@@ -1,7 +1,12 @@
-/* transmit.c: what to send to a peer next. */
-#include "common/engine/batch.h"
+#include "common/engine/transmit.h"
 
-/* Batches in one turn. Then other peers, and arriving packets, have theirs. */
+#include "common/engine/batch.h"
+#include "common/engine/invariants.h"
+#include "common/engine/paths.h"
+#include "common/engine/retransmit.h"
+#include "common/engine/state.h"
+
+/* Batches for one peer, before other peers and arriving packets get their turn. */
 #define TURN 2
 
 /* What there is of one kind of content. */
@@ -19,17 +24,19 @@ static bool aim(weft_batch *batch, weft_engine *engine, weft_activity *activity,
 {
     weft_batch_begin(batch, engine, activity, now);
     if (!what->behind &&
-        weft_backlog_fits(what->backlog, weft_batch_room(batch, activity->quick, what->content))) {
-        weft_batch_aim(batch, activity->quick, UINT64_MAX);
-        return weft_batch_open(batch);
+        weft_backlog_fits(what->backlog,
+                          weft_batch_room(batch, activity->lanes.quick, what->content))) {
+        weft_batch_aim(batch, activity->lanes.quick, UINT64_MAX);
+        return weft_batch_may_begin(batch);
     }
     uint64_t piece;
+    weft_hello_widen(engine, activity, what->large, now);
     weft_path *path =
         weft_lanes_pick(engine, activity, what->large,
                         weft_backlog_bytes(what->backlog) + what->behind, &piece, now);
     if (path)
         weft_batch_aim(batch, path, piece);
-    return path && weft_batch_open(batch);
+    return path && weft_batch_may_begin(batch);
 }
 
 /* A long run of messages travels as a large transfer does, and stays on that path as it shrinks.
@@ -37,8 +44,13 @@ static bool aim(weft_batch *batch, weft_engine *engine, weft_activity *activity,
 static bool is_long_run(const weft_engine *engine, weft_activity *activity,
                         const weft_backlog *backlog, weft_time now)
 {
-    activity->in_long_run |= weft_backlog_bytes(backlog) >= engine->config.large_threshold;
-    return activity->in_long_run && now >= activity->lossy_until;
+    activity->sender.in_long_run |= weft_backlog_bytes(backlog) >= engine->config.large_threshold;
+    if (!activity->sender.in_long_run)
+        return false;
+    WEFT_EACH_PATH (path, activity->peer)
+        if (path->traffic && weft_congestion_is_recent(&path->traffic->congestion, now))
+            return false;
+    return true;
 }
 
 static bool send_stream(weft_engine *engine, weft_activity *activity, weft_content content,
@@ -60,28 +72,27 @@ static bool send_stream(weft_engine *engine, weft_activity *activity, weft_conte
         weft_backlog_advance(&outbox->backlog, range.start + framed);
     } while (!weft_backlog_empty(&outbox->backlog) && weft_batch_open(&batch));
     if (content == WEFT_CONTENT_MESSAGES && weft_backlog_empty(what.backlog))
-        activity->in_long_run = false;
-    activity->tiny_size = batch.count == 1 ? (uint16_t)weft_packet_length(batch.packets) : 0;
+        activity->sender.in_long_run = false;
+    activity->lanes.tiny_size = batch.count == 1 ? (uint16_t)weft_packet_length(batch.packets) : 0;
     return weft_batch_send(&batch);
 }
 
-/* Long packets are stored before they can be checked, so a peer with checksums gets none. */
+/* An adapter stores a body in its own time, perhaps over bytes that have been verified since. So it
+ * gets no long packet that is to be checked. */
 static void allow_long(weft_batch *batch, const weft_source *source, const uint8_t *memory)
 {
     const weft_engine_config *config = &batch->engine->config;
     const weft_path *path = batch->path;
-    const weft_carrier *carrier = &config->carriers[path->carrier];
+    const weft_device_attr *attr = &config->devices[path->device_id];
     weft_range range = weft_backlog_next(&source->backlog);
-    weft_slice piece = {
-        memory + range.start,
-        weft_min(weft_min(range.end - range.start, carrier->max_long), batch->left)};
+    weft_slice piece = {memory + range.start,
+                        weft_min(weft_min(range.end - range.start, attr->max_long), batch->left)};
 
-    if (batch->activity->peer->checked)
-        return;
-    if (!carrier->must_pin)
-        weft_batch_allow_long(batch, carrier->max_long, SIZE_MAX);
-    else if (source->whole >= carrier->pin_threshold && piece.length > path->mtu.current &&
-             config->pin(config->context, path->carrier, &path->address,
+    if (!attr->must_pin)
+        weft_batch_allow_long(batch, attr->max_long, SIZE_MAX);
+    else if (!path->checked && source->whole >= attr->pin_threshold &&
+             piece.length > path->mtu.current &&
+             config->pin(config->context, path->device_id, &path->address,
                          weft_sources_whole(batch->engine, source, memory), piece))
         weft_batch_allow_long(batch, piece.length, 1);
 }
@@ -96,13 +107,13 @@ static bool send_data(weft_engine *engine, weft_activity *activity, weft_time no
         return false;
     load what = {.content = WEFT_CONTENT_DATA,
                  .backlog = &source->backlog,
-                 .behind = source->link.next != &activity->serving,
+                 .behind = source->link.next != &activity->sources.serving,
                  .large = source->whole >= engine->config.large_threshold};
     if (!aim(&batch, engine, activity, &what, now))
         return false;
     allow_long(&batch, source, memory);
     /* Whether to pin is decided for each chunk. */
-    bool one_chunk = engine->config.carriers[batch.path->carrier].must_pin;
+    bool one_chunk = engine->config.devices[batch.path->device_id].must_pin;
     do {
         weft_range range = weft_backlog_next(&source->backlog);
         size_t framed = weft_batch_add(&batch, WEFT_CONTENT_DATA, source, range.start,
@@ -118,7 +129,7 @@ static bool send_data(weft_engine *engine, weft_activity *activity, weft_time no
 
 static bool has_backlog(const weft_activity *activity, weft_content content)
 {
-    return content == WEFT_CONTENT_DATA ? !weft_list_empty(&activity->serving)
+    return content == WEFT_CONTENT_DATA ? !weft_list_empty(&activity->sources.serving)
                                         : !weft_backlog_empty(&activity->outboxes[content].backlog);
 }
 
@@ -129,11 +140,11 @@ static bool send_kind(weft_engine *engine, weft_activity *activity, weft_content
     unsigned refusals;
 
     do {
-        refusals = activity->refusals;
+        refusals = activity->sender.refusals;
         if (content == WEFT_CONTENT_DATA ? send_data(engine, activity, now)
                                          : send_stream(engine, activity, content, now))
             return true;
-    } while (activity->refusals > refusals && activity->lane_count > 1 &&
+    } while (activity->sender.refusals > refusals && activity->lanes.count > 1 &&
              has_backlog(activity, content));
     return false;
 }
@@ -150,7 +161,7 @@ static bool send_content(weft_engine *engine, weft_activity *activity, weft_time
 
     weft_messages_admit(engine, activity);
     for (unsigned i = 0; i < kinds; i++) {
-        unsigned place = (activity->first_kind + i) % kinds;
+        unsigned place = (activity->sender.first_kind + i) % kinds;
         if (!has_backlog(activity, order[place]))
             continue;
         if (send_kind(engine, activity, order[place], now))
@@ -159,21 +170,22 @@ static bool send_content(weft_engine *engine, weft_activity *activity, weft_time
             passed_over = place;
     }
     if (sent)
-        activity->first_kind = (uint8_t)(passed_over % kinds);
+        activity->sender.first_kind = (uint8_t)(passed_over % kinds);
     weft_messages_on_sent(engine, activity);
     return sent;
 }
 
 static bool has_content(const weft_activity *activity)
 {
-    return !weft_list_empty(&activity->waiting) || has_backlog(activity, WEFT_CONTENT_MESSAGES) ||
+    return !weft_list_empty(&activity->sends.waiting) ||
+           has_backlog(activity, WEFT_CONTENT_MESSAGES) ||
            has_backlog(activity, WEFT_CONTENT_CONTROL) || has_backlog(activity, WEFT_CONTENT_DATA);
 }
 
 static bool close_is_due(const weft_activity *activity)
 {
-    return activity->peer->state == WEFT_PEER_CLOSING && !activity->close_sent &&
-           weft_list_empty(&activity->waiting) &&
+    return activity->peer->state == WEFT_PEER_CLOSING && !activity->sender.close_sent &&
+           weft_list_empty(&activity->sends.waiting) &&
            weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_MESSAGES]) &&
            weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_CONTROL]);
 }
@@ -187,48 +199,37 @@ static bool is_stranded(const weft_engine *engine, const weft_activity *activity
     WEFT_EACH_LANE (lane, activity)
         if (path == lane->quick || path == lane->bulk)
             return false;
-    return !weft_path_reaches(engine, path);
+    return !weft_paths_reaches(engine, path);
 }
 
-/* Sends what cannot wait for payload to ride on. */
+/* Sends the acknowledgements, credit, pings and closes that cannot wait to be piggybacked. */
 static void send_bare(weft_engine *engine, weft_activity *activity, weft_path *path, weft_time now)
 {
     weft_traffic *traffic = path->traffic;
-    bool quick = path == activity->quick;
+    bool quick = path == activity->lanes.quick;
     bool close = quick && close_is_due(activity);
     weft_batch batch;
 
-    if (traffic->ping_due && is_stranded(engine, activity, path)) {
-        if (!path->down)
-            weft_recovery_write_off(engine, activity, path, now);
-        traffic->ping_due = false;
+    if (traffic->liveness.ping_due && is_stranded(engine, activity, path)) {
+        if (path->state != WEFT_PATH_DOWN)
+            weft_retransmit_all(engine, activity, path, now);
+        traffic->liveness.ping_due = false;
     }
-    bool ping = traffic->ping_due;
+    bool ping = traffic->liveness.ping_due;
     bool about_path = ping || traffic->echo_due;
-    if (!about_path && !close && !(quick && activity->credit_urgent) && now < traffic->acks.due)
+    if (!about_path && !close && !(quick && activity->credit.urgent) && now < traffic->acks.due)
         return;
     /* A mere acknowledgement is no reason to keep a connection open, or to open it again. */
-    bool elsewhere = !about_path && (traffic->lossless || path->down);
+    bool elsewhere = !about_path && (traffic->lossless || path->state == WEFT_PATH_DOWN);
     /* A packet that tests a path may well be lost, so it takes nothing else with it. */
     weft_batch_begin_bare(&batch, engine, activity, path, quick || !about_path, now);
-    weft_batch_aim(&batch, elsewhere ? activity->quick : path, UINT64_MAX);
+    weft_batch_aim(&batch, elsewhere ? activity->lanes.quick : path, UINT64_MAX);
     weft_batch_add_bare(&batch, ping, close);
-    activity->close_sent |= close;
+    activity->sender.close_sent |= close;
     if (weft_batch_send(&batch)) {
         engine->counters.pings += ping;
-        traffic->ping_due = traffic->echo_due = false;
+        traffic->liveness.ping_due = traffic->echo_due = false;
     }
-}
-
-bool weft_transmit_padded(weft_engine *engine, weft_activity *activity, weft_path *path,
-                          uint16_t size, bool is_probe, weft_time now)
-{
-    weft_batch batch;
-
-    weft_batch_begin_bare(&batch, engine, activity, NULL, false, now);
-    weft_batch_aim(&batch, path, UINT64_MAX);
-    weft_batch_add_padded(&batch, size, is_probe);
-    return weft_batch_send(&batch);
 }
 
 static void forget_refusals(weft_activity *activity)
@@ -236,16 +237,16 @@ static void forget_refusals(weft_activity *activity)
     WEFT_EACH_PATH (path, activity->peer)
         if (path->traffic)
             path->traffic->refusing = false;
-    activity->refusals = 0;
-    activity->retry_at = 0;
+    activity->sender.refusals = 0;
+    activity->sender.retry_at = 0;
 }
 
 WEFT_FAST_PATH void weft_transmit(weft_engine *engine, weft_activity *activity, weft_time now)
 {
     weft_list_remove(&activity->ready);
-    if (activity->refusals)
+    if (activity->sender.refusals)
         forget_refusals(activity);
-    if (!activity->quick) {
+    if (!activity->lanes.quick) {
         if (has_content(activity))
             weft_hello_start(engine, activity, now);
         return;
@@ -261,6 +262,8 @@ WEFT_FAST_PATH void weft_transmit(weft_engine *engine, weft_activity *activity, 
     WEFT_EACH_PATH (path, activity->peer)
         if (path->traffic)
             send_bare(engine, activity, path, now);
+    if (engine->config.check_invariants)
+        weft_invariants_check(engine, activity);
 }
 
 WEFT_FAST_PATH bool weft_transmit_tiny(weft_engine *engine, weft_activity *activity, weft_time now)
@@ -274,10 +277,10 @@ WEFT_FAST_PATH bool weft_transmit_tiny(weft_engine *engine, weft_activity *activ
     if (weft_list_linked(&activity->ready) || payload.length < length)
         return false;
     weft_batch_begin(&batch, engine, activity, now);
-    if (!weft_batch_add_only(&batch, activity->quick, backlog->sent, payload))
+    if (!weft_batch_add_only(&batch, activity->lanes.quick, backlog->sent, payload))
         return false;
     backlog->sent = backlog->end;
-    activity->tiny_size = (uint16_t)weft_packet_length(batch.packets);
+    activity->lanes.tiny_size = (uint16_t)weft_packet_length(batch.packets);
     weft_batch_send(&batch);
     return true;
 }

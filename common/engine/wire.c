@@ -1,6 +1,7 @@
 #include "common/engine/wire.h"
 
 #include "common/base/crc32c.h"
+#include "common/base/siphash.h"
 #include "common/base/units.h"
 
 enum {
@@ -16,10 +17,20 @@ enum {
 
 #define OFFSET_BYTES (WEFT_WIRE_OFFSET_BITS / 8)
 
+uint64_t weft_wire_token(uint64_t receiver_secret, unsigned receiver_device)
+{
+    return weft_siphash(receiver_secret, 0, receiver_device);
+}
+
+uint64_t weft_wire_mask(uint64_t receiver_secret, uint64_t sender_name)
+{
+    return weft_siphash(receiver_secret, 1, sender_name);
+}
+
 uint8_t *weft_wire_put_header(uint8_t *out, const weft_header *header)
 {
     out = weft_put(out, WEFT_WIRE_VERSION << 4 | header->flags, 1);
-    out = weft_put(out, header->token, 4);
+    out = weft_put(out, header->token, 8);
     out = weft_put(out, header->route, 4);
     out = weft_put(out, header->number, 4);
     return out + (header->flags & WEFT_WIRE_CHECKED ? WEFT_WIRE_CHECKSUM : 0);
@@ -37,6 +48,13 @@ void weft_wire_seal(uint8_t *head, size_t head_length, weft_slice payload)
     weft_put(head + WEFT_WIRE_HEADER, checksum, WEFT_WIRE_CHECKSUM);
 }
 
+void weft_wire_seal_long(uint8_t *head, size_t head_length, weft_slice body)
+{
+    weft_put(head + head_length - WEFT_WIRE_CHECKSUM, weft_crc32c(0, body.data, body.length),
+             WEFT_WIRE_CHECKSUM);
+    weft_wire_seal(head, head_length, (weft_slice){0});
+}
+
 bool weft_wire_intact(const uint8_t *packet, size_t length)
 {
     /* What is too short to say is left for the decoder to refuse. */
@@ -50,7 +68,7 @@ static bool take_header(weft_reader *in, weft_header *header)
     uint64_t first = weft_take(in, 1);
 
     header->flags = first & 0x0f;
-    header->token = (uint32_t)weft_take(in, 4);
+    header->token = weft_take(in, 8);
     header->route = (uint32_t)weft_take(in, 4);
     header->number = (uint32_t)weft_take(in, 4);
     if (header->flags & WEFT_WIRE_CHECKED)
@@ -61,13 +79,11 @@ static bool take_header(weft_reader *in, weft_header *header)
 uint8_t *weft_wire_put_hello(uint8_t *out, const weft_hello *hello)
 {
     out = weft_put(out, FRAME_HELLO, 1);
-    out =
-        weft_put(out, hello->wants_answer | hello->wants_checksums << 1 | hello->unlikely << 2, 1);
-    out = weft_put(out, hello->receiver_secret, 8);
+    out = weft_put(out, hello->wants_answer | hello->unlikely << 1 | hello->checking << 2, 1);
     out = weft_put(out, hello->name, 8);
-    out = weft_put(out, hello->secret, 8);
+    out = weft_put(out, hello->masked_secret, 8);
     out = weft_put(out, hello->route, 4);
-    out = weft_put(out, hello->carrier, 1);
+    out = weft_put(out, hello->device_id, 1);
     out = weft_put(out, hello->rail, 1);
     out = weft_put(out, hello->max_packet, 4);
     out = weft_put(out, hello->capacity, 4);
@@ -80,13 +96,12 @@ static void take_hello(weft_reader *in, weft_hello *hello)
     uint64_t wants = weft_take(in, 1);
 
     hello->wants_answer = wants & 1;
-    hello->wants_checksums = wants & 2;
-    hello->unlikely = wants & 4;
-    hello->receiver_secret = weft_take(in, 8);
+    hello->unlikely = wants & 2;
+    hello->checking = (uint8_t)weft_min(wants >> 2, WEFT_CHECK_ALL);
     hello->name = weft_take(in, 8);
-    hello->secret = weft_take(in, 8);
+    hello->masked_secret = weft_take(in, 8);
     hello->route = (uint32_t)weft_take(in, 4);
-    hello->carrier = (uint8_t)weft_take(in, 1);
+    hello->device_id = (uint8_t)weft_take(in, 1);
     hello->rail = (uint8_t)weft_take(in, 1);
     hello->max_packet = (uint32_t)weft_take(in, 4);
     hello->capacity = (uint32_t)weft_take(in, 4);
@@ -233,10 +248,16 @@ bool weft_wire_decode(const uint8_t *packet, size_t length, weft_frames *frames)
 
 bool weft_wire_decode_head(weft_slice head, size_t payload_length, weft_frames *frames)
 {
-    /* Only data has a final address, and a checksum could be verified only after it was stored. */
+    /* Only data has a final address. */
     if (!take_packet(head.data, head.length, frames) || frames->content != WEFT_CONTENT_DATA ||
-        frames->payload.length > 0 || frames->has_hello || frames->header.flags & WEFT_WIRE_CHECKED)
+        frames->has_hello)
         return false;
+
+    bool checked = frames->header.flags & WEFT_WIRE_CHECKED;
+    if (frames->payload.length != (checked ? WEFT_WIRE_CHECKSUM : 0))
+        return false;
+    if (checked)
+        frames->body_checksum = (uint32_t)weft_peek(frames->payload.data, WEFT_WIRE_CHECKSUM);
     frames->payload = (weft_slice){NULL, payload_length};
     return payload_length > 0;
 }

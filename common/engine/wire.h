@@ -2,37 +2,32 @@
 #ifndef WEFT_WIRE_H
 #define WEFT_WIRE_H
 
-#include "common/base/bytes.h"
-#include "common/engine/ranges.h"
+#include "common/engine/engine.h"
+#include "common/memory/ranges.h"
 
-#define WEFT_WIRE_VERSION 1
-
-#define WEFT_WIRE_HEADER      13
+#define WEFT_WIRE_HEADER      17
 #define WEFT_WIRE_CHECKSUM    4
 #define WEFT_WIRE_CREDIT      7  /* a credit frame */
 #define WEFT_WIRE_CONTENT_MAX 9  /* what a stream or data frame puts before its payload */
 #define WEFT_WIRE_ACK_MIN     15 /* room that an acknowledgement needs for its first range */
-#define WEFT_WIRE_HELLO_MAX   (WEFT_WIRE_HEADER + WEFT_WIRE_CHECKSUM + 48 + WEFT_HOST_MAX)
-#define WEFT_WIRE_ACKS_MAX    4   /* acknowledgement frames in a packet */
-#define WEFT_WIRE_RANGES_MAX  32  /* ranges in one of them */
-#define WEFT_WIRE_OFFSET_BITS 48  /* of a stream offset */
-#define WEFT_WIRE_NUMBER_BITS 32  /* of a packet number */
-#define WEFT_WIRE_PATHS_MAX   128 /* to one peer: an id has seven bits */
+#define WEFT_WIRE_HELLO_MAX   (WEFT_WIRE_HEADER + WEFT_WIRE_CHECKSUM + 40 + WEFT_HOST_MAX)
+#define WEFT_WIRE_ACKS_MAX    4  /* acknowledgement frames in a packet */
+#define WEFT_WIRE_RANGES_MAX  32 /* ranges in one of them */
+#define WEFT_WIRE_OFFSET_BITS 48 /* of a stream offset */
+#define WEFT_WIRE_NUMBER_BITS 32 /* of a packet number */
 #define WEFT_WIRE_UNROUTED    UINT32_MAX
 
 /* In a stream each message follows a prefix: three bytes of length and one of tag. */
 #define WEFT_WIRE_PREFIX 4
-#define WEFT_MESSAGE_MAX (UINT32_C(8) << 20)
 
 /* All that precedes a tiny message when it carries the usual acknowledgement. */
-#define WEFT_WIRE_TINY_OVERHEAD 32
-
-#define WEFT_HOST_MAX 65 /* a host name with its terminator */
+#define WEFT_WIRE_TINY_OVERHEAD 36
 
 enum {
     WEFT_WIRE_NUMBERED = 1, /* the packet has a number, and is to be acknowledged */
     WEFT_WIRE_URGENT = 2,   /* ...without delay */
     WEFT_WIRE_CHECKED = 4,  /* a checksum follows the header */
+    WEFT_WIRE_LIVE = 8,     /* a long packet's body may have changed since it was summed */
 };
 
 /* What a packet's payload is part of. The two streams come first: they index arrays. */
@@ -46,7 +41,7 @@ typedef enum {
 #define WEFT_STREAMS 2
 
 typedef struct {
-    uint32_t token;  /* the low half of the receiver's secret */
+    uint64_t token;  /* of the receiver's device */
     uint32_t route;  /* the receiver's name for the path, or WEFT_WIRE_UNROUTED */
     uint32_t number; /* the low bits */
     uint8_t flags;
@@ -54,17 +49,16 @@ typedef struct {
 
 /* All that a stranger needs in order to answer. */
 typedef struct {
-    uint64_t receiver_secret;
     uint64_t name;
-    uint64_t secret;
+    uint64_t masked_secret; /* the sender's */
     uint64_t credit;
     uint32_t route; /* the sender's name for the path */
     uint32_t max_packet;
     uint32_t capacity;
-    uint8_t carrier; /* the sender's */
-    uint8_t rail;    /* of that carrier */
+    uint8_t device_id; /* the sender's */
+    uint8_t rail;      /* of that device */
+    uint8_t checking;  /* a weft_checking */
     bool wants_answer;
-    bool wants_checksums;
     bool unlikely; /* the path was tried only as a last resort */
     char host[WEFT_HOST_MAX];
 } weft_hello;
@@ -90,9 +84,16 @@ typedef struct {
     uint64_t offset; /* in the chunk, or the low bits of that in the stream */
     uint64_t credit; /* the low bits */
     weft_slice payload;
+    uint32_t body_checksum; /* of a long packet that is checked */
     weft_hello hello;
     weft_ack acks[WEFT_WIRE_ACKS_MAX];
 } weft_frames;
+
+/* Hellos go to addresses that are only candidates, where a stranger may be listening. So no packet
+ * shows a secret. A token opens only the device that the packet was meant for, and the sender's
+ * secret lies under a mask that only the receiver's can remove. */
+uint64_t weft_wire_token(uint64_t receiver_secret, unsigned receiver_device);
+uint64_t weft_wire_mask(uint64_t receiver_secret, uint64_t sender_name);
 
 /* Checks a whole packet and takes it apart. Safe for any bytes. `frames` points into `packet`. */
 bool weft_wire_decode(const uint8_t *packet, size_t length, weft_frames *frames);
@@ -104,8 +105,19 @@ bool weft_wire_decode_head(weft_slice head, size_t payload_length, weft_frames *
 /* Fills in the checksum of a packet whose header says that it has one. */
 void weft_wire_seal(uint8_t *head, size_t head_length, weft_slice payload);
 
-/* False if the packet says that it has a checksum, and that is wrong. Safe for any bytes. */
+/* The same for a long packet. Its head must be believed before its body is stored, so each has a
+ * checksum of its own. The body's goes in the last bytes of the head. */
+void weft_wire_seal_long(uint8_t *head, size_t head_length, weft_slice body);
+
+/* False if the packet, or the head of a long one, says that it has a checksum, and that is wrong.
+ * Safe for any bytes. */
 bool weft_wire_intact(const uint8_t *packet, size_t length);
+
+/* The token of what is at least a header long, whatever else may be wrong with it. */
+static inline uint64_t weft_wire_peek_token(const uint8_t *packet)
+{
+    return weft_peek(packet + 1, 8);
+}
 
 /* Each writer returns the position after what it wrote. */
 uint8_t *weft_wire_put_header(uint8_t *out, const weft_header *header);
@@ -124,17 +136,22 @@ static inline size_t weft_wire_content_size(weft_content content)
     return content == WEFT_CONTENT_DATA ? WEFT_WIRE_CONTENT_MAX : 1 + WEFT_WIRE_OFFSET_BITS / 8;
 }
 
-/* Makes the head of one packet that of another. It has a header with no checksum, and a frame with
- * payload. */
-static inline void weft_wire_patch(uint8_t *head, weft_content content, uint64_t number,
-                                   uint64_t offset, bool urgent)
+static inline size_t weft_wire_header_size(bool checked)
+{
+    return WEFT_WIRE_HEADER + (checked ? WEFT_WIRE_CHECKSUM : 0);
+}
+
+/* Makes the head of one packet that of another, unsealed. Its only frame, which has payload, begins
+ * at `frame`. */
+static inline void weft_wire_patch(uint8_t *head, uint8_t *frame, weft_content content,
+                                   uint64_t number, uint64_t offset, bool urgent)
 {
     head[0] = (uint8_t)((head[0] & ~WEFT_WIRE_URGENT) | (urgent ? WEFT_WIRE_URGENT : 0));
     weft_put(head + WEFT_WIRE_HEADER - 4, number, 4);
     if (content == WEFT_CONTENT_DATA)
-        weft_put(head + WEFT_WIRE_HEADER + WEFT_WIRE_CONTENT_MAX - 4, offset, 4);
+        weft_put(frame + WEFT_WIRE_CONTENT_MAX - 4, offset, 4);
     else
-        weft_put(head + WEFT_WIRE_HEADER + 1, offset, WEFT_WIRE_OFFSET_BITS / 8);
+        weft_put(frame + 1, offset, WEFT_WIRE_OFFSET_BITS / 8);
 }
 
 /* Writes as many of the highest ranges of `numbers`, which is not empty, as fit in `room`, which is

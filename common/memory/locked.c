@@ -32,9 +32,14 @@ size_t weft_locked_limit(void)
     return weft_locked_rlimit();
 }
 
-size_t weft_locked_budget(size_t limit, size_t pools, size_t memory, size_t ranks)
+size_t weft_locked_spare(size_t limit, size_t reserved)
 {
     size_t usable = limit - limit / 8;
 
-    return weft_min(usable - weft_min(pools, usable), memory / 4 / weft_max(ranks, 1));
+    return usable - weft_min(reserved, usable);
+}
+
+size_t weft_locked_budget(size_t limit, size_t reserved, size_t memory, size_t ranks)
+{
+    return weft_min(weft_locked_spare(limit, reserved), memory / 4 / weft_max(ranks, 1));
 }

@@ -10,7 +10,7 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
 #endif
 
-#define SMALLEST_LOG2 6
+#define SMALLEST_LOG2 6 /* a cache line */
 #define SMALLEST      ((size_t)1 << SMALLEST_LOG2)
 
 static unsigned class_of(size_t size)

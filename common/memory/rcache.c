@@ -1,34 +1,18 @@
 #include "common/memory/rcache.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/base/units.h"
+#include "common/base/clock.h"
+#include "common/memory/locked.h"
 
-enum {
-    NOTE_FREE,
-    NOTE_TAKEN,
-    NOTE_WRITTEN,
-};
+/* How long a mapping that cannot be watched is remembered. Briefly, since it may be replaced. */
+#define REFUSED_FOR (10 * WEFT_MS)
 
-/* Before Linux 5.12, a parent that writes to a pinned page after a fork is given a copy, and the
- * adapter keeps the child's. */
-static atomic_uint forks;
-
-static void count_fork(void)
-{
-    forks++;
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, count_fork, NULL);
-}
-
-/* A search is a comparison that is 0 for a run of neighbours in the tree. The key comes first. */
+/* A comparison for tfind, which is 0 for each registration that stands in that relation to `key`.
+ */
 typedef int search(const void *key, const void *entry);
 
 static int covering(const void *key, const void *entry)
@@ -122,18 +106,46 @@ static bool evict_one(weft_rcache *cache)
     return true;
 }
 
+bool weft_rcache_evict_all(weft_rcache *cache)
+{
+    bool any = false;
+
+    while (evict_one(cache))
+        any = true;
+    return any;
+}
+
+static size_t room_of(const weft_rcache *cache)
+{
+    return weft_min(cache->budget, weft_locked_spare(cache->limit, cache->reserved_bytes));
+}
+
+static void make_room(weft_rcache *cache, size_t bytes)
+{
+    while (cache->pinned_bytes + bytes > room_of(cache) && evict_one(cache))
+        continue;
+}
+
+void weft_rcache_reserve(weft_rcache *cache, size_t bytes)
+{
+    cache->reserved_bytes += bytes;
+    make_room(cache, 0);
+}
+
+void weft_rcache_unreserve(weft_rcache *cache, size_t bytes)
+{
+    cache->reserved_bytes -= bytes;
+}
+
 void weft_rcache_init(weft_rcache *cache, weft_counters *counters)
 {
-    *cache = (weft_rcache){.counters = counters};
+    *cache = (weft_rcache){.limit = weft_locked_limit(), .counters = counters};
     weft_list_init(&cache->idle);
     weft_list_init(&cache->domains);
 }
 
 void weft_rcache_attach(weft_rcache *cache, weft_rcache_domain *domain)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    pthread_once(&once, watch_forks);
     domain->cache = cache;
     domain->tree = NULL;
     weft_list_append(&cache->domains, &domain->link);
@@ -143,67 +155,125 @@ void weft_rcache_detach(weft_rcache_domain *domain)
 {
     retire_all(domain, &(weft_registration){.end = UINTPTR_MAX}, overlapping);
     weft_list_remove(&domain->link);
+    if (weft_list_empty(&domain->cache->domains))
+        weft_monitor_stop(&domain->cache->monitor);
 }
 
-void weft_rcache_forget(weft_rcache *cache, const void *base, size_t length)
+static void invalidate(weft_rcache *cache, weft_pages pages)
 {
-    weft_rcache_note *note =
-        &cache->notes[atomic_fetch_add(&cache->next_note, 1) % WEFT_RCACHE_NOTES];
-    unsigned expected = NOTE_FREE;
+    weft_registration range = {.start = pages.start, .end = pages.end};
 
-    if (atomic_compare_exchange_strong(&note->state, &expected, NOTE_TAKEN)) {
-        note->start = (uintptr_t)base;
-        note->end = note->start + weft_min(length, UINTPTR_MAX - note->start);
-        atomic_store(&note->state, NOTE_WRITTEN);
-    } else {
-        atomic_store(&cache->lost_notes, true);
-    }
-    atomic_store(&cache->has_notes, true);
-}
-
-static void invalidate(weft_rcache *cache, uintptr_t start, uintptr_t end)
-{
-    weft_registration range = {.start = start, .end = end};
-
-    for (weft_link *at = cache->domains.next; start < end && at != &cache->domains; at = at->next)
+    WEFT_LIST_EACH (at, &cache->domains)
         cache->counters->cache_invalidations +=
             retire_all(WEFT_CONTAINER(at, weft_rcache_domain, link), &range, overlapping);
 }
 
-/* A note that is still being written is of memory that has not gone yet. */
 void weft_rcache_collect(weft_rcache *cache)
 {
-    if (cache->forks != forks) {
-        cache->forks = forks;
-        invalidate(cache, 0, UINTPTR_MAX);
+    for (weft_pages lost; weft_monitor_take_loss(&cache->monitor, &lost);)
+        invalidate(cache, lost);
+}
+
+static weft_registration *look_up(weft_rcache_domain *domain, const weft_registration *needed)
+{
+    weft_rcache *cache = domain->cache;
+    weft_pages pages = {needed->start, needed->end};
+
+    if (!weft_monitor_covers(&cache->monitor, pages))
+        invalidate(cache, pages);
+    weft_rcache_collect(cache);
+    return find(domain, needed, covering);
+}
+
+typedef enum {
+    WATCHED,
+    UNWATCHED,
+    FOLLOWS_FILE, /* a private file mapping: pinning would copy a page, cutting it off from the file
+                   */
+} memory_kind;
+
+typedef struct {
+    weft_rcache *cache;
+    memory_kind kind;
+} watch_result;
+
+static memory_kind kind_of_unwatched(const weft_mapping *mapping)
+{
+    return mapping->kind == WEFT_MAPPING_PRIVATE_FILE ? FOLLOWS_FILE : UNWATCHED;
+}
+
+static const weft_mapping *find_refusal(const weft_rcache *cache, weft_pages pages)
+{
+    weft_time now = weft_clock_now();
+
+    for (size_t i = 0; i < WEFT_RCACHE_REFUSALS; i++) {
+        const weft_mapping *mapping = &cache->refusals[i].mapping;
+        if (now < cache->refusals[i].until && mapping->pages.start <= pages.start &&
+            pages.end <= mapping->pages.end)
+            return mapping;
     }
-    if (!atomic_load(&cache->has_notes))
-        return;
-    atomic_store(&cache->has_notes, false);
-    if (atomic_exchange(&cache->lost_notes, false))
-        invalidate(cache, 0, UINTPTR_MAX);
-    for (weft_rcache_note *note = cache->notes; note < cache->notes + WEFT_RCACHE_NOTES; note++) {
-        if (atomic_load(&note->state) != NOTE_WRITTEN)
-            continue;
-        invalidate(cache, note->start, note->end);
-        atomic_store(&note->state, NOTE_FREE);
+    return NULL;
+}
+
+static void watch_mapping(void *context, const weft_mapping *mapping)
+{
+    watch_result *found = context;
+    weft_rcache *cache = found->cache;
+
+    if (mapping->kind == WEFT_MAPPING_ANONYMOUS) {
+        if (weft_monitor_covers(&cache->monitor, mapping->pages))
+            return;
+        /* Whatever was registered here is of an earlier mapping. */
+        invalidate(cache, mapping->pages);
+        if (weft_monitor_watch(&cache->monitor, mapping->pages))
+            return;
     }
+    unsigned slot = cache->next_refusal++ % WEFT_RCACHE_REFUSALS;
+    cache->refusals[slot].mapping = *mapping;
+    cache->refusals[slot].until = weft_clock_now() + REFUSED_FOR;
+    if (found->kind != FOLLOWS_FILE)
+        found->kind = kind_of_unwatched(mapping);
+}
+
+static memory_kind watch(weft_rcache *cache, const weft_registration *range)
+{
+    weft_pages pages = {range->start, range->end};
+    watch_result found = {cache, UNWATCHED};
+
+    if (!weft_monitor_covers(&cache->monitor, pages)) {
+        const weft_mapping *refused = find_refusal(cache, pages);
+        if (refused)
+            return kind_of_unwatched(refused);
+        if (cache->budget > 0)
+            weft_monitor_start(&cache->monitor);
+        weft_mappings_visit(pages, watch_mapping, &found);
+        if (!weft_monitor_covers(&cache->monitor, pages))
+            return found.kind;
+    }
+    /* The userfaultfd that covers them may be the program's. */
+    return weft_monitor_watch(&cache->monitor, pages) ? WATCHED : UNWATCHED;
 }
 
 static bool fits(const weft_rcache *cache, const weft_registration *range)
 {
-    return cache->pinned_bytes - cache->idle_bytes + length_of(range) <= cache->budget;
+    return cache->pinned_bytes - cache->idle_bytes + length_of(range) <= room_of(cache);
 }
 
+typedef enum {
+    TO_READ,
+    TO_WRITE,
+    TO_KEEP, /* writable too, or copy-on-write could replace a page later, with no event */
+} purpose;
+
 static weft_registration *create(weft_rcache_domain *domain, const weft_registration *range,
-                                 bool writable)
+                                 purpose use)
 {
     weft_rcache *cache = domain->cache;
-    /* A page that could not be written may be swapped for a copy later, and no hook would say. */
-    bool keep = writable && fits(cache, range);
+    bool writable = use != TO_READ;
+    bool keep = use == TO_KEEP;
 
-    while (keep && cache->pinned_bytes + length_of(range) > cache->budget && evict_one(cache))
-        continue;
+    if (keep)
+        make_room(cache, length_of(range));
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     void *handle = domain->pin(domain->context, (void *)range->start, length_of(range), writable);
     weft_registration *created = handle ? malloc(sizeof *created) : NULL;
@@ -227,18 +297,25 @@ static weft_registration *create(weft_rcache_domain *domain, const weft_registra
     return created;
 }
 
-/* Writable if it can be, so that a buffer which is sent from and received into is registered once.
- */
+/* Caches the whole buffer if possible, or else the piece. Failing both, registers for one use. */
 static weft_registration *create_best(weft_rcache_domain *domain, const weft_registration *wanted,
                                       const weft_registration *needed, bool writable)
 {
+    weft_rcache *cache = domain->cache;
     weft_registration *created = NULL;
+    memory_kind kind = watch(cache, needed);
 
-    if (length_of(wanted) > length_of(needed) && fits(domain->cache, wanted))
-        created = create(domain, wanted, true);
-    if (!created)
-        created = create(domain, needed, true);
-    return created || writable ? created : create(domain, needed, false);
+    if (kind == FOLLOWS_FILE && !writable) {
+        errno = EOPNOTSUPP;
+        return NULL;
+    }
+    if (kind == WATCHED && length_of(wanted) > length_of(needed) && fits(cache, wanted) &&
+        watch(cache, wanted) == WATCHED)
+        created = create(domain, wanted, TO_KEEP);
+    if (!created && kind == WATCHED && fits(cache, needed))
+        created = create(domain, needed, TO_KEEP);
+    errno = 0;
+    return created ? created : create(domain, needed, writable ? TO_WRITE : TO_READ);
 }
 
 weft_registration *weft_rcache_acquire(weft_rcache_domain *domain, weft_slice whole,
@@ -247,9 +324,8 @@ weft_registration *weft_rcache_acquire(weft_rcache_domain *domain, weft_slice wh
     weft_rcache *cache = domain->cache;
     weft_registration needed = pages_of(piece);
     weft_registration wanted = pages_of(whole);
+    weft_registration *found = look_up(domain, &needed);
 
-    weft_rcache_collect(cache);
-    weft_registration *found = find(domain, &needed, covering);
     if (found) {
         leave_idle(found);
         found->references++;
@@ -258,15 +334,11 @@ weft_registration *weft_rcache_acquire(weft_rcache_domain *domain, weft_slice wh
     }
     if (covering(&needed, &wanted) != 0)
         wanted = needed;
-    errno = 0;
     found = create_best(domain, &wanted, &needed, writable);
     /* The limit on locked memory is shared with the program, and may be nearer than the budget. But
      * no room helps memory of a kind that cannot be pinned. */
-    if (!found && errno != EFAULT && errno != EOPNOTSUPP && evict_one(cache)) {
-        while (evict_one(cache))
-            continue;
+    if (!found && errno != EFAULT && errno != EOPNOTSUPP && weft_rcache_evict_all(cache))
         found = create_best(domain, &wanted, &needed, writable);
-    }
     cache->counters->pin_failures += !found;
     return found;
 }

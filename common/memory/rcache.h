@@ -1,42 +1,38 @@
 /* rcache.h: memory that is registered with an adapter, kept so after use, since the same buffer is
  * likely to come again.
  *
- * A registration names pages, not addresses. So whoever owns the cache must pass it every range
- * that the process gives back, and without that it must have no budget. Not thread-safe, but for
- * weft_rcache_forget. */
+ * A registration holds physical pages, and goes stale if its addresses are mapped to others. So it
+ * is kept only if the monitor would report that, and otherwise serves one use. A fork is safe on a
+ * kernel that gives the child a copy of pinned pages, which is required. Not thread-safe. */
 #ifndef WEFT_RCACHE_H
 #define WEFT_RCACHE_H
-
-#include <stdatomic.h>
 
 #include "common/base/bytes.h"
 #include "common/base/counters.h"
 #include "common/base/list.h"
+#include "common/base/units.h"
+#include "common/memory/monitor.h"
 
-#define WEFT_RCACHE_NOTES 256
-
-/* A range that has been given back, on its way from any thread to the cache. */
-typedef struct {
-    atomic_uint state;
-    uintptr_t start;
-    uintptr_t end;
-} weft_rcache_note;
+#define WEFT_RCACHE_REFUSALS 8 /* a program sends from few such mappings at a time */
 
 /* One for a process: all adapters draw on the same limit of locked memory. */
 typedef struct {
     size_t budget;       /* bytes that may be registered before any is dropped; 0 keeps nothing */
     size_t pinned_bytes; /* in use or idle. What is in use may exceed the budget */
     size_t idle_bytes;
-    size_t pool_bytes; /* that the adapters' envelopes take of the same limit, outside the budget */
-    weft_link idle;    /* the least recently used first */
+    size_t limit;          /* on locked memory */
+    size_t reserved_bytes; /* of that, by the adapters' envelopes and queues */
+    weft_link idle;        /* the least recently used first */
     weft_link domains;
     weft_counters *counters;
+    weft_monitor monitor; /* runs from the first use until the last domain is detached */
 
-    unsigned forks; /* of the process, when the cache last looked */
-    atomic_bool has_notes;
-    atomic_bool lost_notes;
-    atomic_uint next_note;
-    weft_rcache_note notes[WEFT_RCACHE_NOTES];
+    /* Mappings that lately could not be watched. To list them for each transfer would be slow. */
+    struct {
+        weft_mapping mapping;
+        weft_time until;
+    } refusals[WEFT_RCACHE_REFUSALS];
+    unsigned next_refusal;
 } weft_rcache;
 
 /* One adapter's registrations. Its owner sets the first three. */
@@ -70,18 +66,20 @@ void weft_rcache_attach(weft_rcache *cache, weft_rcache_domain *domain);
 /* Drops all of the domain's registrations. None may be in use. */
 void weft_rcache_detach(weft_rcache_domain *domain);
 
-/* Returns a registration that covers `piece`, or NULL if it cannot be pinned. `whole` is the buffer
- * that the piece lies in, and is registered in its place if the budget has room. Read-only
- * memory is registered for this use alone. */
+/* Returns a registration that covers `piece`, or NULL if that must be copied. `whole` is the buffer
+ * that the piece lies in, and is registered in its place if it can be kept. */
 weft_registration *weft_rcache_acquire(weft_rcache_domain *domain, weft_slice whole,
                                        weft_slice piece, bool writable);
 void weft_rcache_release(weft_registration *registration);
 
-/* These addresses are about to lose their pages. Any thread may call this at any time, also from
- * inside free(): it takes no lock and allocates nothing. */
-void weft_rcache_forget(weft_rcache *cache, const void *base, size_t length);
+/* Counts memory that an adapter is about to lock for itself, and evicts to make room for it. */
+void weft_rcache_reserve(weft_rcache *cache, size_t bytes);
+void weft_rcache_unreserve(weft_rcache *cache, size_t bytes);
 
-/* Drops what has been forgotten. Acquiring does so too; this only frees the pages sooner. */
+/* Drops all that is not in use. False if there was nothing. */
+bool weft_rcache_evict_all(weft_rcache *cache);
+
+/* Drops what has lost its pages. Acquiring does so too; this only frees them sooner. */
 void weft_rcache_collect(weft_rcache *cache);
 
 #endif

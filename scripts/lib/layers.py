@@ -1,4 +1,5 @@
-"""Checks that includes point one way, as docs/architecture.md says under "Layers".
+"""Checks that includes point one way, as docs/architecture.md says under "Layers", and that no
+files of the engine call each other in a circle.
 
 Takes C files, named from the top of the checkout.
 """
@@ -6,16 +7,27 @@ Takes C files, named from the top of the checkout.
 import re
 import sys
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+
+ENGINE_HEADER = "common/engine/engine.h"
+WIRE_HEADER = "common/engine/wire.h"
 
 # What each layer may include. It may also include itself, and whatever those may.
 BELOW: dict[str, list[str]] = {
-    "component": ["common/node", "Open MPI's internals"],
-    "tools": ["common/node", "MPI"],
+    "component": ["common/runtime", "common/coll", "Open MPI's internals"],
+    "tools": ["common/runtime", "MPI"],
     "tools/info": ["tools", "component"],  # it reads the settings as the component does
-    "common/node": ["common/backends", "common/engine"],
+    "common/runtime": ["common/report"],
+    "common/report": ["common/discovery"],
+    "common/discovery": ["common/settings"],
+    "common/settings": ["common/backends", ENGINE_HEADER],
     "common/backends": ["common/memory"],
-    "common/engine": ["common/memory"],
+    "common/engine": ["common/engine/path"],
+    "common/engine/path": [WIRE_HEADER],
+    WIRE_HEADER: [ENGINE_HEADER],
+    ENGINE_HEADER: ["common/memory"],
+    "common/coll": ["common/base"],
     "common/memory": ["common/base"],
     "common/base": [],
     "Open MPI's internals": ["MPI"],
@@ -29,8 +41,10 @@ def layer_of(path: str) -> str | None:
         return "Open MPI's internals"
     if path in ("mpi.h", "mpi-ext.h"):
         return "MPI"
-    folder = re.match(
-        rf"(common/\w+|component|tools/info|tools|{'|'.join(OUTSIDE_THE_LAYERS)})/", path)
+    if path in (ENGINE_HEADER, WIRE_HEADER):
+        return path
+    folders = ["common/engine/path", r"common/\w+", "component", "tools/info", "tools"]
+    folder = re.match(f"({'|'.join([*folders, *OUTSIDE_THE_LAYERS])})/", path)
     return folder[1] if folder else None
 
 
@@ -55,5 +69,19 @@ def faults(path: str) -> Iterator[str]:
             yield f"{path}:{number}: {layer} may not include {target} ({include[2]})"
 
 
+def circles(paths: list[str]) -> Iterator[str]:
+    texts = {path: Path(path).read_text() for path in paths
+             if re.fullmatch(r"common/engine/.*\.c", path)}
+    homes = {name: path for path, text in texts.items()
+             for name in re.findall(r"^(?!static)\w.*?\b(weft_\w+)\(", text, re.M)}
+    calls = {path: {homes.get(name, path) for name in re.findall(r"\bweft_\w+(?=\()", text)}
+             - {path} for path, text in texts.items()}
+    try:
+        TopologicalSorter(calls).prepare()
+    except CycleError as error:
+        yield f"these call each other in a circle: {' '.join(error.args[1][1:])}"
+
+
 if __name__ == "__main__":
-    sys.exit("\n".join(fault for path in sys.argv[1:] for fault in faults(path)) or None)
+    found = [fault for path in sys.argv[1:] for fault in faults(path)] + [*circles(sys.argv[1:])]
+    sys.exit("\n".join(found) or None)

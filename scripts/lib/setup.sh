@@ -10,11 +10,13 @@ SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
         libibverbs-dev)
     CLUSTER_PACKAGES=(openmpi-bin iproute2 nftables ethtool util-linux mount hostname python3)
     GUEST_PACKAGES=(qemu-system-x86 busybox-static ibverbs-providers perftest)
+    CPU_PACKAGES=(gcc gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
     UNIT_TEST_PACKAGES=(libcmocka-dev)
     JOB_TEST_PACKAGES=(python3-pytest python3-pytest-xdist binutils)
     JOB_TEST_PACKAGES+=(hpcc netpipe-openmpi scalapack-mpi-test)
     JOB_TEST_PACKAGES+=(git build-essential debhelper libcap2-bin strace)
-    LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-flake8 python3-mypy groff-base)
+    QUICK_LINT_PACKAGES=(clang-format shellcheck python3-flake8 groff-base)
+    LINT_PACKAGES=("${QUICK_LINT_PACKAGES[@]}" clang-tidy python3-mypy)
     CHECK_BUILD=$SOURCE_DIR/build-check
 }
 

@@ -4,6 +4,7 @@
 TALLY_PASSED=0
 TALLY_FAILED=0
 TALLY_FAILURES=()
+TALLY_RECALLED=()
 
 tally_heading()
 {
@@ -29,9 +30,16 @@ tally_step()
     tally_add "$1" $status
 }
 
+# tally_recall PATTERN LOG...: lines to repeat at the end, where they are seen if the output is cut.
+tally_recall()
+{
+    mapfile -t -O ${#TALLY_RECALLED[@]} TALLY_RECALLED < <(grep -ahE "$@" /dev/null | head -n 20)
+}
+
 # Fails if anything did.
 tally_conclude()
 {
+    ((${#TALLY_RECALLED[@]} == 0)) || printf '%s\n' "${TALLY_RECALLED[@]}"
     ((TALLY_FAILED == 0)) || printf 'FAILED: %s\n' "${TALLY_FAILURES[@]}"
     echo "$TALLY_PASSED passed, $TALLY_FAILED failed"
     ((TALLY_FAILED == 0))

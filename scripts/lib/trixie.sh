@@ -7,7 +7,7 @@ TRIXIE_ROOT=$TRIXIE_DIR/root
 TRIXIE_OPEN_MPI_SOURCE=/usr/src/openmpi
 
 TRIXIE_PACKAGES=(gcc libc6-dev make pkgconf libopenmpi-dev libhwloc-dev openmpi-bin iproute2 nftables
-    ethtool python3-pytest python3-pytest-xdist)
+    ethtool strace python3-pytest python3-pytest-xdist)
 # Open MPI depends on these, for Fortran, GPUs, ssh, libtool and its manual. They are large.
 TRIXIE_LEFT_OUT="gfortran-mod-15, libamdhip64-5 (= 99), libhsa-runtime64-1 (= 99), libhwloc-plugins"
 TRIXIE_LEFT_OUT+=", ssh-client, libltdl-dev, libjs-jquery, libjs-jquery-ui"

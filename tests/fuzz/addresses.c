@@ -1,15 +1,16 @@
-/* addresses.c: any bytes as a card, a request to call back, a call or a notice of verbs, or an
+/* addresses.c: any bytes as a contact, a call or a notice of verbs, or an
  * Ethernet frame. An input is the kind, and those bytes. */
 #include <stdlib.h>
 
 #include "common/backends/eth/frame.h"
 #include "common/backends/verbs/wire.h"
-#include "common/node/internal.h"
+#include "common/runtime/internal.h"
 #include "tests/fuzz/victim.h"
 
 #define RAILS 3 /* the last is loopback */
 
 static weft_node node;
+static weft_engine engine;
 static fuzz_victim owner; /* of the node's engine, for its hooks only */
 
 static weft_rail rail_of(unsigned index, uint8_t host)
@@ -26,34 +27,34 @@ static weft_rail rail_of(unsigned index, uint8_t host)
 static void open_node(uint8_t host)
 {
     weft_engine_config config = victim_config(&owner);
-    weft_carrier carrier = config.carriers[VICTIM_UDP];
+    weft_device_attr attr = config.devices[VICTIM_UDP];
 
-    node = (weft_node){.lock = PTHREAD_MUTEX_INITIALIZER, .config = {.name = 1, .host = "victim"}};
+    weft_node_wire_up(&node, &(weft_node_config){.name = 1, .host = "victim"}, &engine);
     for (unsigned rail = 0; rail < RAILS; rail++)
         for (const weft_backend *const *backend = weft_backends; *backend; backend++) {
             weft_device *device = malloc(sizeof *device);
             FUZZ_REQUIRE(device);
             *device = (weft_device){.backend = *backend, .rail = rail_of(rail, host)};
-            carrier.rail = (uint8_t)rail;
-            device->carrier = config.carriers[node.devices.count] = carrier;
+            attr.rail = (uint8_t)rail;
+            device->attr = config.devices[node.devices.count] = attr;
             if ((*backend)->over_ip)
                 memcpy(&device->address, weft_rail_ip(&device->rail), sizeof(weft_ip));
             device->address.bytes[sizeof(weft_ip)] = host;
             node.devices.items[node.devices.count++] = device;
         }
     owner.engine.config = config;
-    weft_engine_init(&node.engine, &config);
+    weft_engine_init(&engine, &config);
 }
 
 /* The peer never answers, so each of its addresses comes to be tried. */
 static void close_node(void)
 {
-    for (uint32_t i = 0; i < node.engine.directory.count; i++) {
-        weft_seeking_on_unanswered(&node, node.engine.directory.peers[i]);
-        weft_engine_advance(&node.engine, weft_clock_now() + WEFT_S);
+    for (uint32_t i = 0; i < engine.directory.count; i++) {
+        weft_candidates_on_unanswered(&node.candidates, engine.directory.peers[i]);
+        weft_engine_advance(&engine, weft_clock_now() + WEFT_S);
     }
-    weft_seeking_destroy(&node.seeker);
-    weft_engine_destroy(&node.engine);
+    weft_candidates_destroy(&node.candidates);
+    weft_engine_destroy(&engine);
     while (node.devices.count > 0)
         free(node.devices.items[--node.devices.count]);
 }
@@ -68,29 +69,22 @@ static void describe(const weft_address *address)
     weft_verbs_describe(address, &text);
 }
 
-static void take_card(weft_slice bytes)
+static void take_contact(weft_slice bytes)
 {
-    weft_card card = {0};
-    weft_card again = {0};
-    uint8_t encoded[WEFT_CARD_MAX];
+    weft_contact contact = {0};
+    weft_contact again = {0};
+    uint8_t encoded[WEFT_CONTACT_MAX];
     weft_peer *peer;
 
-    if (!weft_card_decode(bytes.data, bytes.length, &card))
+    if (!weft_contact_decode(bytes.data, bytes.length, &contact))
         return;
-    FUZZ_REQUIRE(weft_card_decode(encoded, weft_card_encode(&card, encoded), &again));
-    FUZZ_REQUIRE(card.secret == again.secret && strcmp(card.host, again.host) == 0 &&
-                 memcmp(card.entries, again.entries, sizeof card.entries) == 0);
-    for (size_t i = 0; i < card.count; i++)
-        describe(&card.entries[i].address);
+    FUZZ_REQUIRE(weft_contact_decode(encoded, weft_contact_encode(&contact, encoded), &again));
+    FUZZ_REQUIRE(contact.secret == again.secret && strcmp(contact.host, again.host) == 0 &&
+                 memcmp(contact.entries, again.entries, sizeof contact.entries) == 0);
+    for (size_t i = 0; i < contact.count; i++)
+        describe(&contact.entries[i].address);
     open_node(1);
-    weft_node_connect(&node, 2, bytes.data, bytes.length, card.secret % 2, &peer);
-    close_node();
-}
-
-static void take_request(weft_slice bytes)
-{
-    open_node(1);
-    weft_node_hear(&node, bytes.data, bytes.length);
+    weft_node_connect(&node, 2, bytes.data, bytes.length, contact.secret % 2, &peer);
     close_node();
 }
 
@@ -141,17 +135,12 @@ static void take_frame(weft_slice bytes)
 
 /* --- Seeds --- */
 
-static uint8_t *put_card(uint8_t *out)
+static uint8_t *put_contact(uint8_t *out)
 {
     open_node(2);
-    out += weft_node_card(&node, out);
+    out += weft_node_contact(&node, out);
     close_node();
     return out;
-}
-
-static uint8_t *put_request(uint8_t *out)
-{
-    return put_card(weft_put(out, 2, 8));
 }
 
 static uint8_t *put_call(uint8_t *out)
@@ -184,8 +173,7 @@ static uint8_t *put_frame(uint8_t *out)
 static const struct {
     void (*take)(weft_slice bytes);
     uint8_t *(*put)(uint8_t *out);
-} kinds[] = {{take_card, put_card},
-             {take_request, put_request},
+} kinds[] = {{take_contact, put_contact},
              {take_call, put_call},
              {take_notice, put_notice},
              {take_frame, put_frame}};

@@ -49,3 +49,12 @@ bool areas_grant(weft_slice bytes, unsigned access)
             return true;
     return false;
 }
+
+bool areas_grant_copy(weft_slice bytes, unsigned access)
+{
+    for (unsigned i = 0; i < AREAS_MAX; i++)
+        if (areas[i].access & access &&
+            memmem(rooms[i] + GUARD, areas[i].length, bytes.data, bytes.length))
+            return true;
+    return false;
+}

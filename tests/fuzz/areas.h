@@ -18,4 +18,7 @@ void area_close(unsigned index);
 /* Whether the bytes lie in one live area that grants `access`. */
 bool areas_grant(weft_slice bytes, unsigned access);
 
+/* Whether they equal some that do. */
+bool areas_grant_copy(weft_slice bytes, unsigned access);
+
 #endif

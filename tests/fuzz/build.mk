@@ -9,12 +9,15 @@ SANITIZE = -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,und
     -fno-sanitize-recover=all $(COVERAGE)
 
 sources = $(patsubst $(SOURCE_DIR)/%,%,$(wildcard $(addprefix $(SOURCE_DIR)/,$(1))))
-fuzzed = $(call sources,common/engine/*.c common/base/*.c common/memory/pool.c \
-    common/memory/regions.c common/node/card.c common/node/connect.c common/node/pairs.c \
-    common/node/seeking.c common/backends/ip.c common/backends/inet.c common/backends/eth/frame.c \
+fuzzed = $(call sources,common/engine/*.c common/engine/*/*.c common/base/*.c \
+    common/memory/atomics.c common/memory/pool.c common/memory/ranges.c \
+    common/memory/regions.c common/discovery/contact.c common/runtime/connect.c \
+    common/discovery/pairs.c common/discovery/candidates.c \
+    common/backends/ip.c common/backends/inet.c common/backends/eth/frame.c \
     common/backends/tcp/frames.c common/backends/verbs/wire.c)
 # These need only link, and compile several times as fast without the sanitizers.
-linked = $(filter-out $(fuzzed),$(call sources,common/memory/*.c common/node/*.c \
+linked = $(filter-out $(fuzzed),$(call sources,common/memory/*.c common/settings/*.c \
+    common/discovery/*.c common/report/*.c common/runtime/*.c \
     common/backends/*.c common/backends/eth/*.c common/backends/udp/*.c common/backends/tcp/*.c \
     common/backends/verbs/absent.c))
 shared = tests/fuzz/areas.o tests/fuzz/fuzz.o tests/fuzz/victim.o

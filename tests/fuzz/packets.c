@@ -6,7 +6,7 @@
 
 #define STEPS_MAX 256
 
-/* A step is a byte with its kind, a byte with a carrier or the like, and perhaps more. */
+/* A step is a byte with its kind, a byte with a device or the like, and perhaps more. */
 enum {
     STEP_PACKET,  /* a piece */
     STEP_LONG,    /* three bytes with the body's length, and a piece with the head */
@@ -30,17 +30,17 @@ static struct {
     size_t body_length;
 } lent;
 
-static void take_long(weft_reader *input, unsigned carrier)
+static void take_long(weft_reader *input, unsigned device_id)
 {
     size_t body_length = weft_take(input, 3);
     weft_slice head = fuzz_take_piece(input);
     uint8_t *copy = fuzz_isolate(head);
 
     head.data = copy;
-    uint8_t *body = victim_locate(&victim, carrier, head, body_length);
+    uint8_t *body = victim_locate(&victim, device_id, head, body_length);
     if (body)
         memset(body, 1, body_length);
-    weft_engine_receive_placed(&victim.engine, carrier, head, body_length, victim.now);
+    weft_engine_receive_placed(&victim.engine, device_id, head, body_length, victim.now);
     free(copy);
 }
 
@@ -70,14 +70,14 @@ static void take_step(weft_reader *input)
 {
     unsigned kind = (unsigned)weft_take(input, 1) % STEP_KINDS;
     unsigned detail = (unsigned)weft_take(input, 1);
-    unsigned carrier = detail % VICTIM_CARRIERS;
+    unsigned device_id = detail % VICTIM_DEVICES;
 
     switch (kind) {
     case STEP_PACKET:
-        victim_receive(&victim, carrier, fuzz_take_piece(input));
+        victim_receive(&victim, device_id, fuzz_take_piece(input));
         break;
     case STEP_LONG:
-        take_long(input, carrier);
+        take_long(input, device_id);
         break;
     case STEP_BORROW:
         borrow(input);
@@ -99,7 +99,9 @@ static void take_step(weft_reader *input)
         victim.full = detail;
         break;
     case STEP_SUSPECT:
-        weft_engine_suspect(&victim.engine, carrier | 1, &(weft_address){{(uint8_t)(carrier | 1)}});
+        weft_engine_on_event(&victim.engine, device_id | 1,
+                             &(weft_address){{(uint8_t)(device_id | 1)}},
+                             &(weft_event){.kind = WEFT_EVENT_RESET}, victim.now);
         break;
     case STEP_GREET:
         weft_engine_greet(&victim.engine, victim.peer, victim.now);
@@ -125,7 +127,7 @@ static struct {
     uint8_t *end;
     uint8_t packet[FUZZ_INPUT_MAX];
     uint8_t flags;
-    uint32_t numbers[VICTIM_CARRIERS];
+    uint32_t numbers[VICTIM_DEVICES];
 } seed;
 
 static void begin_seed(bool checksum)
@@ -140,39 +142,42 @@ static void add_step(unsigned kind, unsigned detail)
     seed.end = weft_put(weft_put(seed.end, kind, 1), detail, 1);
 }
 
-static uint8_t *begin_packet(unsigned carrier)
+static uint8_t *begin_packet(unsigned device_id)
 {
-    return victim_put_header(seed.packet, carrier, seed.numbers[carrier]++, seed.flags);
+    return victim_put_header(seed.packet, device_id, seed.numbers[device_id]++, seed.flags);
 }
 
-static void add_packet(unsigned carrier, const uint8_t *end)
+static void add_packet(unsigned device_id, const uint8_t *end)
 {
-    add_step(STEP_PACKET, carrier);
+    add_step(STEP_PACKET, device_id);
     seed.end = fuzz_put_piece(seed.end, seed.packet, end);
 }
 
-static void add_data(unsigned step, unsigned carrier, uint32_t chunk, size_t offset, size_t length)
+static void add_data(unsigned step, unsigned device_id, uint32_t chunk, size_t offset,
+                     size_t length)
 {
-    uint8_t *end = weft_wire_put_content(begin_packet(carrier), WEFT_CONTENT_DATA, chunk, offset);
+    uint8_t *end = weft_wire_put_content(begin_packet(device_id), WEFT_CONTENT_DATA, chunk, offset);
 
     if (step == STEP_PACKET) {
-        add_packet(carrier, end + length);
+        add_packet(device_id, end + length);
         return;
     }
-    add_step(step, carrier);
+    if (seed.flags & WEFT_WIRE_CHECKED)
+        end = weft_put(end, 0, WEFT_WIRE_CHECKSUM);
+    add_step(step, device_id);
     seed.end = fuzz_put_piece(weft_put(seed.end, length, 3), seed.packet, end);
 }
 
 /* Acknowledges packets from `first` on each path, as many as `count` but for the second. */
-static void add_acks(unsigned carrier, uint64_t first, uint64_t count)
+static void add_acks(unsigned device_id, uint64_t first, uint64_t count)
 {
     weft_range items[] = {{first, first + 1}, {first + 2, first + count}};
     weft_ranges numbers = {.items = items, .count = count > 2 ? 2 : 1};
-    uint8_t *end = begin_packet(carrier);
+    uint8_t *end = begin_packet(device_id);
 
-    for (unsigned path = 0; path < VICTIM_CARRIERS; path++)
+    for (unsigned path = 0; path < VICTIM_DEVICES; path++)
         end = weft_wire_put_ack(end, 64, (uint8_t)path, &numbers, 10);
-    add_packet(carrier, weft_wire_put_credit(end, 10000 * count));
+    add_packet(device_id, weft_wire_put_credit(end, 10000 * count));
     add_step(STEP_POLL, 6);
 }
 
@@ -190,7 +195,7 @@ static void seed_transfers(bool checksum)
     add_step(STEP_REGION, checksum ? VICTIM_WRITE_ONLY : VICTIM_READ_ONLY);
     add_data(STEP_PACKET, VICTIM_OTHER_UDP, VICTIM_GET + 2, 90, 7);
     for (unsigned count = 1; count < 16; count += 2)
-        add_acks(count / 2 % VICTIM_CARRIERS, 0, count);
+        add_acks(count / 2 % VICTIM_DEVICES, 0, count);
     fuzz_seed(seed.bytes, seed.end);
 }
 

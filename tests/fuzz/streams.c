@@ -114,9 +114,31 @@ static size_t whole_messages(weft_slice stream, bool *overlong)
     }
 }
 
+/* Digests whole messages but for the offers among them. False if one of those is malformed. */
+static bool digest_messages(weft_slice stream, uint32_t *digest)
+{
+    weft_reader in = weft_reader_of(stream.data, stream.length);
+    uint32_t next_offer = WEFT_OFFER_BIT;
+    weft_record offer;
+
+    while (in.left > 0) {
+        const uint8_t *prefix = weft_take_bytes(&in, WEFT_WIRE_PREFIX);
+        size_t length = weft_peek(prefix, 3);
+        const uint8_t *body = weft_take_bytes(&in, length);
+        if (prefix[3] != WEFT_TAG_OFFER)
+            *digest = fuzz_digest(*digest, (weft_slice){prefix, WEFT_WIRE_PREFIX + length});
+        else if (!weft_record_decode(WEFT_RECORD_OFFER, body, length, &offer) ||
+                 offer.id != next_offer++ || offer.whole == 0 ||
+                 offer.length > weft_min(offer.whole, WEFT_PUSH_MAX))
+            return false;
+    }
+    return true;
+}
+
 /* Parts come in any order, and overlap. Then all of it comes. */
 static void send_stream(weft_content content, weft_slice stream, weft_reader cuts)
 {
+    uint32_t digest = 0;
     bool overlong;
 
     while (cuts.left > 0) {
@@ -126,8 +148,10 @@ static void send_stream(weft_content content, weft_slice stream, weft_reader cut
     send_part(content, stream, 0, stream.length);
     stream.length = whole_messages(stream, &overlong);
     FUZZ_REQUIRE(victim.failures == 1 || (victim.failures == 0 && !overlong));
-    if (content == WEFT_CONTENT_MESSAGES)
-        FUZZ_REQUIRE(victim.delivered == fuzz_digest(0, stream) && victim.failures == overlong);
+    if (content == WEFT_CONTENT_MESSAGES && digest_messages(stream, &digest))
+        FUZZ_REQUIRE(victim.delivered == digest && victim.failures == overlong);
+    else if (content == WEFT_CONTENT_MESSAGES)
+        FUZZ_REQUIRE(victim.failures == 1);
 }
 
 void fuzz_run(weft_reader *input)

@@ -63,6 +63,45 @@ void case_fork(void)
     free(data);
 }
 
+/* The pages at the ends of the receive buffer hold other things too. Parent and child write
+ * there, which is what would part the parent from a pinned page. */
+static void fork_while_receiving(uint8_t *block, size_t turn)
+{
+    label id = from(recycle_peer(), TAG_DATA, turn, options.size);
+    batch outgoing = {0};
+    MPI_Request request;
+    int done = 0;
+
+    pattern_spoil(id, block + 1);
+    MPI_Irecv(block + 1, (int)id.size, MPI_BYTE, recycle_peer(), id.tag, MPI_COMM_WORLD, &request);
+    batch_send(&outgoing, to(recycle_peer(), TAG_DATA, turn, options.size));
+    while (!done) {
+        int status;
+        block[0] = CHILD_STATUS;
+        pid_t child = fork();
+
+        recycle_require(child >= 0, "fork");
+        if (child == 0)
+            _exit((*(volatile uint8_t *)block)++);
+        block[id.size + 1]++;
+        recycle_require(waitpid(child, &status, 0) == child, "waitpid");
+        require_child_lived(status);
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    }
+    pattern_check(id, block + 1);
+    job_count(recycle_peer(), id.size);
+    batch_wait(&outgoing);
+}
+
+void case_fork_in_flight(void)
+{
+    uint8_t *block = job_allocate(1, options.size + 2);
+
+    for (size_t turn = 0; turn < options.count; turn++)
+        fork_while_receiving(block, turn);
+    free(block);
+}
+
 void case_system(void)
 {
     for (size_t turn = 0; turn < options.count; turn++) {

@@ -3,16 +3,19 @@
 
 #include "recycle.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     ROTATING_BUFFERS = 8,
-    USUAL_MMAP_MAX = 65536
+    USUAL_MMAP_MAX = 65536,
+    DONTNEED_LOCKED = 24 /* of madvise, and unknown to older C libraries */
 };
 
 #define HEAP_SLACK (16 * MIB)
@@ -44,7 +47,7 @@ static uint8_t *map_anywhere(void)
     return map(NULL, length(), 0);
 }
 
-/* Not MAP_FIXED, which Open MPI reports by itself, and so would hide a release that was missed. */
+/* Not MAP_FIXED, which is a release by itself, and so would hide one that was missed. */
 static void fill_hole(uint8_t *address, size_t bytes)
 {
     map(address, bytes, MAP_FIXED_NOREPLACE);
@@ -208,6 +211,75 @@ static uint8_t *drop_pages(uint8_t *data, size_t turn)
 void case_madvise(void)
 {
     take_turns_mapped(drop_pages);
+}
+
+static uint8_t *drop_locked_pages(uint8_t *data, size_t turn)
+{
+    (void)turn;
+    recycle_require(syscall(SYS_madvise, data, length(), DONTNEED_LOCKED) == 0, "madvise");
+    return data;
+}
+
+void case_madvise_locked(void)
+{
+    take_turns_mapped(drop_locked_pages);
+}
+
+static int file;
+
+static void take_turns_in_file(int sharing, renewal *renew)
+{
+    file = memfd_create("recycle", MFD_CLOEXEC);
+    recycle_require(ftruncate(file, (off_t)length()) == 0, "ftruncate");
+    uint8_t *data = mmap(NULL, length(), PROT_READ | PROT_WRITE, sharing, file, 0);
+
+    recycle_require(data != MAP_FAILED, "mmap");
+    unmap(take_turns(data, renew), length());
+    close(file);
+}
+
+static uint8_t *truncate_file(uint8_t *data, size_t turn)
+{
+    (void)turn;
+    recycle_require(ftruncate(file, 0) == 0 && ftruncate(file, (off_t)length()) == 0, "ftruncate");
+    return data;
+}
+
+void case_truncate(void)
+{
+    take_turns_in_file(MAP_SHARED, truncate_file);
+}
+
+void case_truncate_private(void)
+{
+    take_turns_in_file(MAP_PRIVATE, truncate_file);
+}
+
+static uint8_t *punch_hole(uint8_t *data, size_t turn)
+{
+    int mode = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
+
+    (void)turn;
+    recycle_require(fallocate(file, mode, 0, (off_t)page()) == 0, "fallocate");
+    return data;
+}
+
+void case_punch(void)
+{
+    take_turns_in_file(MAP_SHARED, punch_hole);
+}
+
+static uint8_t *protect_and_allow(uint8_t *data, size_t turn)
+{
+    (void)turn;
+    recycle_require(mprotect(data, length(), PROT_READ) == 0, "mprotect");
+    recycle_require(mprotect(data, length(), PROT_READ | PROT_WRITE) == 0, "mprotect");
+    return data;
+}
+
+void case_mprotect(void)
+{
+    take_turns_mapped(protect_and_allow);
 }
 
 static uint8_t *attach_segment(uint8_t *address)

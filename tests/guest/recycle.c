@@ -24,11 +24,17 @@ static const test_case cases[] = {
     {"mremap-onto", case_mremap_onto, "other pages are moved over it"},
     {"mremap-shrink", case_mremap_shrink, "it shrinks and grows in place"},
     {"madvise", case_madvise, "MADV_DONTNEED drops its pages"},
+    {"madvise-locked", case_madvise_locked, "MADV_DONTNEED_LOCKED does, by a raw system call"},
+    {"truncate", case_truncate, "the file that it maps is emptied"},
+    {"truncate-private", case_truncate_private, "the same for a private mapping"},
+    {"punch", case_punch, "a hole is punched in the file that it maps"},
+    {"mprotect", case_mprotect, "it is read-only for a moment"},
     {"shmdt", case_shmdt, "another System V segment takes its place"},
     {"sbrk", case_sbrk, "the heap shrinks from under it, and grows"},
     {"free", case_free, "malloc unmaps it, and maps another"},
     {"trim", case_trim, "malloc_trim gives its part of the heap back"},
     {"fork", case_fork, "parent and child both write to it"},
+    {"fork-in-flight", case_fork_in_flight, "a child is made while it is being received"},
     {"system", case_system, "a shell runs while it is being sent"},
 };
 
@@ -72,7 +78,7 @@ int main(int argc, char **argv)
              "Each case passes a buffer of --size bytes to and fro, for --count turns.\n"
              "Between the turns:");
         for (size_t i = 0; i < COUNT_OF(cases); i++)
-            printf("  %-14s %s\n", cases[i].name, cases[i].help);
+            printf("  %-16s %s\n", cases[i].name, cases[i].help);
         return 0;
     }
     int first = options_parse(argc, argv);

@@ -32,6 +32,11 @@ void case_mremap_away(void);
 void case_mremap_onto(void);
 void case_mremap_shrink(void);
 void case_madvise(void);
+void case_madvise_locked(void);
+void case_truncate(void);
+void case_truncate_private(void);
+void case_punch(void);
+void case_mprotect(void);
 void case_shmdt(void);
 void case_sbrk(void);
 void case_free(void);
@@ -39,6 +44,7 @@ void case_trim(void);
 
 /* children.c */
 void case_fork(void);
+void case_fork_in_flight(void);
 void case_system(void);
 
 #endif

@@ -103,6 +103,24 @@ def test_only_queue_pair_in_error_is_not_a_dead_job(guests, settings):
     assert job.total("resets") > 0
 
 
+def test_vlan_on_the_adapter_is_deleted_and_made_again(guests):
+    def make(number, **options):
+        guests.shell(f"g{number}", "ip link add v7 link r0 type vlan id 7; ip link set v7 up; "
+                     f"ip address add 10.7.0.{number + 1}/24 dev v7", **options)
+
+    for number in 0, 1:
+        make(number, undo="ip link delete v7")
+    launch = endure(guests, if_include="v7")
+    for guest in guests.names:
+        guests.shell(guest, "ip link delete v7")
+    for number in 0, 1:
+        make(number)
+    await_verbs_on_r0(launch)
+    job = conclude(guests, launch)
+    job.assert_carried_by_verbs()
+    assert job.total("resets") > 0
+
+
 @FULL
 def test_rail_that_never_returns_ends_the_job_with_a_reason(guests):
     launch = guests.start(f"--size {512 * KIB} --count 100000 all-to-all", peer_timeout=5)

@@ -10,7 +10,7 @@ from hosts import KIB, MIB
 SIZE = 256 * KIB
 TURNS = 3
 RELEASES = ["munmap", "munmap-part", "munmap-thread", "mmap-over", "mremap-away", "mremap-shrink",
-            "madvise", "shmdt", "free", "trim", "sbrk"]
+            "mremap-onto", "madvise", "madvise-locked", "free", "trim", "sbrk"]
 
 
 def recycle(host, cases, turns=TURNS, size=SIZE, **options):
@@ -74,22 +74,22 @@ def test_address_whose_memory_was_replaced_carries_fresh_data(host, cases):
         assert counters.pin_failures == 0
 
 
-def test_without_the_cache_even_a_release_that_open_mpi_misses_is_safe(host):
-    """Its hook on mremap reports where pages come from, and not what they replace."""
-    assert recycle(host, "mremap-onto", rcache_max_bytes=0).total("rdma_reads") > 0
-
-
-def test_nothing_is_cached_without_open_mpis_hooks(host):
-    job = recycle(host, "keep munmap madvise", mca={"memory": "^patcher"})
-    assert job.total("rdma_reads") > 0
+def test_memory_that_others_can_replace_is_never_kept(host):
+    job = recycle(host, "shmdt truncate punch truncate-private")
+    assert job.total("rdma_reads") >= 3 * TURNS
     assert job.total("cache_hits") == 0
 
 
 @pytest.mark.parametrize("settings", [{}, pytest.param({"async_progress": 1}, marks=FULL)], ids=str)
 def test_parent_and_child_both_live_after_fork_and_system(host, settings):
-    job = recycle(host, "fork system", **settings)
+    job = recycle(host, "fork fork-in-flight system mprotect", **settings)
     assert job.total("rdma_reads") >= 3 * TURNS
     assert job.total("cache_hits") > 0
+
+
+def test_child_keeps_its_memory_though_libibverbs_is_told_to_withhold_it(host):
+    job = recycle(host, "fork", wrapper=["env", "RDMAV_FORK_SAFE=1"])
+    assert job.total("rdma_reads") >= TURNS
 
 
 def test_buffer_beyond_the_memlock_limit_is_copied(host):

@@ -34,10 +34,10 @@ def test_two_guests_send_everything_by_verbs(guests):
 
 
 def test_windows_and_atomics_work_over_verbs(guests):
-    job = guests.run(f"--scale 1 --count 2 --size {256 * KIB} put-get accumulate counter put-fence "
-                     "passive")
+    job = guests.run(f"--scale 1 --count 2 --size {256 * KIB} --windows allocated,dynamic "
+                     "put-get accumulate counter put-fence passive")
     job.assert_carried_by_verbs()
-    assert job.total("puts") > 0
+    assert min(job.total("puts"), job.total("atomics")) > 0
 
 
 def test_four_ranks_share_a_device_and_finalize_at_different_times(host):

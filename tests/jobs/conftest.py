@@ -20,7 +20,7 @@ from harness.traffic import Traffic  # noqa: E402
 collect_ignore = [f"test_{name}.py" for name in ("imb", "lammps", "mpi4py", "osu")
                   if not os.environ.get(f"WEFT_{name.upper()}_DIR")]
 collect_ignore += [] if os.environ.get("WEFT_OTHER_BUILD") else ["test_wrong_series.py"]
-collect_ignore += [] if OPEN_MPI_5 else ["test_open_mpi_5.py"]
+collect_ignore += [] if OPEN_MPI_5 else ["test_dead_ranks.py", "test_open_mpi_5.py"]
 
 
 def pytest_addoption(parser):
@@ -38,7 +38,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def build(pytestconfig):
     folder = pytestconfig.getoption("build").resolve()
-    for name in "mca_btl_weft.so", "tests/mpi/exercise":
+    for name in "mca_btl_weft.so", "mca_coll_weft.so", "tests/mpi/exercise":
         if not (folder / name).is_file():
             pytest.exit(f"{folder / name} is missing: run 'make all tests/mpi/exercise' there, "
                         "or name another folder with --build", returncode=2)

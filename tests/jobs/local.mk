@@ -7,6 +7,7 @@ EXTRA_DIST += \
     tests/jobs/harness/holder.py \
     tests/jobs/harness/info.py \
     tests/jobs/harness/job.py \
+    tests/jobs/harness/launcher.py \
     tests/jobs/harness/machine.py \
     tests/jobs/harness/mpi4py_rank.py \
     tests/jobs/harness/programs.py \
@@ -17,18 +18,26 @@ EXTRA_DIST += \
     tests/jobs/pytest.ini \
     tests/jobs/test_benchmarks.py \
     tests/jobs/test_checksum.py \
+    tests/jobs/test_collectives.py \
     tests/jobs/test_counters.py \
+    tests/jobs/test_dead_ranks.py \
     tests/jobs/test_economy.py \
     tests/jobs/test_failover.py \
+    tests/jobs/test_fairness.py \
     tests/jobs/test_hardship.py \
     tests/jobs/test_imb.py \
+    tests/jobs/test_inherited.py \
     tests/jobs/test_installing.py \
     tests/jobs/test_info.py \
     tests/jobs/test_info_map.py \
     tests/jobs/test_lammps.py \
+    tests/jobs/test_last_word.py \
+    tests/jobs/test_launcher.py \
     tests/jobs/test_layouts.py \
+    tests/jobs/test_links.py \
     tests/jobs/test_messages.py \
     tests/jobs/test_mpi4py.py \
+    tests/jobs/test_mixed_jobs.py \
     tests/jobs/test_modes.py \
     tests/jobs/test_mtu.py \
     tests/jobs/test_odd_networks.py \
@@ -42,14 +51,20 @@ EXTRA_DIST += \
     tests/jobs/test_processes.py \
     tests/jobs/test_progress.py \
     tests/jobs/test_rawsock.py \
+    tests/jobs/test_retries.py \
     tests/jobs/test_scale.py \
     tests/jobs/test_selection.py \
     tests/jobs/test_series.py \
     tests/jobs/test_settings.py \
     tests/jobs/test_spawn.py \
+    tests/jobs/test_stopped.py \
     tests/jobs/test_strangers.py \
     tests/jobs/test_striping.py \
     tests/jobs/test_tcp.py \
+    tests/jobs/test_trace.py \
+    tests/jobs/test_truncation.py \
     tests/jobs/test_tune.py \
     tests/jobs/test_tune_command.py \
+    tests/jobs/test_verbose.py \
+    tests/jobs/test_window_choice.py \
     tests/jobs/test_wrong_series.py

@@ -18,19 +18,20 @@ def test_ping_pong_takes_one_packet_a_message(cluster, backend):
 
 @usual_backends("auto", "tcp")
 def test_bursts_are_coalesced_unless_that_is_turned_off(make_cluster, backend):
-    cluster = make_cluster(offloads="off")
-    packed, single = (cluster.run("--count 12800 stream", backends=backend, coalesce=coalesce)
-                      for coalesce in (1, 0))
+    """A pause of the machine can cost 1,024 messages, so the run must be long beside a few."""
+    cluster, count = make_cluster(offloads="off"), 128000
+    packed = cluster.run(f"--count {count} stream", backends=backend)
+    single = cluster.run("--count 12800 stream", backends=backend, coalesce=0)
     packed.assert_carried_by(backend)
     single.assert_carried_by(backend)
-    assert packed.total("held_messages") > 12800 / 2
-    assert packed.switch("h0.r0.tx_packets") < 12800 / 4
+    assert packed.total("held_messages") > count / 2
+    assert packed.switch("h0.r0.tx_packets") < count / 4
     assert single.total("held_messages") == 0
     assert single.switch("h0.r0.tx_packets") > 12800 / 2
 
 
 @pytest.mark.parametrize("size, chosen", [
-    (1000, "eth"), (32000, "udp"), (32 * 1024, "tcp"), (100000, "tcp"), (500000, "tcp"),
+    (1000, "eth"), (32000, "udp"), (65000, "udp"), (64 * 1024, "tcp"), (500000, "tcp"),
 ])
 def test_auto_chooses_the_backend_by_size(cluster, size, chosen):
     job = cluster.run(f"--size {size} --count {min(2000, 100000000 // size)} pingpong")

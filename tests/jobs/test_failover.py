@@ -58,6 +58,7 @@ def fail_and_repair(cluster, traffic, rail, words, seconds=0):
     ("second-down", "eth", "r1", "link down h0"),
     ("second-silent", "", "r1", "silence"),
 ])
+@pytest.mark.quick
 def test_job_leaves_a_failed_rail_and_returns(make_cluster, start_traffic, backend, rail, words):
     cluster = make_cluster(rails=2, **SLOW_RAILS)
     job = fail_and_repair(cluster, start_traffic(cluster, backends=backend), rail, words)

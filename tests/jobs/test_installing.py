@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import FULL
+from harness import FULL, PATIENCE
 from harness.machine import Machine, make_tarball
 
 MAKE = f"make -j{os.cpu_count()}"
@@ -29,7 +29,7 @@ def build_with_nothing_optional(machine, origin, options):
         machine.shell(f"rm -rf {OPTIONAL}", root=True)
         machine.shell("cd source && ./autogen.sh")
     said = machine.shell(f"cd source && ./configure {options} CFLAGS=-O0 && "
-                         f"{MAKE} LTO_CFLAGS=").stdout
+                         f"{MAKE} LTO_CFLAGS=", timeout=4 * PATIENCE).stdout
     assert "needs cmocka" in said and "absent.o" in said
 
 

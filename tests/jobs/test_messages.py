@@ -6,7 +6,8 @@ from harness import OPEN_MPI_5, usual_backends
 
 EAGER_LIMIT = 64 * 1024
 # What counts against each threshold besides the payload.
-TINY_HEADERS = 32 + 14
+TINY_HEADERS = 36 + 14
+CHECKSUM = 4  # eth's is in its own header
 EAGER_HEADERS = 80 if OPEN_MPI_5 else 56
 
 
@@ -18,7 +19,7 @@ EAGER_HEADERS = 80 if OPEN_MPI_5 else 56
                  marks=pytest.mark.full),
 ])
 def test_protocol_changes_exactly_at_each_threshold(make_cluster, backend, mtu, settings):
-    envelope = settings.get("envelope_size", {"udp": mtu - 30, "tcp": 9000}.get(backend, mtu - 14))
+    envelope = settings.get("envelope_size", {"udp": mtu - 30, "tcp": 9000}.get(backend, mtu - 26))
     eager = settings.get("eager_limit", EAGER_LIMIT)
     thresholds = [0, 256, envelope, 2 * envelope, eager]
     job = make_cluster(mtu=mtu).run(f"--around {','.join(map(str, thresholds))} sizes",
@@ -29,7 +30,8 @@ def test_protocol_changes_exactly_at_each_threshold(make_cluster, backend, mtu, 
     sizes = [size for middle in thresholds for size in range(max(0, middle - 80), middle + 9)]
     assert job.payload == 4 * sum(sizes)
     large = sum(size + EAGER_HEADERS > eager for size in sizes)
-    small = sum(size + TINY_HEADERS > envelope for size in sizes) - large
+    headers = TINY_HEADERS + (0 if backend in ("eth", "auto") else CHECKSUM)
+    small = sum(size + headers > envelope for size in sizes) - large
     for report in job.reports.values():
         assert max(path.max_packet for path in report.paths
                    if path.backend != "tcp" or backend == "tcp") == envelope
@@ -44,6 +46,7 @@ def test_matching_and_layout(cluster, backend, case):
     cluster.run(f"--scale 50 {case}", backends=backend).assert_carried_by(backend)
 
 
+@pytest.mark.quick
 def test_sizes_up_to_many_megabytes(cluster, backend):
     job = cluster.run("--scale 40 --around 126976,262144,1048576,4194304 sizes large",
                       backends=backend)
@@ -51,6 +54,7 @@ def test_sizes_up_to_many_megabytes(cluster, backend):
 
 
 @pytest.mark.sanitize
+@pytest.mark.quick
 def test_bursts_floods_and_a_random_mix(cluster, backend):
     cluster.run("--scale 25 burst flood random", backends=backend).assert_carried_by(backend)
 

@@ -24,6 +24,14 @@ def test_memory_of_a_freed_request_may_go_once_its_message_has_arrived(cluster, 
     cluster.run("freed", per_host=2, backends=backend).assert_carried_by(backend)
 
 
+@pytest.mark.sanitize
+@usual_backends("auto")
+def test_memory_of_a_cancelled_send_may_go_at_once(cluster, backend):
+    job = cluster.run("cancelled", backends=backend)
+    job.assert_carried_by(backend)
+    assert job.total("pushed_bytes") > 0
+
+
 @matrix("network, settings", [
     ("calm", "auto", "calm", {}),
     ("loss", "udp", "loss", {}),

@@ -44,7 +44,11 @@ def run(cluster, folder, modules, **options):
 
 @pytest.mark.parametrize("part", PARTS)
 def test_mpi4py_suite_passes(cluster, backend, part, tmp_path):
-    assert_ran_on_weft(run(cluster, tmp_path, PARTS[part], backends=backend), backend, PAYLOAD)
+    # Weft leaves the collectives of two ranks to Open MPI.
+    job = run(cluster, tmp_path, PARTS[part], backends=backend,
+              per_host=2 if part == "collective" else 1)
+    assert_ran_on_weft(job, backend, PAYLOAD)
+    assert part != "collective" or job.reports[0].collectives["allreduce"] > 0
 
 
 def test_mpi4py_spawns(cluster, backend, tmp_path):

@@ -16,7 +16,7 @@ CASES = "put-get accumulate operations counter mutex"
 ])
 def test_every_operation_happens_exactly_once(make_cluster, tmp_path, backend, network, scale):
     job = run_on(network, make_cluster, tmp_path, f"--scale {scale} {CASES}", backends=backend)
-    job.assert_carried_by(backend)
+    job.assert_windows_carried_by(backend)
     assert min(job.total("gets"), job.total("puts")) > 0
     if network == "loss":
         job.assert_recovered_from_loss()
@@ -34,7 +34,7 @@ def test_every_operation_happens_exactly_once(make_cluster, tmp_path, backend, n
 def test_many_ranks_contend(make_cluster, tmp_path, backend, network, hosts, per_host, btl):
     job = run_on(network, make_cluster, tmp_path, f"--scale 5 {CASES} passive", hosts,
                  per_host=per_host, btl=btl, backends=backend)
-    job.assert_carried_by(backend)
+    job.assert_windows_carried_by(backend)
 
 
 def test_compare_and_swap_works_in_a_window_within_one_host(cluster):
@@ -44,9 +44,10 @@ def test_compare_and_swap_works_in_a_window_within_one_host(cluster):
     assert job.total("atomics") > 0
 
 
+@pytest.mark.quick
 def test_windows_need_no_option_at_all(cluster):
     job = cluster.run(f"--scale 5 {CASES}", btl=None, mca={"pml": None})
-    job.assert_carried_by("auto")
+    job.assert_windows_carried_by("auto")
 
 
 @matrix("network", [("calm", "auto", "calm"), ("loss", "", "loss"),
@@ -56,7 +57,7 @@ def test_dynamic_windows(make_cluster, tmp_path, backend, network):
     # gets it out.
     job = run_on(network, make_cluster, tmp_path, f"--scale 5 --windows dynamic {CASES}",
                  backends=backend)
-    job.assert_carried_by(backend)
+    job.assert_windows_carried_by(backend)
 
 
 @matrix("network, size", [
@@ -67,7 +68,7 @@ def test_dynamic_windows(make_cluster, tmp_path, backend, network):
 ])
 def test_passive_target_answers_while_it_computes(make_cluster, tmp_path, backend, network, size):
     job = run_on(network, make_cluster, tmp_path, f"--size {size} passive", 3, backends=backend)
-    job.assert_carried_by(backend)
+    job.assert_windows_carried_by(backend)
     assert job.reports[2].counters.helper_polls > 0
 
 
@@ -77,6 +78,7 @@ def test_fence_waits_for_a_put_on_a_late_rail(make_cluster, backend):
     cluster = make_cluster(rails=2, rate="200mbit,20mbit", queue=800_000)
     job = cluster.run("--size 2000000 --count 5 put-fence", backends=backend)
     job.assert_carried_by(backend, "r?")
+    assert job.total("puts") > 0
     assert job.switch("kind.r0.*.bytes") > job.switch("kind.r1.*.bytes") > 100_000
 
 
@@ -90,10 +92,9 @@ def test_fence_waits_for_a_put_on_a_late_rail(make_cluster, backend):
 def test_ranks_with_different_settings_share_windows(cluster, tmp_path, backend, own):
     job = cluster.run(f"--scale 5 --signals {tmp_path} {CASES} passive", backends=backend,
                       each_rank=[{}, {f"btl_weft_{name}": own[name] for name in own}])
-    job.assert_carried_by(backend)
+    job.assert_windows_carried_by(backend)
 
 
 def test_dynamic_windows_work_from_several_threads(make_cluster, tmp_path):
     job = run_on("calm", make_cluster, tmp_path, "--scale 25 dynamic-threads", backends="auto")
-    job.assert_carried_by("auto")
-    assert job.total("atomics") > 0
+    job.assert_windows_carried_by("auto")

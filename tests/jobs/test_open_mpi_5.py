@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness import SOURCE_DIR, call, usual_backends
+from harness import SOURCE_DIR, call, matrix, usual_backends
+from harness.launcher import BTL_TCP, despite_launcher
 
 SESSIONS = 8
 WINDOWS = "--scale 5 --windows allocated,created,dynamic put-get accumulate counter mutex"
@@ -23,18 +24,42 @@ def test_open_mpi_emulates_windows_by_messages_when_ours_are_withdrawn(cluster, 
     assert job.total("atomics") == 0
 
 
+def test_btl_tcp_stages_the_device_memory_of_these_tests(cluster, build):
+    job = cluster.run([build / "tests/mpi/device", "messages"], btl="self,tcp")
+    job.assert_carried_by_btl_tcp()
+
+
+@matrix("use, flags, counters", [
+    ("messages", "auto", "messages", None, ["gets"]),
+    ("messages-without-get", "", "messages", "send,put", []),
+    ("windows", "auto", "windows", None, ["gets", "puts"]),
+])
+def test_device_memory_is_staged(cluster, build, backend, use, flags, counters):
+    job = cluster.run([build / "tests/mpi/device", use], backends=backend, flags=flags)
+    job.assert_carried_by(backend)
+    assert all(job.total(counter) > 0 for counter in counters)
+
+
 @usual_backends("auto")
 @pytest.mark.parametrize("settings", [{}, {"async_progress": 1, "wait": "sleep"}],
                          ids=["defaults", "async-sleep"])
 def test_one_session_follows_another(cluster, build, backend, settings):
-    # About one such job in ten hangs in the launcher's fence, over btl/tcp too.
-    for _ in range(10):
-        job = cluster.start([build / "tests/mpi/sessions"], backends=backend, **settings).finish()
-        if "stuck in MPI_Session_init" not in job.stderr:
-            break
-    assert job.succeeded().stdout.count("ok session") == 2 * 2 * SESSIONS
+    program = [build / "tests/mpi/sessions"]
+    job = despite_launcher(lambda: cluster.run(program, backends=backend, **settings),
+                           lambda: cluster.run(program, btl=BTL_TCP))
+    assert job.stdout.count("ok session") == 2 * 2 * SESSIONS
     assert job.stderr.count("rank 0: counters") == SESSIONS
     assert sum(path.bytes_sent for path in job.paths()) >= job.payload
+
+
+@pytest.mark.full
+def test_collectives_are_served_in_every_session(cluster, build):
+    program = [build / "tests/mpi/sessions"]
+    placement = {"ranks": 3, "per_host": 2}
+    job = despite_launcher(lambda: cluster.run(program, **placement),
+                           lambda: cluster.run(program, btl=BTL_TCP, **placement))
+    served = "rank 0: collectives barrier=0 bcast=0 reduce=0 allreduce=1"
+    assert job.stderr.count(served) == SESSIONS
 
 
 def test_configure_asks_for_the_source_tree_that_debian_makes_necessary(tmp_path):

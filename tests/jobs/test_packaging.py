@@ -21,10 +21,11 @@ def prefix(build, tmp_path_factory):
     return folder
 
 
-def test_installed_component_runs_a_job_and_exports_one_symbol(cluster, prefix):
-    [component] = prefix.rglob("mca_btl_weft.so")
-    symbols = call("nm", "--dynamic", "--defined-only", "--format=just-symbols", component).stdout
-    assert symbols.split() == ["mca_btl_weft_component"]
+def test_installed_components_run_a_job_and_export_one_symbol_each(cluster, prefix):
+    for name in "mca_btl_weft", "mca_coll_weft":
+        [component] = prefix.rglob(f"{name}.so")
+        symbols = call("nm", "--dynamic", "--defined-only", "--format=just-symbols", component)
+        assert symbols.stdout.split() == [f"{name}_component"]
 
     cluster.component_dir = None
     job = cluster.run("--scale 5 random",
@@ -87,7 +88,7 @@ def test_configure_says_what_is_missing(tmp_path, argument, cause, remedy):
 
 
 @pytest.mark.parametrize("file, header, allowed", [
-    ("tools/tune/a.c", '"common/node/node.h"', True),
+    ("tools/tune/a.c", '"common/runtime/node.h"', True),
     ("tools/tune/a.c", "<mpi.h>", True),
     ("tools/tune/a.c", '"opal/mca/btl/btl.h"', False),
     ("tools/tune/a.c", '"component/compat.h"', False),
@@ -95,7 +96,11 @@ def test_configure_says_what_is_missing(tmp_path, argument, cause, remedy):
     ("common/engine/a.c", '"common/base/list.h"', True),
     ("common/engine/a.c", '"common/backends/backend.h"', False),
     ("common/backends/udp/a.h", '"../../engine/engine.h"', False),
-    ("common/node/a.c", "<mpi.h>", False),
+    ("common/runtime/a.c", "<mpi.h>", False),
+    ("common/runtime/a.c", '"common/engine/engine.h"', True),
+    ("common/runtime/a.c", '"common/engine/state.h"', False),
+    ("common/engine/path/a.c", '"common/engine/state.h"', False),
+    ("common/discovery/a.c", '"common/runtime/node.h"', False),
     ("component/a.c", '"tests/unit/groups.h"', False),
 ])
 def test_lint_lets_includes_point_only_down(tmp_path, file, header, allowed):
@@ -105,3 +110,16 @@ def test_lint_lets_includes_point_only_down(tmp_path, file, header, allowed):
                   check=False)
     assert (result.returncode == 0) == allowed
     assert result.stderr.startswith(f"{file}:2: ") != allowed
+
+
+@pytest.mark.parametrize("back, allowed", [("weft_a();", False), ("", True)])
+def test_lint_refuses_a_circle_of_calls_in_the_engine(tmp_path, back, allowed):
+    files = {"common/engine/a.c": "void weft_a(void)\n{\n    weft_b();\n}\n",
+             "common/engine/b.c": f"void weft_b(void)\n{{\n    {back}\n}}\n"}
+    (tmp_path / "common/engine").mkdir(parents=True)
+    for file, text in files.items():
+        (tmp_path / file).write_text(text)
+    result = call("env", "-C", tmp_path, sys.executable, SOURCE_DIR / "scripts/lib/layers.py",
+                  *files, check=False)
+    assert (result.returncode == 0) == allowed
+    assert ("in a circle" in result.stderr) != allowed

@@ -97,11 +97,14 @@ def test_translated_addresses_are_no_obstacle(make_cluster, backend, wiring, ip)
 
 
 @usual_backends("auto", among=IP_BACKENDS)
-def test_first_message_reaches_a_host_behind_nat(make_cluster, backend):
-    job = make_cluster(wiring="nat").run("--scale 5 --count 1 pingpong large", backends=backend,
-                                         mpirun=["--host", "h1,h0"])
+def test_preconnect_lets_a_first_message_reach_a_host_behind_nat(make_cluster, backend):
+    cluster = make_cluster(wiring="nat")
+    job = cluster.run("--scale 5 --count 1 pingpong large", backends=backend, preconnect=1,
+                      mpirun=["--host", "h1,h0"])
     job.assert_carried_by(over_ip(backend), "r0")
-    assert job.switch("wiring.r0.refused.packets") > 0
+    # h1 may have heard from h0 before it tried to call, so show that it could not have.
+    cluster.call("h1", "bash", "-c", "! timeout 2 bash -c ': >/dev/tcp/10.1.1.1/9'")
+    assert cluster.counters()["wiring.r0.refused.packets"] > job.switch("wiring.r0.refused.packets")
 
 
 # Takes two ports of each protocol, and runs a rank.

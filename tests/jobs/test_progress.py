@@ -18,10 +18,11 @@ def test_large_message_arrives_while_both_ranks_are_outside_mpi(cluster, backend
 
 
 @usual_backends("auto")
-def test_large_message_waits_for_mpi_by_default(cluster, backend, tmp_path):
+def test_large_message_crosses_by_default_but_is_stored_only_inside_mpi(cluster, backend, tmp_path):
     job = cluster.run(f"{LARGE} --pause 500 --signals {tmp_path} overlap", backends=backend)
     job.assert_carried_by(backend)
     assert [line.arrived for line in job.printed("overlap")] == [0, 0]
+    assert job.total("stashed_bytes") > job.total("pushed_bytes") > 0
 
 
 OPTIONS = [

@@ -44,9 +44,9 @@ def test_holder_cannot_change_the_filters_or_read_past_them(user):
     user.enable_rawsock()
     user.as_root("install", SOURCE_DIR / "tests/jobs/harness/holder.py", PREFIX)
     found = json.loads(user.call("/usr/bin/python3", "-I", f"{PREFIX}/holder.py", RAWSOCK).stdout)
-    assert found == {"own": "EPERM", "stations_differ": True, "protocols": [0, 0],
-                     "queued": [[], []], "changes": [["EPERM"] * 3] * 2, "seen": [["own"], []],
-                     "witness": ["other-station"], "fanout": "EPERM"}
+    assert found == {"own": "EPERM", "stations_differ": True, "station_bits": 80,
+                     "protocols": [0, 0], "queued": [[], []], "changes": [["EPERM"] * 3] * 2,
+                     "seen": [["own"], []], "witness": ["other-station"], "fanout": "EPERM"}
 
 
 def test_each_obstacle_is_named(user):

@@ -6,7 +6,7 @@ import pytest
 
 from harness import FULL, PATIENCE
 from harness.gate import Gate
-from harness.job import LOST, NO_PATH_YET, REPAIRED, UNANSWERED
+from harness.job import NO_PATH_YET, UNANSWERED
 
 HOSTS, PER_HOST, DESCRIPTORS, BUFFER = 8, 8, 48, 208 * 1024
 
@@ -41,8 +41,8 @@ def test_all_to_all_needs_few_descriptors_and_small_buffers(make_cluster, build,
     launch.await_that(lambda: "ok all-to-all" in launch.so_far()[0], "the all-to-all ended")
     with gate:
         buffers = receive_buffers(cluster, "tcp" if backend == "tcp" else "udp")
-    # With so many to a core, a rank may not run for seconds.
-    job = launch.finish().succeeded(LOST, REPAIRED, UNANSWERED, NO_PATH_YET)
+    # With so many to a core, a rank may not run for seconds. Only tcp can show that it is there.
+    job = launch.finish().succeeded(*([UNANSWERED, NO_PATH_YET] if backend == "udp" else []))
 
     # The kernel doubles what a program sets, to allow for its own overhead.
     assert len(buffers) >= PER_HOST

@@ -34,6 +34,7 @@ def test_excluded_weft_opens_no_socket_or_thread(cluster):
     assert holdings(job) == {(0, 0, threads_with_weft - 1)}
 
 
+@pytest.mark.quick
 def test_tcp_carries_on_quietly_when_weft_has_no_interface(cluster):
     job = cluster.run("pingpong hold", btl=None, if_exclude="10.0.0.0/8")
     job.assert_carried_by_btl_tcp()
@@ -49,6 +50,26 @@ def test_tcp_reaches_the_one_rank_that_has_no_weft(make_cluster, mca):
     assert {(path.host, path.to) for path in job.paths()} == {("h0", "h1"), ("h1", "h0")}
     assert job.switch("kind.r0.tcp.bytes") > 0
     assert job.switch("kind.*.bytes") >= job.payload
+
+
+# A sandbox that forbids a call that Weft needs, and btl/tcp does not.
+SANDBOX = ["strace", "--follow-forks", "--seccomp-bpf", "--output=/dev/null",
+           "--trace=timerfd_create", "--inject=timerfd_create:error=EPERM"]
+
+
+def test_tcp_carries_on_when_weft_cannot_start_and_nobody_asked_for_it(cluster):
+    notice = "cannot start the helper thread.* This rank goes on without Weft"
+    job = cluster.start("pingpong", btl=None, wrapper=SANDBOX).finish().succeeded(notice)
+    job.assert_carried_by_btl_tcp()
+    assert len(job.said(notice)) == 2
+
+
+@pytest.mark.parametrize("wish", [{"btl": "self,weft,tcp"}, {"btl": None, "backends": "udp"}],
+                         ids=["named", "configured"])
+def test_job_that_asked_for_weft_ends_when_it_cannot_start(cluster, wish):
+    message = cluster.run_to_failure("pingpong", wrapper=SANDBOX, **wish)
+    assert "cannot start the helper thread: Operation not permitted" in message
+    assert "goes on" not in message
 
 
 def test_shared_memory_carries_on_quietly_on_a_host_with_no_network(make_cluster):

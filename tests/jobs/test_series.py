@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from harness import OPEN_MPI_5, OPEN_MPI_VERSION, SOURCE_DIR, call
+from harness import OPEN_MPI_VERSION, SOURCE_DIR, call
+from harness.launcher import BTL_TCP, despite_launcher
 
-LAUNCHER_FAULT = re.compile(r"PRTE|PMIX ERROR|dpm\.c|LAUNCHER JOB OBJECT|case spawn: not finished")
 
-
-def test_component_names_only_libmpi_and_finds_every_symbol_through_it(build):
-    component = build / "mca_btl_weft.so"
+@pytest.mark.parametrize("framework", ["btl", "coll"])
+def test_component_names_only_libmpi_and_finds_every_symbol_through_it(build, framework):
+    component = build / f"mca_{framework}_weft.so"
     needed = re.findall(r"Shared library: \[lib([\w-]+)", call("readelf", "-d", component).stdout)
     assert "mpi" in needed
     assert not {"open-pal", "pmix"} & set(needed)
@@ -19,16 +19,17 @@ def test_component_names_only_libmpi_and_finds_every_symbol_through_it(build):
     assert "undefined symbol" not in result.stdout + result.stderr
 
 
-def start_as_the_readme_says(cluster, build, tmp_path, cases):
+def start_as_the_readme_says(cluster, build, tmp_path, cases, **options):
     folder = tmp_path / "lib/openmpi"
     if not folder.exists():
         folder.mkdir(parents=True)
-        (folder / "mca_btl_weft.so").symlink_to(build / "mca_btl_weft.so")
+        for component in build.glob("mca_*_weft.so"):
+            (folder / component.name).symlink_to(component)
     cluster.component_dir = None
     return cluster.start(
         cases, report=None, mpirun=["--oversubscribe"],
         environment={"OMPI_MCA_mca_base_component_path": f"{folder}:SYSTEM_DEFAULT",
-                     "PMIX_MCA_mca_base_component_path": str(tmp_path)})
+                     "PMIX_MCA_mca_base_component_path": str(tmp_path)}, **options)
 
 
 def test_job_started_as_the_readme_says_is_quiet(cluster, build, tmp_path):
@@ -38,15 +39,14 @@ def test_job_started_as_the_readme_says_is_quiet(cluster, build, tmp_path):
 
 
 def test_children_of_such_a_job_find_weft(cluster, build, tmp_path):
-    # Open MPI 5.0's launcher fails about one spawn in four, over btl/tcp too.
-    for _ in range(10 if OPEN_MPI_5 else 1):
-        launch = start_as_the_readme_says(cluster, build, tmp_path,
-                                          "--timeout 20 --scale 1 pingpong spawn")
-        job = launch.finish()
-        assert "weft:" not in job.stderr
-        if not LAUNCHER_FAULT.search(job.stderr):
-            break
-    assert job.succeeded().printed("joined")
+    def run(**options):
+        return start_as_the_readme_says(cluster, build, tmp_path,
+                                        "--timeout 20 --scale 1 pingpong spawn",
+                                        **options).finish().succeeded()
+
+    job = despite_launcher(run, lambda: run(btl=BTL_TCP))
+    assert job.printed("joined")
+    assert job.stderr == ""
     assert job.switch("kind.r0.eth.bytes") > 0
 
 

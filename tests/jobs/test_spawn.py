@@ -4,7 +4,6 @@ import pytest
 
 from harness import matrix, usual_backends
 from harness.hardship import run_on
-from harness.job import DaemonDied
 
 # Children that have disconnected may hold their slots a little longer.
 SPAWNING = {"mpirun": ["--oversubscribe"]}
@@ -64,15 +63,10 @@ def test_brief_report_counts_the_ranks_of_other_jobs(cluster):
     ("loss", "", "loss", 1),
     ("rail-failure", "", "rail-failure", 1),
 ])
-def test_halves_of_a_job_connect_and_disconnect(make_cluster, tmp_path, backend, network, per_host):
-    # A connection may kill a daemon of Open MPI 5.0.7, over btl/tcp too.
-    for tries_left in reversed(range(10)):
-        try:
-            job = run_on(network, make_cluster, tmp_path, "--scale 40 connect", per_host=per_host,
-                         backends=backend)
-            break
-        except DaemonDied:
-            if not tries_left:
-                raise
+def test_halves_of_a_job_connect_and_disconnect(make_cluster, build, tmp_path, backend, network,
+                                                per_host):
+    daemon = f"env LD_PRELOAD={build}/tests/mpi/keep_memory.so prted"
+    job = run_on(network, make_cluster, tmp_path, "--scale 40 connect", per_host=per_host,
+                 backends=backend, environment={"PRTE_MCA_prte_launch_agent": daemon})
     far, _ = assert_weft_joined(job, backend, meetings=2 * job.ranks)
     assert far > 0

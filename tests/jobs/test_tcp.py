@@ -92,7 +92,8 @@ def test_one_message_resumes_after_each_reset(make_cluster, backend, settings):
 
 @pytest.mark.parametrize("hosts", [2, pytest.param(4, marks=FULL)])
 def test_resets_neither_lose_nor_repeat_a_message(make_cluster, backend, hosts):
-    cluster = make_cluster(hosts=hosts, rate="200mbit", queue=200000)
+    # The rail is slow, so that the job outlasts the resets on a busy machine too.
+    cluster = make_cluster(hosts=hosts, rate="50mbit", queue=200000)
     launch = cluster.start("--scale 10 --around 1472,65536 all", backends=backend)
     cluster.await_counter("kind.r0.tcp.packets", 100)
     finish_under_resets(cluster, launch).assert_carried_by(backend)
@@ -145,12 +146,16 @@ def test_idle_connection_closes_and_opens_again(cluster, backend, tmp_path):
 
 @pytest.mark.sanitize
 def test_connections_take_turns_under_the_cap(make_cluster, backend):
+    """The cap is for each interface, so there is one. A probe has a socket of its own for a
+    moment, so a rank is counted three times. With no cap it would hold five each time."""
     cluster = make_cluster(hosts=6)
-    free, capped = (cluster.run(cases, backends=backend, tcp_max_connections=cap)
-                    for cases, cap in [("hold", None), ("--scale 5 collectives random hold", 2)])
+    free, capped = (cluster.run(f"{cases} hold hold hold", backends=backend, if_include="r0",
+                                tcp_max_connections=cap)
+                    for cases, cap in [("", None), ("--scale 5 collectives random", 2)])
     capped.assert_carried_by(backend)
     other_sockets = min(rank.tcp for rank in free.holdings) - 5
-    assert max(rank.tcp for rank in capped.holdings) <= other_sockets + 2
+    for rank in range(6):
+        assert min(held.tcp for held in capped.holdings if held.rank == rank) <= other_sockets + 2
     assert capped.total("connections") > 6 * 5
 
 

@@ -90,7 +90,7 @@ def test_search_starts_from_the_command_line_a_file_and_the_environment(cluster,
     assert {name.removeprefix("btl_weft_"): number(value)
             for name, value in settings_in(tmp_path / "weft-tuned.conf").items()} == {
         "envelope_size": "2048", "envelope_count": "300", "eager_limit": "16384",
-        "tcp_threshold": "32768", "pin_threshold": "auto", "backends": "udp",
+        "tcp_threshold": "65536", "pin_threshold": "auto", "backends": "udp",
         "credit_window": "524288"}
     counters = cluster.counters()
     assert counters["kind.r0.udp.bytes"] > 8 << 20

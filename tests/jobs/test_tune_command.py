@@ -13,7 +13,7 @@ from harness import ENVIRONMENT, FULL, PATIENCE, SOURCE_DIR, await_that, call
 from harness.tuning import model_launcher, settings_in, write_script
 
 TUNED = {"btl_weft_envelope_size": "9000", "btl_weft_envelope_count": "4096",
-         "btl_weft_eager_limit": "64k", "btl_weft_tcp_threshold": "32k",
+         "btl_weft_eager_limit": "64k", "btl_weft_tcp_threshold": "64k",
          "btl_weft_pin_threshold": "auto", "btl_weft_if_include": "r0,10.1.0.0/24"}
 
 

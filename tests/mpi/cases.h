@@ -10,6 +10,16 @@ void case_random(void);
 void case_threads(void);
 void case_dynamic_threads(void);
 void case_hold(void);
+void case_bystander(void);
+
+/* collective_mixes.c */
+void case_coll_mix(void);
+void case_coll_threads(void);
+
+/* collective_figures.c */
+void case_coll_bits(void);
+void case_coll_short(void);
+void case_coll_huge(void);
 
 /* matching.c */
 void case_unexpected(void);
@@ -59,6 +69,7 @@ void case_connect(void);
 void case_persistent(void);
 void case_buffered(void);
 void case_freed(void);
+void case_cancelled(void);
 void case_self(void);
 void case_huge(void);
 
@@ -69,6 +80,10 @@ void case_backlog(void);
 void case_fork(void);
 void case_abort(void);
 void case_killed(void);
+
+/* stopped.c */
+void case_stopped_receiver(void);
+void case_stopped_sender(void);
 
 /* waiting.c */
 void case_long_receive(void);

@@ -86,6 +86,12 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     bind_from(known);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    /* A handle counts from when it is bound, so nothing may arrive before the receiver has its own.
+     */
+    if (rank == 0)
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    else
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
     pass(rank, 100, 8);
     pass(rank, 20, 30000);
     pass(rank, 5, 1 << 20);

@@ -12,6 +12,9 @@ tests_mpi_exercise_SOURCES = \
     tests/mpi/window.c tests/mpi/window.h \
     tests/mpi/away.c tests/mpi/away.h \
     tests/mpi/backlog.c \
+    tests/mpi/bystander.c \
+    tests/mpi/collective_figures.c \
+    tests/mpi/collective_mixes.c \
     tests/mpi/collectives.c \
     tests/mpi/contention.c \
     tests/mpi/counted.c \
@@ -26,21 +29,51 @@ tests_mpi_exercise_SOURCES = \
     tests/mpi/processes.c \
     tests/mpi/random.c \
     tests/mpi/sizes.c \
+    tests/mpi/stopped.c \
     tests/mpi/threads.c \
     tests/mpi/waiting.c
 tests_mpi_exercise_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_mpi_exercise_LDADD = $(MPI_LIBS)
 
-# A library that tests preload into it, and so built along with it.
-check_PROGRAMS += tests/mpi/small_buffers.so
+# Libraries that tests preload into it or its launcher, and so built along with it.
+check_PROGRAMS += tests/mpi/small_buffers.so tests/mpi/keep_memory.so
 tests_mpi_small_buffers_so_SOURCES = tests/mpi/small_buffers.c
 tests_mpi_small_buffers_so_LDFLAGS = -shared
-EXTRA_tests_mpi_exercise_DEPENDENCIES = tests/mpi/small_buffers.so
+tests_mpi_keep_memory_so_SOURCES = tests/mpi/keep_memory.c
+tests_mpi_keep_memory_so_LDFLAGS = -shared
+EXTRA_tests_mpi_exercise_DEPENDENCIES = tests/mpi/small_buffers.so tests/mpi/keep_memory.so
 
 check_PROGRAMS += tests/mpi/sessions
 tests_mpi_sessions_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_mpi_sessions_LDADD = $(MPI_LIBS)
 
+check_PROGRAMS += tests/mpi/last_word
+tests_mpi_last_word_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_mpi_last_word_LDADD = $(MPI_LIBS)
+
 check_PROGRAMS += tests/mpi/counters
 tests_mpi_counters_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_mpi_counters_LDADD = $(MPI_LIBS)
+
+check_PROGRAMS += tests/mpi/truncation tests/mpi/other_layout.so
+tests_mpi_truncation_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_mpi_truncation_LDADD = $(MPI_LIBS)
+EXTRA_tests_mpi_truncation_DEPENDENCIES = tests/mpi/other_layout.so
+tests_mpi_other_layout_so_SOURCES = tests/mpi/other_layout.c
+tests_mpi_other_layout_so_CPPFLAGS = $(mca_btl_weft_so_CPPFLAGS)
+tests_mpi_other_layout_so_CFLAGS = $(COMMON_CFLAGS) $(OPAL_CFLAGS)
+tests_mpi_other_layout_so_LDFLAGS = -shared
+tests_mpi_other_layout_so_LDADD = $(MPI_LIBS)
+
+check_PROGRAMS += tests/mpi/windows
+tests_mpi_windows_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_mpi_windows_LDADD = $(MPI_LIBS)
+
+check_PROGRAMS += tests/mpi/device
+tests_mpi_device_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(HWLOC_CFLAGS)
+tests_mpi_device_CFLAGS = $(AM_CFLAGS) $(OPAL_CFLAGS)
+tests_mpi_device_LDADD = $(MPI_LIBS)
+
+check_PROGRAMS += tests/mpi/survivors
+tests_mpi_survivors_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_mpi_survivors_LDADD = $(MPI_LIBS)

@@ -10,6 +10,8 @@
 enum {
     FREED_SENDS = 8,
     FREED_SIZE = 40000,
+    CANCELLED_SIZE = 8 << 20,
+    CANCELLED_NAP_MS = 50,
     HUGE_ELEMENT = 4099,
     HUGE_COUNT = 1050000 /* 8.6 MiB more than 4 GiB */
 };
@@ -119,14 +121,21 @@ void case_buffered(void)
     job_meet_peers(exchange_buffered);
 }
 
-static void send_and_unmap(int peer, int relay, size_t round)
+static uint8_t *map(size_t room)
 {
-    const size_t room = (size_t)FREED_SENDS * FREED_SIZE;
     uint8_t *memory = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    MPI_Request request;
 
     if (memory == MAP_FAILED)
         job_fail("no memory for %zu bytes", room);
+    return memory;
+}
+
+static void send_and_unmap(int peer, int relay, size_t round)
+{
+    const size_t room = (size_t)FREED_SENDS * FREED_SIZE;
+    uint8_t *memory = map(room);
+    MPI_Request request;
+
     for (size_t at = 0; at < room; at += FREED_SIZE)
         pattern_fill(to(peer, TAG_DATA, round * room + at, FREED_SIZE), memory + at);
     for (size_t at = 0; at < room; at += FREED_SIZE) {
@@ -159,6 +168,34 @@ void case_freed(void)
         }
         MPI_Barrier(MPI_COMM_WORLD);
     }
+}
+
+static void send_and_cancel(label id)
+{
+    uint8_t *memory = map(id.size);
+    MPI_Request request;
+
+    pattern_fill(id, memory);
+    MPI_Isend(memory, (int)id.size, MPI_BYTE, id.receiver, id.tag, MPI_COMM_WORLD, &request);
+    MPI_Cancel(&request);
+    MPI_Request_free(&request);
+    munmap(memory, id.size);
+}
+
+/* Open MPI cannot cancel a send, so the message is still there to be received. */
+void case_cancelled(void)
+{
+    const int last = job.ranks - 1;
+
+    for (size_t round = 0; round < 3; round++) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        if (job.rank == 0)
+            send_and_cancel(to(last, TAG_DATA, round, CANCELLED_SIZE));
+        job_nap(CANCELLED_NAP_MS);
+        if (job.rank == last)
+            message_receive(from(0, TAG_DATA, round, CANCELLED_SIZE));
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
 }
 
 /* In turn expected and unexpected, and standard and synchronous. */

@@ -1,5 +1,5 @@
 /* sessions.c: starts and ends MPI several times in one process, as only Open MPI 5 can, and passes
- * a small and a large message round the ranks each time. */
+ * a small and a large message round the ranks each time. Then they sum a number. */
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -47,6 +47,18 @@ static void pass_round(MPI_Comm ring, int round, int count)
     printf("ok session bytes=%zu\n", (size_t)count * sizeof(int));
 }
 
+static void sum_round(MPI_Comm ring, int round)
+{
+    int size, sum;
+
+    MPI_Comm_size(ring, &size);
+    MPI_Allreduce(&round, &sum, 1, MPI_INT, MPI_SUM, ring);
+    if (sum != round * size) {
+        fprintf(stderr, "session %d: the sum is %d\n", round, sum);
+        MPI_Abort(ring, EXIT_FAILURE);
+    }
+}
+
 int main(void)
 {
     signal(SIGALRM, on_stuck);
@@ -64,6 +76,7 @@ int main(void)
         MPI_Comm_create_from_group(world, tag, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &ring);
         pass_round(ring, round, 1);
         pass_round(ring, round, LARGE);
+        sum_round(ring, round);
         MPI_Comm_free(&ring);
         MPI_Group_free(&world);
         MPI_Session_finalize(&session);

@@ -38,7 +38,9 @@ static void check_idle(const sim_host *host)
     for (uint32_t i = 0; i < engine->directory.count; i++)
         if (engine->directory.peers[i]->activity)
             SIM_FAIL("host %u keeps a peer active", host->index);
-    assert_int_equal(engine->asked, 0);
+    assert_int_equal(engine->budget.asked, 0);
+    assert_int_equal(engine->budget.stashed, 0);
+    assert_int_equal(engine->senders, 0);
     assert_int_equal(weft_engine_deadline(engine), WEFT_NEVER);
     /* The heap of timers is all that stays. */
     assert_int_equal(engine->pool.used_bytes, engine->timers.capacity * sizeof(weft_timer *));
@@ -71,16 +73,16 @@ unsigned sim_proven_paths(const weft_peer *peer)
     unsigned count = 0;
 
     WEFT_EACH_PATH (path, peer)
-        count += path->proven;
+        count += path->state != WEFT_PATH_PROBING;
     return count;
 }
 
-const weft_path *sim_path(sim_host *host, const sim_host *other, unsigned carrier)
+const weft_path *sim_path(sim_host *host, const sim_host *other, unsigned device_id)
 {
     WEFT_EACH_PATH (path, sim_introduce(host, other))
-        if (path->carrier == carrier)
+        if (path->device_id == device_id)
             return path;
-    SIM_FAIL("host %u has no path on carrier %u", host->index, carrier);
+    SIM_FAIL("host %u has no path on device %u", host->index, device_id);
 }
 
 weft_counters sim_counters(const sim_world *world)
@@ -88,7 +90,9 @@ weft_counters sim_counters(const sim_world *world)
     weft_counters sum = {0};
 
     for (unsigned i = 0; i < world->host_count; i++)
-        weft_counters_add(&sum, &world->hosts[i]->engine.counters);
+        for (const weft_counter *row = weft_counter_table; row->name; row++)
+            *(uint64_t *)((char *)&sum + row->offset) +=
+                weft_counter_value(&world->hosts[i]->engine.counters, row);
     return sum;
 }
 

@@ -16,8 +16,8 @@ void sim_connect(sim_host *one, sim_host *other);
 
 unsigned sim_proven_paths(const weft_peer *peer);
 
-/* The path from `host` to `other` on that carrier. */
-const weft_path *sim_path(sim_host *host, const sim_host *other, unsigned carrier);
+/* The path from `host` to `other` on that device. */
+const weft_path *sim_path(sim_host *host, const sim_host *other, unsigned device_id);
 
 /* Every engine's counters, added up. */
 weft_counters sim_counters(const sim_world *world);

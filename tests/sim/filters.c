@@ -16,8 +16,8 @@ MATCH(sim_is_close, frames->has_close)
 MATCH(sim_is_ping, (frames->header.flags & WEFT_WIRE_URGENT) &&
                        frames->content == WEFT_CONTENT_NONE && !frames->has_close)
 MATCH(sim_is_message, frames->content == WEFT_CONTENT_MESSAGES)
-MATCH(sim_is_eth, packet->from->carrier == SIM_ETH)
-MATCH(sim_is_udp, packet->from->carrier == SIM_UDP)
+MATCH(sim_is_eth, packet->from->device_id == SIM_ETH)
+MATCH(sim_is_udp, packet->from->device_id == SIM_UDP)
 MATCH(sim_is_tcp, packet->from->limits.lossless)
 MATCH(sim_is_datagram, !packet->from->limits.lossless)
 

@@ -1,7 +1,8 @@
 /* harness.h: cmocka, with tests that run once for each of several seeds.
  *
  * A failure prints its seed. WEFT_SIM_SEEDS=N raises every test to N seeds, and WEFT_SIM_SEED=N
- * runs that seed alone. A program's one argument is a pattern for the tests to run: 'late_*'. */
+ * runs that seed alone. A program's one argument is a pattern for the tests to run: 'late_*'.
+ * WEFT_SIM_TRACE=DIR has each simulated host write a trace there. */
 #ifndef SIM_HARNESS_H
 #define SIM_HARNESS_H
 

@@ -29,22 +29,27 @@ tests_sim_simulate_SOURCES = \
     tests/sim/test_checksum.c \
     tests/sim/test_close.c \
     tests/sim/test_congestion.c \
+    tests/sim/test_connections.c \
     tests/sim/test_deadlines.c \
     tests/sim/test_demand.c \
     tests/sim/test_failover.c \
+    tests/sim/test_fairness.c \
     tests/sim/test_gets.c \
     tests/sim/test_hello.c \
     tests/sim/test_lanes.c \
+    tests/sim/test_load.c \
     tests/sim/test_loans.c \
     tests/sim/test_lossless.c \
     tests/sim/test_messages.c \
     tests/sim/test_mixes.c \
     tests/sim/test_mtu.c \
+    tests/sim/test_offers.c \
     tests/sim/test_peer.c \
     tests/sim/test_puts.c \
     tests/sim/test_receive.c \
     tests/sim/test_recovery.c \
     tests/sim/test_scale.c \
+    tests/sim/test_trace.c \
     tests/sim/test_transmit.c
 
 # A benchmark, which "make check" builds and does not run.

@@ -131,7 +131,7 @@ sim_packet *sim_port_admit(sim_port *from, sim_port *to, const weft_packet *sour
         packet->bytes[at] ^= (uint8_t)sim_between(network->random, 1, UINT8_MAX);
         /* Between ranks that want no checksums, a hello without this flag is any unchecked packet,
          * and its damage is the backend's to find. */
-        if (frames.has_hello && !frames.hello.wants_checksums && at == 0)
+        if (frames.has_hello && frames.hello.checking == WEFT_CHECK_NONE && at == 0)
             packet->bytes[0] = (source->head[0] ^ 0x10) | WEFT_WIRE_CHECKED;
         network->tally.damaged++;
     }

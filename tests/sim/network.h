@@ -2,25 +2,27 @@
  *
  * A packet waits in its sender's queue, crosses that link, waits in the switch, crosses the
  * receiver's link, is delayed by the receiving port and then waits in its pool. The first queue
- * refuses packets when it is full; the other two drop them. A lossless carrier is in stream.h. */
+ * refuses packets when it is full; the other two drop them. A lossless device is in stream.h. */
 #ifndef SIM_NETWORK_H
 #define SIM_NETWORK_H
 
 #include "common/base/list.h"
 #include "common/base/packet.h"
+#include "common/engine/engine.h"
 #include "common/engine/wire.h"
 #include "tests/sim/clock.h"
 #include "tests/sim/random.h"
 
 #define SIM_GIGABIT UINT64_C(1000000000)
 
-/* What is wrong with one link. Nothing when zeroed. A lossless carrier stands still while its link
- * is cut either way, and is spared the rest. */
+/* What is wrong with one link. Nothing when zeroed. A lossless device stands still while its link
+ * is cut either way or drops its frames, and is spared the rest. */
 typedef struct {
     bool mute; /* it drops what the host sends */
     bool deaf; /* and what is sent to the host */
     double loss;
-    size_t mtu; /* longer packets are dropped */
+    size_t mtu;       /* longer packets are dropped */
+    size_t frame_mtu; /* likewise the frames that a lossless device cuts its packets into */
 } sim_link_faults;
 
 /* One rail of one host. */
@@ -33,18 +35,22 @@ typedef struct {
     weft_time down_free_at;
 } sim_link;
 
-/* One carrier of one host. */
+/* One device of one host. */
 typedef struct {
     struct sim_network *network;
     sim_link *link;
     unsigned host;
-    unsigned carrier;
+    unsigned device_id;
     weft_address address;
-    weft_carrier limits;
+    weft_device_attr limits;
     weft_time delay;
     weft_link pool;
     uint32_t pooled;
+    bool
+        uncallable; /* if it is lossless: a firewall lets it open connections, but not accept any */
+    weft_link probes;  /* that it has sent, likewise */
     weft_link streams; /* towards it, if it is lossless */
+    weft_engine *engine;
     sim_action *on_arrival;
     void *owner;
 } sim_port;
@@ -73,9 +79,11 @@ typedef struct {
     double refusal; /* that a backend takes only part of a batch, or none; for each batch */
     double damage;  /* that one byte changes, in a packet that has a checksum */
     bool outage;
-    double reset;       /* that a lossless carrier's connection breaks; for each batch */
+    double reset;       /* that a lossless device's connection breaks; for each batch */
     bool silent_resets; /* neither engine is told of them */
     weft_time straggle; /* what a reset does not lose is read up to this late */
+    bool backs_off;     /* a connection that a cut link has stalled never moves again */
+    bool no_probes;     /* `probe` says no */
     double unreachable; /* that `reach` says no */
     double unpinnable;  /* that `pin` says no */
     sim_filter *filter;
@@ -100,6 +108,7 @@ typedef struct {
     uint64_t orphaned;     /* long packets that were half stored, and then belonged nowhere */
     uint64_t stale_pieces; /* of pinned bodies, read after their memory had changed */
     uint64_t resets;       /* connections */
+    uint64_t probes;       /* of lossless devices */
     uint64_t loans;
     uint64_t longest_pin; /* bytes that either end was told it might register */
     uint64_t unpinned;    /* calls of `pin` that said no */

@@ -8,8 +8,9 @@
 
 typedef struct {
     weft_request request;
-    weft_link link;  /* in `live` or `watched` */
-    weft_link order; /* in `undelivered` */
+    weft_request header; /* the message of an offer */
+    weft_link link;      /* in `live` or `watched` */
+    weft_link order;     /* in `undelivered` */
     sim_operations *owner;
     sim_flow *flow;
     weft_time begun_at;
@@ -55,7 +56,8 @@ static void stop_watching(operation *op)
     if (!sim_buffer_holds(&op->local, op->local.pattern) ||
         !sim_buffer_holds(&op->remote, op->remote.pattern))
         SIM_FAIL("a buffer of %zu bytes was written after its transfer had ended", op->length);
-    weft_regions_remove(&op->flow->to->engine.regions, op->key);
+    if (op->flow->kind != SIM_OFFERS)
+        weft_regions_remove(&op->flow->to->engine.regions, op->key);
     op->owner->watched_count--;
     discard(op);
 }
@@ -149,7 +151,7 @@ static void begin_message(operation *op)
     size_t head = sim_between(&world->random, 0, weft_min(op->length, 64));
     bool hold = sim_chance(&world->random, flow->hold);
 
-    op->tag = (uint8_t)sim_next(&world->random);
+    op->tag = (uint8_t)(sim_next(&world->random) % WEFT_TAG_OFFER);
     op->local = sim_buffer_make(op->length, op->pattern);
     op->request.message = (weft_outgoing){
         .parts = {{op->local.bytes, head}, {op->local.bytes + head, op->length - head}},
@@ -170,6 +172,87 @@ static void begin_message(operation *op)
         complete(op, WEFT_OK);
 }
 
+/* The receiver's answer, which ob1 sends, takes no time here. */
+static void end_offer(operation *op)
+{
+    sim_flow *flow = op->flow;
+
+    flow->completed++;
+    weft_engine_withdraw(&flow->from->engine, flow->peer, op->key);
+    sim_wake(flow->from);
+    scribble(op, &op->local);
+    scribble(op, &op->remote);
+    one_less_awaited(op);
+}
+
+static void on_offer_taken(weft_request *request)
+{
+    operation *op = WEFT_CONTAINER(request, operation, request);
+    size_t length = request->span.length;
+    sim_buffer before = sim_buffer_make(op->length, op->local.pattern);
+
+    SIM_REQUIRE(request->status != WEFT_ERR_ACCESS);
+    if (request->status == WEFT_OK && !sim_pattern_holds(op->local.bytes, length, op->pattern))
+        SIM_FAIL("a get of %zu bytes, of %zu on offer, has the wrong data", length, op->length);
+    SIM_REQUIRE(memcmp(op->local.bytes + length, before.bytes + length, op->length - length) == 0);
+    sim_buffer_free(&before);
+    if (request->status == WEFT_OK)
+        note_done(op);
+    end_offer(op);
+}
+
+static void match_offer(void *subject)
+{
+    operation *op = subject;
+    sim_flow *flow = op->flow;
+    sim_random *random = &world_of(op)->random;
+
+    if (sim_chance(random, flow->decline)) {
+        flow->declined++;
+        end_offer(op);
+        return;
+    }
+    size_t length =
+        sim_chance(random, flow->truncate) ? sim_between(random, 0, op->length) : op->length;
+    op->request.done = on_offer_taken;
+    op->request.span = (weft_span){op->local.bytes, length, op->key, 0};
+    weft_engine_get(&flow->to->engine, sim_introduce(flow->to, flow->from), &op->request,
+                    world_of(op)->clock.now);
+    sim_wake(flow->to);
+}
+
+static void on_header_sent(weft_request *request)
+{
+    one_less_awaited(WEFT_CONTAINER(request, operation, header));
+}
+
+static void begin_offer(operation *op)
+{
+    sim_flow *flow = op->flow;
+    weft_engine *engine = &flow->from->engine;
+
+    op->local = sim_buffer_make(op->length, ~op->pattern);
+    op->remote = sim_buffer_make(op->length, op->pattern);
+    op->key = weft_regions_add(&engine->regions, op->remote.bytes, op->length, WEFT_ACCESS_READ);
+    op->header = (weft_request){.done = on_header_sent, .message.offer = op->key};
+    weft_list_append(&op->owner->undelivered[flow->to->index], &op->order);
+    weft_send_result result =
+        weft_engine_send(engine, flow->peer, &op->header, false, op->begun_at);
+    op->awaited += result != WEFT_SEND_DONE && result != WEFT_SEND_OFFERED;
+}
+
+static void deliver_offer(operation *op, const weft_message *message)
+{
+    sim_world *world = world_of(op);
+    weft_time wait = sim_between(&world->random, 0, op->flow->match_within);
+
+    SIM_REQUIRE(message->length == 0 && message->tag == 0);
+    if (wait == 0)
+        match_offer(op);
+    else
+        sim_clock_plan(&world->clock, world->clock.now + wait, match_offer, op);
+}
+
 void sim_operation_deliver(sim_operations *operations, const sim_host *receiver,
                            const weft_message *message)
 {
@@ -179,6 +262,10 @@ void sim_operation_deliver(sim_operations *operations, const sim_host *receiver,
         SIM_FAIL("host %u got a message that was not sent, or got it twice", receiver->index);
 
     operation *op = WEFT_CONTAINER(link, operation, order);
+    if (op->flow->kind == SIM_OFFERS) {
+        deliver_offer(op, message);
+        return;
+    }
     if (message->length != op->length || message->tag != op->tag ||
         !sim_pattern_holds(message->data, op->length, op->pattern))
         SIM_FAIL("host %u got a wrong message, of %u bytes, where one of %zu was next",
@@ -259,7 +346,9 @@ void sim_operation_begin(sim_operations *operations, sim_flow *flow)
     op->awaited = 1;
     weft_list_append(&operations->live, &op->link);
     flow->begun++;
-    (flow->kind == SIM_MESSAGES ? begin_message : begin_transfer)(op);
+    (flow->kind == SIM_MESSAGES ? begin_message
+     : flow->kind == SIM_OFFERS ? begin_offer
+                                : begin_transfer)(op);
 }
 
 void sim_operations_init(sim_operations *operations)

@@ -23,22 +23,27 @@ void sim_scenario_run(const sim_seeded *test, uint64_t seed);
     X(checksum)                                                                                    \
     X(close)                                                                                       \
     X(congestion)                                                                                  \
+    X(connections)                                                                                 \
     X(deadlines)                                                                                   \
     X(demand)                                                                                      \
     X(failover)                                                                                    \
+    X(fairness)                                                                                    \
     X(gets)                                                                                        \
     X(hello)                                                                                       \
     X(lanes)                                                                                       \
+    X(load)                                                                                        \
     X(loans)                                                                                       \
     X(lossless)                                                                                    \
     X(messages)                                                                                    \
     X(mixes)                                                                                       \
     X(mtu)                                                                                         \
+    X(offers)                                                                                      \
     X(peer)                                                                                        \
     X(puts)                                                                                        \
     X(receive)                                                                                     \
     X(recovery)                                                                                    \
     X(scale)                                                                                       \
+    X(trace)                                                                                       \
     X(transmit)
 
 #define SIM_DECLARE_SUITE(name) sim_suite test_##name;

@@ -5,8 +5,14 @@
 #define PIECE_MAX (64 * WEFT_KIB)
 #define READS_MAX 64 /* from one connection in one poll */
 
+#define REPORT_EVERY   (30 * WEFT_MS)
+#define HANDSHAKE_WAIT (150 * WEFT_MS)
+#define SEGMENT_WAIT   (45 * WEFT_MS)
+#define PROBE_TAKES    (8 * WEFT_MS)
+#define RETRIES_TAKE   (500 * WEFT_MS) /* an adapter's */
+
 /* One direction of a connection. */
-typedef struct {
+typedef struct stream {
     weft_link link; /* in the receiving port's `streams` */
     sim_port *from;
     sim_port *to;
@@ -17,7 +23,24 @@ typedef struct {
     bool doomed;        /* the receiver has asked for a reset */
     bool broken;
     bool untold; /* the receiver is yet to hear of the reset */
+
+    struct stream *reverse; /* until it is broken */
+    unsigned mtu;
+    const sim_port *caller;
+    const sim_port *reset_by;
+    weft_time stalled_at; /* when the sender first saw that; or 0 */
+    weft_time reported_at;
+    bool backed_off;
+    bool opened_cut; /* while the link was, so a reset before its repair leaves nothing */
 } stream;
+
+typedef struct {
+    weft_link link;
+    sim_port *to;
+    unsigned mtu;
+    weft_time due;
+    weft_event_kind result;
+} probe;
 
 /* Positions count from the start of the packet. */
 typedef struct {
@@ -47,17 +70,49 @@ static stream *find(const sim_port *from, sim_port *to)
     return NULL;
 }
 
+static bool is_cut(const sim_port *one, const sim_port *other)
+{
+    const sim_link_faults *a = &one->link->faults;
+    const sim_link_faults *b = &other->link->faults;
+
+    return a->mute || a->deaf || b->mute || b->deaf;
+}
+
+static unsigned mtu_for(const sim_port *from, const sim_port *to)
+{
+    unsigned mtu = weft_engine_connection_mtu(from->engine, from->device_id, &to->address);
+    return mtu ? mtu : SIM_FRAME_MTU;
+}
+
+static stream *add_stream(sim_port *from, sim_port *to, const sim_port *caller, unsigned mtu)
+{
+    stream *way = sim_allocate(sizeof *way);
+
+    *way = (stream){
+        .from = from, .to = to, .caller = caller, .mtu = mtu, .opened_cut = is_cut(from, to)};
+    weft_list_init(&way->frames);
+    weft_list_append(&to->streams, &way->link);
+    return way;
+}
+
+/* A port that cannot be called is taken to call at once, as the tcp backend does after a reset. */
 static stream *find_or_open(sim_port *from, sim_port *to)
 {
     stream *way = find(from, to);
 
     if (way)
         return way;
-    way = sim_allocate(sizeof *way);
-    *way = (stream){.from = from, .to = to};
-    weft_list_init(&way->frames);
-    weft_list_append(&to->streams, &way->link);
+    const sim_port *caller = to->uncallable ? to : from;
+    unsigned mtu = mtu_for(caller, caller == to ? from : to);
+    way = add_stream(from, to, caller, mtu);
+    way->reverse = add_stream(to, from, caller, mtu);
+    way->reverse->reverse = way;
     return way;
+}
+
+unsigned sim_stream_mtu(sim_port *one, sim_port *other)
+{
+    return find(one, other) ? find(one, other)->mtu : 0;
 }
 
 static weft_time time_for(const stream *way, size_t bytes)
@@ -65,16 +120,33 @@ static weft_time time_for(const stream *way, size_t bytes)
     return bytes * 8 * WEFT_S / weft_min(way->from->link->rate, way->to->link->rate);
 }
 
-static bool is_cut(const sim_link *link)
+static bool drops_frames(const sim_port *one, const sim_port *other, size_t length)
 {
-    return link->faults.mute || link->faults.deaf;
+    size_t a = one->link->faults.frame_mtu;
+    size_t b = other->link->faults.frame_mtu;
+
+    return (a && length > a) || (b && length > b);
+}
+
+/* The length of the frames that are being sent, or 0. */
+static size_t frame_length(const stream *way)
+{
+    const frame *first = WEFT_LIST_FIRST(&way->frames, frame, link);
+    return first ? weft_min(first->packet->length, way->mtu) : 0;
+}
+
+static bool is_stalled(const stream *way)
+{
+    return !weft_list_empty(&way->frames) && !way->broken &&
+           (way->backed_off || is_cut(way->from, way->to) ||
+            drops_frames(way->from, way->to, frame_length(way)));
 }
 
 static weft_time next_arrival(const stream *way)
 {
     const frame *first = WEFT_LIST_FIRST(&way->frames, frame, link);
 
-    if (!first || (!way->broken && (is_cut(way->from->link) || is_cut(way->to->link))))
+    if (!first || is_stalled(way))
         return WEFT_NEVER;
     return first->begins_at + time_for(way, first->piece_end) + way->to->delay + way->lateness;
 }
@@ -141,13 +213,14 @@ size_t sim_stream_send(sim_port *from, sim_port *to, const weft_packet *packets,
     stream *way = find_or_open(from, to);
     size_t taken = 0;
 
-    find_or_open(to, from);
     for (; taken < room && way->unread < from->link->send_queue; taken++) {
         sim_packet *packet = sim_port_admit(from, to, &packets[taken]);
         if (packet)
             enqueue(way, packet, &packets[taken]);
     }
     network->tally.refused += count - taken;
+    if (is_stalled(way) && !way->stalled_at)
+        from->on_arrival(from->owner);
     if (taken > 0 && sim_chance(network->random, network->faults.reset))
         sim_stream_reset(from, to);
     return taken;
@@ -161,7 +234,7 @@ static void store_piece(sim_port *port, weft_engine *engine, frame *next)
     size_t body_length = packet->length - head.length;
     size_t offset = next->done - head.length;
     size_t length = next->piece_end - next->done;
-    uint8_t *place = weft_engine_locate(engine, port->carrier, head, body_length);
+    uint8_t *place = weft_engine_locate(engine, port->device_id, head, body_length);
 
     if (place)
         memcpy(place + offset, next->body + offset, length);
@@ -169,7 +242,7 @@ static void store_piece(sim_port *port, weft_engine *engine, frame *next)
     tally->stale_pieces += memcmp(next->body + offset, packet->bytes + next->done, length) != 0;
     next->placed = place != NULL;
     if (next->piece_end == packet->length)
-        weft_engine_receive_placed(engine, port->carrier, head, body_length,
+        weft_engine_receive_placed(engine, port->device_id, head, body_length,
                                    port->network->clock->now);
 }
 
@@ -185,7 +258,7 @@ static void store_on_loan(sim_port *port, weft_engine *engine, frame *next)
 
     if (offset == 0)
         port->network->tally.loans +=
-            weft_engine_borrow(engine, port->carrier, head, body_length, &next->loan);
+            weft_engine_borrow(engine, port->device_id, head, body_length, &next->loan);
     port->network->tally.longest_pin =
         weft_max(port->network->tally.longest_pin, next->loan.whole.length);
     /* The loans of a peer that has closed are void. */
@@ -193,9 +266,9 @@ static void store_on_loan(sim_port *port, weft_engine *engine, frame *next)
     if (lent)
         memcpy(next->loan.memory + offset, next->body + offset, next->piece_end - next->done);
     if (next->loan.memory && next->piece_end == next->end)
-        weft_engine_repay(engine, port->carrier, &next->loan, head, body_length, arrived, now);
+        weft_engine_repay(engine, port->device_id, &next->loan, head, body_length, arrived, now);
     else if (arrived)
-        weft_engine_receive_placed(engine, port->carrier, head, body_length, now);
+        weft_engine_receive_placed(engine, port->device_id, head, body_length, now);
 }
 
 static void read_piece(stream *way, weft_engine *engine)
@@ -206,7 +279,7 @@ static void read_piece(stream *way, weft_engine *engine)
     if (next->head_length == 0) {
         /* Out of the stream first: the answer to a hello may reset the connection. */
         sim_packet *packet = release(way, weft_list_pop(&way->frames));
-        weft_engine_receive(engine, port->carrier, &way->from->address, packet->bytes,
+        weft_engine_receive(engine, port->device_id, &way->from->address, packet->bytes,
                             packet->length, port->network->clock->now);
         free(packet);
         return;
@@ -219,21 +292,121 @@ static void read_piece(stream *way, weft_engine *engine)
         choose_piece(port->network->random, next);
 }
 
+static weft_event event_of(weft_event_kind kind, const stream *way, weft_time now)
+{
+    if (!way || !way->stalled_at || !is_stalled(way))
+        return (weft_event){.kind = kind};
+    return (weft_event){.kind = kind,
+                        .stalled_for = now - way->stalled_at,
+                        .caller_heard = way->caller == way->to && !is_cut(way->from, way->to)};
+}
+
+static void report(const sim_port *port, const sim_port *peer, weft_event event)
+{
+    weft_engine_on_event(port->engine, port->device_id, &peer->address, &event,
+                         port->network->clock->now);
+}
+
+/* What the sender's backend sees of a stream. Returns when to look again. */
+static weft_time watch(stream *way, weft_time now)
+{
+    if (!is_stalled(way)) {
+        way->stalled_at = 0;
+        return WEFT_NEVER;
+    }
+    if (!way->stalled_at)
+        way->stalled_at = way->reported_at = now;
+    /* An idle engine ignores stalls, and the world must be able to go quiet. */
+    if (way->from->engine->timers.count == 0)
+        return WEFT_NEVER;
+    if (now < way->reported_at + REPORT_EVERY)
+        return way->reported_at + REPORT_EVERY;
+    way->reported_at = now;
+    way->backed_off |= way->from->network->faults.backs_off && is_cut(way->from, way->to);
+    if (way->from->limits.can_probe) {
+        report(way->from, way->to, event_of(WEFT_EVENT_STALLED, way, now));
+    } else if (now >= way->stalled_at + RETRIES_TAKE && !is_cut(way->from, way->to) &&
+               !way->backed_off) {
+        report(way->from, way->to,
+               (weft_event){.kind = WEFT_EVENT_TOO_BIG, .mtu = (unsigned)frame_length(way)});
+        sim_stream_disconnect(way->from, way->to);
+    }
+    return now + REPORT_EVERY;
+}
+
+bool sim_stream_probe(sim_port *from, sim_port *to, unsigned mtu)
+{
+    sim_network *network = from->network;
+
+    SIM_REQUIRE(from->limits.can_probe);
+    if (network->faults.no_probes)
+        return false;
+    probe *sent = sim_allocate(sizeof *sent);
+    *sent = (probe){.to = to, .mtu = mtu ? mtu : SIM_FRAME_MTU, .due = network->clock->now};
+    if (to->uncallable || network->faults.outage || is_cut(from, to)) {
+        sent->result = WEFT_EVENT_PROBE_FAILED;
+        sent->due += HANDSHAKE_WAIT;
+    } else if (drops_frames(from, to, sent->mtu)) {
+        sent->result = WEFT_EVENT_PROBE_LOST;
+        sent->due += SEGMENT_WAIT;
+    } else {
+        sent->result = WEFT_EVENT_PROBE_ACKED;
+        sent->due += PROBE_TAKES;
+    }
+    network->tally.probes++;
+    weft_list_append(&from->probes, &sent->link);
+    sim_clock_plan(network->clock, sent->due, from->on_arrival, from->owner);
+    return true;
+}
+
+static void finish_probes(sim_port *port, weft_time now)
+{
+    for (weft_link *at = port->probes.next, *next; at != &port->probes; at = next) {
+        probe *sent = WEFT_CONTAINER(at, probe, link);
+        next = at->next;
+        if (now < sent->due)
+            continue;
+        weft_event event = event_of(sent->result, find(port, sent->to), now);
+        event.mtu = sent->mtu;
+        weft_list_remove(at);
+        report(port, sent->to, event);
+        free(sent);
+    }
+}
+
+void sim_stream_reconnect(sim_port *from, sim_port *to, bool reset)
+{
+    if (reset)
+        sim_stream_disconnect(from, to);
+    else if (find(from, to))
+        find(from, to)->mtu = find(to, from)->mtu = mtu_for(from, to);
+}
+
 weft_time sim_stream_read(sim_port *port, weft_engine *engine)
 {
     weft_time now = port->network->clock->now;
     weft_time more_at = WEFT_NEVER;
 
+    finish_probes(port, now);
     for (weft_link *at = port->streams.next, *next; at != &port->streams; at = next) {
         stream *way = stream_of(at);
         next = at->next;
-        if (way->doomed && !way->broken)
+        if (way->doomed && !way->broken) {
+            way->reverse->reset_by = port;
             sim_stream_reset(port, way->from);
+        }
         for (unsigned i = 0; i < READS_MAX && next_arrival(way) <= now; i++)
             read_piece(way, engine);
         more_at = weft_min(more_at, next_arrival(way));
+        /* Only the sender hears of a stall. */
+        if (is_stalled(way) && !way->stalled_at)
+            way->from->on_arrival(way->from->owner);
+        if (!way->broken)
+            more_at = weft_min(more_at, watch(way->reverse, now));
         if (way->untold)
-            weft_engine_suspect(engine, port->carrier, &way->from->address);
+            report(port, way->from,
+                   (weft_event){.kind = WEFT_EVENT_RESET,
+                                .by_callee = way->caller == port && way->reset_by == way->from});
         way->untold = false;
         if (way->broken && way->unread == 0) {
             weft_list_remove(at);
@@ -268,7 +441,10 @@ static void break_stream(stream *way)
         return;
 
     sim_network *network = way->to->network;
-    uint64_t kept = sim_chance(network->random, 0.25)
+    bool lost = way->backed_off || (way->opened_cut && is_cut(way->from, way->to)) ||
+                drops_frames(way->from, way->to, frame_length(way));
+    uint64_t kept = lost ? 0
+                    : sim_chance(network->random, 0.25)
                         ? way->unread
                         : sim_between(network->random, 1, way->unread) - 1;
     while (way->unread > kept && cut(way, WEFT_CONTAINER(way->frames.previous, frame, link)))
@@ -314,6 +490,8 @@ void sim_stream_destroy_all(sim_port *port)
 {
     weft_link *link;
 
+    while ((link = weft_list_pop(&port->probes)))
+        free(WEFT_CONTAINER(link, probe, link));
     while ((link = weft_list_pop(&port->streams))) {
         stream *way = stream_of(link);
         while ((link = weft_list_pop(&way->frames)))

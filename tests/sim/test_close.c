@@ -102,7 +102,7 @@ static void both_ends_may_close_at_once_under_loss(sim_world *world)
     assert_true(a->left_at && b->left_at);
 }
 
-static void transfers_with_a_closed_peer_fail_and_sends_vanish(sim_world *world)
+static void transfers_with_a_closed_peer_fail_and_sends_are_reported(sim_world *world)
 {
     sim_host *a = sim_add_host(world);
     sim_host *b = sim_add_host(world);
@@ -115,12 +115,14 @@ static void transfers_with_a_closed_peer_fail_and_sends_vanish(sim_world *world)
     assert_int_equal(gets->failed + puts->failed, 8);
     assert_int_equal(gets->failure, WEFT_ERR_CLOSED);
     assert_int_equal(puts->failure, WEFT_ERR_CLOSED);
+    assert_int_equal(a->notices[WEFT_NOTICE_UNDELIVERED], 0);
 
     uint64_t sent = world->network.tally.sent;
     sim_flow *messages = sim_start((sim_flow){SIM_MESSAGES, a, b, 4, .try_first = 0.5});
     sim_run_for(world, WEFT_S);
     assert_int_equal(messages->completed, 4);
     assert_int_equal(messages->failed, 0);
+    assert_int_equal(a->notices[WEFT_NOTICE_UNDELIVERED], 4);
     assert_int_equal(world->network.tally.sent, sent);
 }
 
@@ -146,7 +148,7 @@ int test_close(void)
         SIM_SCENARIO(close_that_is_never_acknowledged_ends_before_the_linger, 5),
         SIM_SCENARIO(close_stands_in_for_a_lost_last_acknowledgement, 5),
         SIM_SCENARIO(both_ends_may_close_at_once_under_loss, 40),
-        SIM_SCENARIO(transfers_with_a_closed_peer_fail_and_sends_vanish, 5),
+        SIM_SCENARIO(transfers_with_a_closed_peer_fail_and_sends_are_reported, 5),
         SIM_SCENARIO(peer_that_was_never_reached_is_not_told, 1),
     };
     return cmocka_run_group_tests_name("close", tests, NULL, NULL);

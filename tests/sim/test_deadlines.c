@@ -22,6 +22,19 @@ static void check_gives_up(sim_host *host, weft_status status, weft_time timeout
     assert_in_range(host->failed_at, due - 10 * WEFT_MS, due + slack);
 }
 
+static void absent_peer_on_a_host_that_was_called_before_has_the_peer_timeout(sim_world *world)
+{
+    world->settings.engine.outlasts_outages = true;
+    add_connected_pair(world, 10 * TIMEOUT);
+
+    sim_host *a = world->hosts[0];
+    sim_host *absent = sim_add_host(world);
+    memcpy(absent->engine.config.host, world->hosts[1]->engine.config.host, WEFT_HOST_MAX);
+    sim_pause(absent, WEFT_NEVER);
+    sim_start((sim_flow){SIM_MESSAGES, a, absent, 1, .size = 8});
+    check_gives_up(a, WEFT_ERR_UNREACHABLE, 10 * TIMEOUT, WEFT_MS);
+}
+
 static void absent_peer_ends_in_a_connect_timeout(sim_world *world)
 {
     sim_host *a = sim_add_host(world);
@@ -157,6 +170,7 @@ static void network_that_passes_only_pings_ends_in_a_timeout(sim_world *world)
 int test_deadlines(void)
 {
     const struct CMUnitTest tests[] = {
+        SIM_SCENARIO(absent_peer_on_a_host_that_was_called_before_has_the_peer_timeout, 2),
         SIM_SCENARIO(absent_peer_ends_in_a_connect_timeout, 3),
         SIM_SCENARIO(vanished_peer_ends_in_a_peer_timeout_for_every_kind, 3),
         SIM_SCENARIO(peer_that_vanishes_while_we_only_wait_is_noticed, 9),

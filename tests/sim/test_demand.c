@@ -1,4 +1,4 @@
-/* Three carriers, the last of which is opened on demand: by a large transfer, or by a greeting. */
+/* Three devices, the last of which is opened on demand: by a large transfer, or by a greeting. */
 #include "tests/sim/allocator.h"
 #include "tests/sim/filters.h"
 #include "tests/sim/scenario.h"
@@ -30,23 +30,23 @@ static weft_time await_greeted(sim_world *world, const weft_peer *peer)
     return world->clock.now - start;
 }
 
-static uint64_t bytes_on(sim_world *world, unsigned carrier)
+static uint64_t bytes_on(sim_world *world, unsigned device_id)
 {
-    return sim_path(world->hosts[0], world->hosts[1], carrier)->bytes_sent +
-           sim_path(world->hosts[1], world->hosts[0], carrier)->bytes_sent;
+    return sim_path(world->hosts[0], world->hosts[1], device_id)->bytes_sent +
+           sim_path(world->hosts[1], world->hosts[0], device_id)->bytes_sent;
 }
 
-static void check_carried_by(sim_world *world, unsigned carrier, sim_kind kind, size_t size)
+static void check_carried_by(sim_world *world, unsigned device_id, sim_kind kind, size_t size)
 {
-    uint64_t before = bytes_on(world, carrier);
+    uint64_t before = bytes_on(world, device_id);
 
     sim_start((sim_flow){kind, world->hosts[0], world->hosts[1], 10, size, .outstanding = 1,
                          .gap = WEFT_MS});
     sim_finish(world);
-    assert_in_range(bytes_on(world, carrier) - before, 10 * size, 12 * size);
+    assert_in_range(bytes_on(world, device_id) - before, 10 * size, 12 * size);
 }
 
-static void carrier_is_chosen_by_size(sim_world *world)
+static void device_is_chosen_by_size(sim_world *world)
 {
     sim_host *a = add_two_hosts(world);
 
@@ -287,7 +287,7 @@ static void greeting_survives_running_out_of_memory(sim_world *world)
 int test_demand(void)
 {
     const struct CMUnitTest tests[] = {
-        SIM_SCENARIO(carrier_is_chosen_by_size, 2),
+        SIM_SCENARIO(device_is_chosen_by_size, 2),
         SIM_SCENARIO(long_run_of_messages_keeps_off_tcp_while_packets_are_lost, 5),
         SIM_SCENARIO(size_is_that_of_the_transfer_and_not_of_its_chunks, 1),
         SIM_SCENARIO(on_demand_path_is_not_probed_until_a_transfer_is_large, 3),

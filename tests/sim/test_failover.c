@@ -14,7 +14,7 @@ static void add_pair(sim_world *world)
         sim_add_tcp(world);
     if (world->seed % 4 >= 2)
         sim_use_only_tcp(world);
-    world->settings.engine.carriers[0].must_pin = world->seed % 4 == 3;
+    world->settings.engine.devices[0].must_pin = world->seed % 4 == 3;
     sim_add_rail(world);
     sim_add_hosts(world, 2);
     sim_connect(world->hosts[0], world->hosts[1]);
@@ -51,17 +51,17 @@ static uint64_t bytes_on_rail(sim_world *world, unsigned rail)
     uint64_t bytes = 0;
 
     WEFT_EACH_PATH (path, sim_introduce(world->hosts[0], world->hosts[1]))
-        if (world->settings.rails[path->carrier] == rail)
+        if (world->settings.rails[path->device_id] == rail)
             bytes += path->bytes_sent + path->bytes_received;
     return bytes;
 }
 
-static unsigned notices(const sim_world *world, weft_notice notice)
+static unsigned notices(const sim_world *world, weft_notice_kind notice)
 {
     return world->hosts[0]->notices[notice] + world->hosts[1]->notices[notice];
 }
 
-static void ping_pong_stalls_under_25_ms_when_its_rail_is_cut(sim_world *world)
+static void ping_pong_stalls_under_26_ms_when_its_rail_is_cut(sim_world *world)
 {
     add_pair(world);
     sim_flow *pings = sim_start_ping_pong(world->hosts[0], world->hosts[1], 5000, 8);
@@ -69,7 +69,9 @@ static void ping_pong_stalls_under_25_ms_when_its_rail_is_cut(sim_world *world)
     sim_set_link(world->hosts[sim_between(&world->random, 0, 1)], 0, any_cut(&world->random));
 
     sim_settle(world);
-    assert_in_range(pings->slowest, 0, 25 * WEFT_MS);
+    /* On a lossless device: 10 ms to the first ping, 3 for each of four misses, and 3 more if the
+     * path brings a packet after that ping. */
+    assert_in_range(pings->slowest, 0, 26 * WEFT_MS);
     assert_true(sim_counters(world).failovers > 0);
     assert_true(notices(world, WEFT_NOTICE_DOWN) > 0);
     assert_int_equal(notices(world, WEFT_NOTICE_BACK) + notices(world, WEFT_NOTICE_STALLED), 0);
@@ -217,7 +219,7 @@ static void backend_that_was_never_needed_takes_over_from_the_rest(sim_world *wo
     sim_add_tcp(world);
     sim_add_hosts(world, 2);
     sim_connect(world->hosts[0], world->hosts[1]);
-    assert_false(sim_path(world->hosts[0], world->hosts[1], SIM_TCP)->proven);
+    assert_int_equal(sim_path(world->hosts[0], world->hosts[1], SIM_TCP)->state, WEFT_PATH_PROBING);
     sim_apply(world, &datagrams);
 
     sim_flow *pings = sim_start_ping_pong(world->hosts[0], world->hosts[1], 100, 8);
@@ -233,7 +235,7 @@ static void paths_across_the_rails_do_not_slow_a_failover(sim_world *world)
     add_pair(world);
     sim_host *a = world->hosts[0];
     sim_host *b = world->hosts[1];
-    unsigned per_rail = world->settings.carrier_count / 2;
+    unsigned per_rail = world->settings.device_count / 2;
     for (unsigned ours = 0; ours < 2 * per_rail; ours++) {
         unsigned theirs = (ours + per_rail) % (2 * per_rail);
         weft_address address = sim_address(b, theirs);
@@ -291,14 +293,14 @@ static void one_percent_of_loss_is_no_news(sim_world *world)
     start_bulk(world, 50);
     sim_settle(world);
     assert_true(world->network.tally.lost > 100);
-    for (weft_notice notice = 0; notice <= WEFT_NOTICE_STALLED; notice++)
+    for (weft_notice_kind notice = 0; notice <= WEFT_NOTICE_STALLED; notice++)
         assert_int_equal(notices(world, notice), 0);
 }
 
 int test_failover(void)
 {
     const struct CMUnitTest tests[] = {
-        SIM_SCENARIO(ping_pong_stalls_under_25_ms_when_its_rail_is_cut, 16),
+        SIM_SCENARIO(ping_pong_stalls_under_26_ms_when_its_rail_is_cut, 16),
         SIM_SCENARIO(bulk_data_stalls_under_60_ms_when_either_rail_is_cut, 12),
         SIM_SCENARIO(repaired_rail_carries_data_within_a_second, 3),
         SIM_SCENARIO(rail_repaired_while_the_peers_are_idle_is_used_again, 4),

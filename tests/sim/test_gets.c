@@ -51,9 +51,23 @@ static void thousands_of_small_gets_wait_their_turn(sim_world *world)
     sim_host *a = sim_add_host(world);
     sim_host *b = sim_add_host(world);
 
-    sim_start((sim_flow){SIM_GETS, a, b, 5000, 100, .outstanding = 5000});
+    sim_start((sim_flow){SIM_GETS, a, b, 5000, 1100, .outstanding = 5000});
     sim_settle(world);
-    assert_int_equal(a->peak_asked, 256 * 100);
+    assert_int_equal(a->peak_asked, 256 * 1100);
+}
+
+static void short_gets_and_puts_travel_packed(sim_world *world)
+{
+    sim_host *a = sim_add_host(world);
+    sim_host *b = sim_add_host(world);
+
+    sim_connect(a, b);
+    for (sim_kind kind = SIM_GETS; kind <= SIM_PUTS; kind++) {
+        uint64_t before = sim_counters(world).packets_sent;
+        sim_start((sim_flow){kind, a, b, 20000, 8, .outstanding = 20000});
+        sim_settle(world);
+        assert_in_range(sim_counters(world).packets_sent - before, 1, 20000 / 20);
+    }
 }
 
 static void one_peer_gets_half_of_the_budget(sim_world *world)
@@ -77,7 +91,8 @@ static void peers_share_the_budget_in_turn(sim_world *world)
     for (size_t i = 0; i < WEFT_COUNT_OF(flows); i++)
         flows[i] = sim_start((sim_flow){SIM_GETS, sink, sim_add_host(world), 1, .size = WEFT_MIB});
     sim_settle(world);
-    assert_int_equal(sink->peak_asked, BUDGET);
+    /* Those that wait for their turn share half as much again. */
+    assert_in_range(sink->peak_asked, BUDGET, BUDGET + BUDGET / 2);
     assert_int_equal(world->network.tally.queue_drops, 0);
     /* A fair share is an eighth of the link. */
     for (size_t i = 0; i < WEFT_COUNT_OF(flows); i++)
@@ -100,7 +115,7 @@ static void paused_peer_does_not_stop_gets_from_others(sim_world *world)
     sim_settle(world);
 }
 
-static void exhausted_budget_blocks_no_messages_and_returns_when_peers_close(sim_world *world)
+static void exhausted_budget_blocks_nothing_and_returns_when_peers_close(sim_world *world)
 {
     world->settings.engine.transfer_budget = BUDGET;
     sim_host *a = sim_add_host(world);
@@ -117,13 +132,12 @@ static void exhausted_budget_blocks_no_messages_and_returns_when_peers_close(sim
     sim_flow *get = sim_start((sim_flow){SIM_GETS, a, b, 1, .size = WEFT_MIB});
     sim_flow *pings = sim_start_ping_pong(a, b, 50, 5000);
     sim_run_for(world, 10 * WEFT_MS);
-    assert_int_equal(a->engine.asked, BUDGET);
+    assert_int_equal(a->engine.budget.asked, BUDGET);
     assert_int_equal(pings->done, 50);
-    assert_int_equal(get->done, 0);
+    assert_int_equal(get->done, 1);
     for (unsigned i = 2; i < 4; i++)
         sim_close(world->hosts[i]);
     sim_settle(world);
-    assert_int_equal(get->done, 1);
 }
 
 int test_gets(void)
@@ -133,10 +147,11 @@ int test_gets(void)
         SIM_SCENARIO(region_removed_during_a_get_is_not_read_again, 5),
         SIM_SCENARIO(bulk_data_is_never_buffered, 2),
         SIM_SCENARIO(thousands_of_small_gets_wait_their_turn, 2),
+        SIM_SCENARIO(short_gets_and_puts_travel_packed, 1),
         SIM_SCENARIO(one_peer_gets_half_of_the_budget, 2),
         SIM_SCENARIO(peers_share_the_budget_in_turn, 2),
         SIM_SCENARIO(paused_peer_does_not_stop_gets_from_others, 2),
-        SIM_SCENARIO(exhausted_budget_blocks_no_messages_and_returns_when_peers_close, 2),
+        SIM_SCENARIO(exhausted_budget_blocks_nothing_and_returns_when_peers_close, 2),
     };
     return cmocka_run_group_tests_name("gets", tests, NULL, NULL);
 }

@@ -43,14 +43,14 @@ static void peers_with_different_settings_agree(sim_world *world)
 {
     weft_engine_config *config = &world->settings.engine;
 
-    config->carriers[SIM_ETH].max_packet = config->carriers[SIM_UDP].max_packet = 9000;
+    config->devices[SIM_ETH].max_packet = config->devices[SIM_UDP].max_packet = 9000;
     sim_host *large = sim_add_host(world);
-    config->carriers[SIM_ETH].max_packet = WEFT_PACKET_MIN;
-    config->carriers[SIM_ETH].capacity = 16;
+    config->devices[SIM_ETH].max_packet = WEFT_PACKET_MIN;
+    config->devices[SIM_ETH].capacity = 16;
     config->credit_window = WEFT_KIB;
     config->transfer_budget = 4 * WEFT_KIB;
     config->coalesce = false;
-    world->settings.carrier_count = 1;
+    world->settings.device_count = 1;
     sim_host *small = sim_add_host(world);
 
     sim_start_mix(large, small, 40, 100000);
@@ -60,7 +60,7 @@ static void peers_with_different_settings_agree(sim_world *world)
     assert_int_equal(sim_counters(world).rejected, 0);
 }
 
-static void carrier_that_passes_nothing_is_not_used(sim_world *world)
+static void device_that_passes_nothing_is_not_used(sim_world *world)
 {
     sim_host *a = sim_add_host(world);
     sim_host *b = sim_add_host(world);
@@ -110,7 +110,7 @@ static void check_kept_out(sim_host *host, sim_host *other)
     assert_int_equal(other->engine.counters.packets_sent, 0);
 }
 
-static void hello_with_the_right_token_but_a_wrong_secret_is_rejected(sim_world *world)
+static void hello_with_half_of_the_secret_is_rejected(sim_world *world)
 {
     sim_host *a = sim_add_host(world);
     sim_host *b = sim_add_host(world);
@@ -128,15 +128,44 @@ static void hello_under_a_known_name_with_another_secret_is_rejected(sim_world *
     check_kept_out(a, b);
 }
 
+/* It loses udp's hellos, as if that address were a stranger's, who tries them on the other device.
+ */
+static bool divert_udp(void *context, const sim_packet *packet, const weft_frames *frames)
+{
+    sim_world *world = context;
+    weft_engine *engine = &world->hosts[packet->to->host]->engine;
+    uint64_t rejected = engine->counters.rejected;
+
+    for (unsigned host = 0; host < 2; host++)
+        assert_null(memmem(packet->bytes, packet->length, &world->hosts[host]->engine.config.secret,
+                           sizeof(uint64_t)));
+    if (!sim_is_udp(packet, frames))
+        return false;
+    weft_engine_receive(engine, SIM_ETH, &packet->from->address, packet->bytes, packet->length,
+                        world->clock.now);
+    assert_int_equal(engine->counters.rejected, rejected + 1);
+    return true;
+}
+
+static void hello_that_goes_astray_shows_no_secret_and_opens_no_other_device(sim_world *world)
+{
+    sim_add_hosts(world, 2);
+    world->network.faults = (sim_faults){.filter = divert_udp, .context = world};
+    sim_start_mix(world->hosts[0], world->hosts[1], 5, 10000);
+    sim_settle(world);
+    assert_true(world->network.tally.filtered > 0);
+}
+
 int test_hello(void)
 {
     const struct CMUnitTest tests[] = {
         SIM_SCENARIO(simultaneous_first_contact_makes_one_peer, 30),
         SIM_SCENARIO(stranger_is_answered_while_the_host_computes, 5),
         SIM_SCENARIO(peers_with_different_settings_agree, 5),
-        SIM_SCENARIO(carrier_that_passes_nothing_is_not_used, 6),
+        SIM_SCENARIO(device_that_passes_nothing_is_not_used, 6),
         SIM_SCENARIO(unlikely_path_is_tried_only_if_the_others_are_silent, 2),
-        SIM_SCENARIO(hello_with_the_right_token_but_a_wrong_secret_is_rejected, 2),
+        SIM_SCENARIO(hello_that_goes_astray_shows_no_secret_and_opens_no_other_device, 2),
+        SIM_SCENARIO(hello_with_half_of_the_secret_is_rejected, 2),
         SIM_SCENARIO(hello_under_a_known_name_with_another_secret_is_rejected, 2),
     };
     return cmocka_run_group_tests_name("hello", tests, NULL, NULL);

@@ -1,4 +1,4 @@
-/* Carriers whose adapter moves the data, as verbs' does. */
+/* Devices whose adapter moves the data, as verbs' does. */
 #include "tests/sim/scenario.h"
 
 #define THRESHOLD (128 * WEFT_KIB)
@@ -6,8 +6,8 @@
 static void use_adapter(sim_world *world)
 {
     sim_use_only_tcp(world);
-    world->settings.engine.carriers[0].must_pin = true;
-    world->settings.engine.carriers[0].pin_threshold = THRESHOLD;
+    world->settings.engine.devices[0].must_pin = true;
+    world->settings.engine.devices[0].pin_threshold = THRESHOLD;
 }
 
 static void get(sim_world *world, size_t size, uint64_t count)

@@ -1,5 +1,5 @@
-/* A lossless carrier alone: what it is spared, its resets, and its long packets. */
-#include "common/engine/internal.h"
+/* A lossless device alone: what it is spared, its resets, and its long packets. */
+#include "common/engine/state.h"
 #include "tests/sim/filters.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/stream.h"
@@ -190,7 +190,7 @@ static void reset_leaves_the_window_as_it_was(sim_world *world)
 
     lose_last_message(hosts);
     assert_int_equal(hosts.a->engine.counters.resends, 1);
-    assert_int_equal(congestion->window, congestion->ceiling);
+    assert_int_equal(congestion->cwnd, congestion->ceiling);
 }
 
 /* The rest of a broken connection is read long after its data was sent again. By then the workload
@@ -245,7 +245,7 @@ static void long_packet_is_located_only_within_a_chunk_that_was_asked_for(sim_wo
 {
     const size_t size = 100000;
     pair hosts = connect_by_tcp(world);
-    weft_header right = {.token = (uint32_t)hosts.a->engine.config.secret,
+    weft_header right = {.token = hosts.a->engine.tokens[0],
                          .route = sim_path(hosts.b, hosts.a, 0)->route};
 
     sim_pause(hosts.b, WEFT_MS);
@@ -260,7 +260,10 @@ static void long_packet_is_located_only_within_a_chunk_that_was_asked_for(sim_wo
     assert_null(locate(hosts.a, &right, 1, 0, 1));
     for (unsigned bit = 0; bit < 64; bit++) {
         weft_header wrong = right;
-        *(bit < 32 ? &wrong.token : &wrong.route) ^= UINT32_C(1) << bit % 32;
+        wrong.token ^= UINT64_C(1) << bit;
+        assert_null(locate(hosts.a, &wrong, 0, 0, 1));
+        wrong = right;
+        wrong.route ^= UINT32_C(1) << bit % 32;
         assert_null(locate(hosts.a, &wrong, 0, 0, 1));
     }
     sim_finish(world);

@@ -31,7 +31,7 @@ static void largest_message_passes_the_least_window(sim_world *world)
 static bool has_long_header(const sim_packet *packet, const weft_frames *frames)
 {
     /* Credit is renewed once in a quarter of a window, and is not the usual case. */
-    return packet->length - (frames->has_credit ? WEFT_WIRE_CREDIT : 0) > 32 + 8;
+    return packet->length - (frames->has_credit ? WEFT_WIRE_CREDIT : 0) > 36 + 8;
 }
 
 static void ping_pong_costs_one_short_packet_a_message_and_no_allocation(sim_world *world)
@@ -129,6 +129,34 @@ static void message_that_may_not_be_held_takes_the_held_ones_along(sim_world *wo
     assert_int_equal(urgent->done + first->done + second->done, 3);
 }
 
+/* Returns how many messages are held, of 100 bursts of 8 that are each followed by `leave`. */
+static uint64_t run_bursts_and(sim_world *world, void (*leave)(sim_host *, weft_time))
+{
+    sim_host *a = sim_add_host(world);
+    sim_host *b = sim_add_host(world);
+
+    sim_connect(a, b);
+    for (int i = 0; i < 100; i++) {
+        sim_flow *flow = sim_start((sim_flow){SIM_MESSAGES, a, b, 8, .size = 8, .hold = 1});
+        while (flow->begun == 0)
+            SIM_REQUIRE(sim_clock_step(&world->clock, WEFT_NEVER));
+        leave(a, WEFT_MS);
+        sim_run_for(world, 2 * WEFT_MS);
+    }
+    sim_settle(world);
+    return sim_counters(world).held_messages;
+}
+
+static void program_that_computes_after_its_bursts_has_only_the_first_held(sim_world *world)
+{
+    assert_int_equal(run_bursts_and(world, sim_compute), 7);
+}
+
+static void program_that_loses_its_core_after_its_bursts_still_has_them_held(sim_world *world)
+{
+    assert_in_range(run_bursts_and(world, sim_pause), 680, 700);
+}
+
 static void credit_bounds_what_a_computing_receiver_holds(sim_world *world)
 {
     world->settings.engine.credit_window = 64 * WEFT_KIB;
@@ -204,6 +232,8 @@ int test_messages(void)
         SIM_SCENARIO(full_packet_of_a_long_burst_leaves_before_the_sender_polls, 1),
         SIM_SCENARIO(nothing_is_held_with_coalescing_off, 1),
         SIM_SCENARIO(blocking_sender_is_hardly_ever_held, 3),
+        SIM_SCENARIO(program_that_computes_after_its_bursts_has_only_the_first_held, 1),
+        SIM_SCENARIO(program_that_loses_its_core_after_its_bursts_still_has_them_held, 1),
         SIM_SCENARIO(message_that_may_not_be_held_takes_the_held_ones_along, 1),
         SIM_SCENARIO(credit_bounds_what_a_computing_receiver_holds, 3),
         SIM_SCENARIO(windows_shrink_as_peers_multiply, 1),

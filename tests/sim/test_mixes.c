@@ -7,22 +7,21 @@ static double maybe(sim_random *random, double most)
     return sim_chance(random, 0.5) ? most * (double)sim_spread(random, 1, 1000) / 1000 : 0;
 }
 
-static void choose_carrier(sim_random *random, sim_settings *settings, unsigned index,
-                           bool adapters)
+static void choose_device(sim_random *random, sim_settings *settings, unsigned index, bool adapters)
 {
-    weft_carrier *carrier = &settings->engine.carriers[index];
+    weft_device_attr *attr = &settings->engine.devices[index];
 
-    carrier->max_packet = (uint32_t)sim_spread(random, WEFT_PACKET_MIN, 9000);
-    carrier->capacity = (uint32_t)sim_spread(random, 4, 1024);
-    carrier->run_count = (uint32_t)sim_between(random, 1, 64);
-    carrier->run_bytes = (uint32_t)sim_between(random, carrier->max_packet, 65507);
-    carrier->quick_cost = (uint32_t)sim_between(random, 0, 3);
-    carrier->bulk_cost = (uint32_t)sim_between(random, 0, 3);
-    carrier->large_cost = (uint32_t)sim_between(random, 0, 3);
-    if (carrier->lossless) {
-        carrier->max_long = (uint32_t)sim_spread(random, 9000, 512 * WEFT_KIB);
-        carrier->must_pin = adapters && sim_chance(random, 0.7);
-        carrier->pin_threshold = sim_spread(random, 0, 256 * WEFT_KIB);
+    attr->max_packet = (uint32_t)sim_spread(random, WEFT_PACKET_MIN, 9000);
+    attr->capacity = (uint32_t)sim_spread(random, 4, 1024);
+    attr->run_count = (uint32_t)sim_between(random, 1, 64);
+    attr->run_bytes = (uint32_t)sim_between(random, attr->max_packet, 65507);
+    attr->quick_cost = (uint32_t)sim_between(random, 0, 3);
+    attr->bulk_cost = (uint32_t)sim_between(random, 0, 3);
+    attr->large_cost = (uint32_t)sim_between(random, 0, 3);
+    if (attr->lossless) {
+        attr->max_long = (uint32_t)sim_spread(random, 9000, 512 * WEFT_KIB);
+        attr->must_pin = adapters && sim_chance(random, 0.7);
+        attr->pin_threshold = sim_spread(random, 0, 256 * WEFT_KIB);
         settings->probe_times[index] =
             sim_chance(random, 0.5) ? WEFT_PROBE_ON_DEMAND : WEFT_PROBE_AT_ONCE;
     }
@@ -41,13 +40,13 @@ static void add_random_host(sim_world *world)
     sim_random *random = &world->random;
     sim_settings *settings = &world->settings;
 
-    settings->carrier_count = (unsigned)sim_between(random, 1, SIM_CARRIERS_MAX);
-    for (unsigned i = 0; i < settings->carrier_count; i++)
-        choose_carrier(random, settings, i, has_adapters(world));
+    settings->device_count = (unsigned)sim_between(random, 1, SIM_DEVICES_MAX);
+    for (unsigned i = 0; i < settings->device_count; i++)
+        choose_device(random, settings, i, has_adapters(world));
     settings->engine.credit_window = sim_spread(random, WEFT_KIB, WEFT_MIB);
     settings->engine.transfer_budget = sim_spread(random, 4 * WEFT_KIB, 4 * WEFT_MIB);
     settings->engine.coalesce = sim_chance(random, 0.8);
-    settings->engine.checksum = sim_chance(random, 0.2);
+    settings->engine.checking = sim_chance(random, 0.2) ? WEFT_CHECK_AUTO : WEFT_CHECK_NONE;
     settings->engine.large_threshold = sim_spread(random, 0, 256 * WEFT_KIB);
     settings->engine.connect_timeout = settings->engine.peer_timeout;
     settings->link.rate = sim_spread(random, SIM_GIGABIT / 10, 40 * SIM_GIGABIT);
@@ -65,7 +64,7 @@ static sim_host *any_host(sim_world *world)
 static void start_random_flow(sim_world *world)
 {
     sim_random *random = &world->random;
-    sim_flow flow = {.kind = (sim_kind)sim_between(random, SIM_MESSAGES, SIM_PUTS)};
+    sim_flow flow = {.kind = (sim_kind)sim_between(random, SIM_MESSAGES, SIM_OFFERS)};
 
     flow.from = any_host(world);
     flow.to = any_host(world);
@@ -82,6 +81,9 @@ static void start_random_flow(sim_world *world)
     if (flow.flaw == SIM_WITHDRAWN && has_adapters(world))
         flow.flaw = SIM_SOUND;
     flow.withdraw_within = sim_spread(random, 1, 20 * WEFT_MS);
+    flow.match_within = sim_chance(random, 0.5) ? sim_spread(random, 1, 100 * WEFT_MS) : 0;
+    flow.decline = maybe(random, 0.5);
+    flow.truncate = maybe(random, 1);
     sim_start(flow);
 }
 
@@ -123,7 +125,7 @@ static void spoil_link(sim_world *world)
 static void mend_links(sim_world *world)
 {
     for (unsigned i = 0; i < world->host_count; i++)
-        for (unsigned rail = 0; rail < SIM_CARRIERS_MAX; rail++)
+        for (unsigned rail = 0; rail < SIM_DEVICES_MAX; rail++)
             sim_set_link(world->hosts[i], rail,
                          (sim_link_faults){.mtu = world->hosts[i]->links[rail].faults.mtu});
 }
@@ -162,8 +164,8 @@ static void start_chaos(sim_world *world)
 
     if (sim_chance(random, 0.5))
         world->settings.engine.origin = (UINT64_C(1) << 48) - sim_spread(random, 1, 100000);
-    for (unsigned i = 0; i < SIM_CARRIERS_MAX; i++)
-        world->settings.engine.carriers[i].lossless = sim_chance(random, 0.35);
+    for (unsigned i = 0; i < SIM_DEVICES_MAX; i++)
+        world->settings.engine.devices[i].lossless = sim_chance(random, 0.35);
     for (uint64_t count = sim_between(random, 2, 5); count > 0; count--)
         add_random_host(world);
     choose_faults(world);
@@ -212,6 +214,7 @@ static void every_counter_wraps(sim_world *world)
     const weft_peer *peer = sim_introduce(a, b);
 
     sim_start_mix(a, b, 100, 32 * WEFT_KIB);
+    sim_start((sim_flow){SIM_OFFERS, a, b, 100, .size = 1, .max_size = 32 * WEFT_KIB});
     sim_start_ping_pong(a, b, 100, 8);
     sim_settle(world);
     /* Amid the mix, few packets may have taken the quick path. */
@@ -247,9 +250,9 @@ static void check_flood_is_bounded(sim_world *world)
     const size_t longest = 2000;
     weft_engine_config *config = &world->settings.engine;
 
-    for (unsigned i = 0; i < world->settings.carrier_count; i++) {
-        config->carriers[i].max_packet = WEFT_PACKET_MIN;
-        config->carriers[i].capacity = 16;
+    for (unsigned i = 0; i < world->settings.device_count; i++) {
+        config->devices[i].max_packet = WEFT_PACKET_MIN;
+        config->devices[i].capacity = 16;
     }
     config->credit_window = window;
     config->transfer_budget = 4 * WEFT_KIB;
@@ -291,6 +294,7 @@ static void running_out_of_memory_anywhere_is_reported(sim_world *world)
 
     world->network.faults.loss = 0.05;
     sim_start_mix(a, b, 30, 32 * WEFT_KIB);
+    sim_start((sim_flow){SIM_OFFERS, a, b, 30, 1, 32 * WEFT_KIB, .match_within = WEFT_MS});
     sim_allocator.fail_at = sim_allocator.calls + sim_between(&world->random, 1, 80);
     sim_run_for(world, 3 * WEFT_S);
     assert_true(sim_allocator.calls >= sim_allocator.fail_at);

@@ -5,8 +5,8 @@
 
 static sim_flow *start_jumbo(sim_world *world, uint64_t count)
 {
-    world->settings.engine.carriers[SIM_ETH].max_packet = JUMBO;
-    world->settings.engine.carriers[SIM_UDP].max_packet = JUMBO;
+    world->settings.engine.devices[SIM_ETH].max_packet = JUMBO;
+    world->settings.engine.devices[SIM_UDP].max_packet = JUMBO;
     sim_add_hosts(world, 2);
     return sim_start(
         (sim_flow){.kind = (sim_kind)sim_between(&world->random, SIM_MESSAGES, SIM_PUTS),

@@ -1,7 +1,7 @@
 /* Going idle, and waking. */
 #include <stdio.h>
 
-#include "common/engine/internal.h"
+#include "common/engine/state.h"
 #include "tests/sim/allocator.h"
 #include "tests/sim/scenario.h"
 
@@ -109,7 +109,7 @@ static void idle_peer_with_three_paths_costs_at_most_512_bytes(sim_world *world)
     for (unsigned i = 0; i < count; i++)
         assert_int_equal(sim_proven_paths(directory->peers[i]), 3);
 
-    size_t structs = block_for(sizeof(weft_peer)) + 3 * block_for(sizeof(weft_path)) +
+    size_t structs = block_for(sizeof(weft_peer)) + 3 * sizeof(weft_path) +
                      block_for(sizeof(weft_host) + sizeof name);
     size_t tables = (directory->capacity + weft_directory_chains(directory)) * sizeof(weft_peer *);
     assert_in_range(structs + tables / count, 0, 512);

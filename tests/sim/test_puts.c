@@ -1,5 +1,5 @@
 /* Writing to a peer's memory. */
-#include "common/engine/records.h"
+#include "common/engine/rma/records.h"
 #include "tests/sim/buffer.h"
 #include "tests/sim/scenario.h"
 

@@ -1,5 +1,5 @@
 /* Packets that no engine of this job would send. */
-#include "common/engine/internal.h"
+#include "common/engine/state.h"
 #include "tests/sim/scenario.h"
 
 typedef struct {
@@ -16,7 +16,7 @@ static void prepare(sim_world *world, forgery *packet)
     packet->from = sim_add_host(world);
     packet->to = sim_add_host(world);
     sim_connect(packet->from, packet->to);
-    packet->header = (weft_header){.token = (uint32_t)packet->to->engine.config.secret,
+    packet->header = (weft_header){.token = packet->to->engine.tokens[SIM_ETH],
                                    .route = sim_introduce(packet->from, packet->to)->paths->route};
     packet->end = packet->bytes + WEFT_WIRE_HEADER;
 }
@@ -31,29 +31,30 @@ static void add_stream(forgery *packet, weft_content content, uint64_t ahead, ui
 }
 
 /* The bytes are copied to memory of their exact size, so that a sanitizer sees any overrun. */
-static bool accepts_bytes(const forgery *packet, unsigned carrier, size_t length)
+static bool accepts_bytes(const forgery *packet, unsigned device_id, size_t length)
 {
     weft_engine *engine = &packet->to->engine;
-    weft_address from = sim_address(packet->from, carrier);
+    weft_address from = sim_address(packet->from, device_id);
     weft_counters before = engine->counters;
     uint8_t *copy = sim_allocate(length);
 
     memcpy(copy, packet->bytes, length);
-    weft_engine_receive(engine, carrier, &from, copy, length, packet->to->world->clock.now);
+    weft_engine_receive(engine, device_id, &from, copy, length, packet->to->world->clock.now);
     free(copy);
     sim_wake(packet->to);
 
-    bool intact = weft_wire_intact(packet->bytes, length);
+    bool damaged = !weft_wire_intact(packet->bytes, length) &&
+                   weft_wire_peek_token(packet->bytes) == engine->tokens[device_id];
     bool accepted = engine->counters.packets_received > before.packets_received;
-    assert_int_equal(engine->counters.damaged - before.damaged, !intact);
-    assert_int_equal(engine->counters.rejected - before.rejected, intact && !accepted);
+    assert_int_equal(engine->counters.damaged - before.damaged, damaged);
+    assert_int_equal(engine->counters.rejected - before.rejected, !damaged && !accepted);
     return accepted;
 }
 
-static bool accepts(forgery *packet, unsigned carrier)
+static bool accepts(forgery *packet, unsigned device_id)
 {
     weft_wire_put_header(packet->bytes, &packet->header);
-    return accepts_bytes(packet, carrier, (size_t)(packet->end - packet->bytes));
+    return accepts_bytes(packet, device_id, (size_t)(packet->end - packet->bytes));
 }
 
 static void check_unharmed(const forgery *packet)
@@ -62,7 +63,7 @@ static void check_unharmed(const forgery *packet)
     sim_settle(packet->to->world);
 }
 
-static void wrong_token_route_or_carrier_is_rejected(sim_world *world)
+static void wrong_token_route_or_device_is_rejected(sim_world *world)
 {
     forgery packet;
 
@@ -70,12 +71,15 @@ static void wrong_token_route_or_carrier_is_rejected(sim_world *world)
     assert_true(accepts(&packet, SIM_ETH));
     add_stream(&packet, WEFT_CONTENT_MESSAGES, 0, 0);
     assert_false(accepts(&packet, SIM_UDP));
-    for (unsigned bit = 0; bit < 32; bit++) {
+    packet.header.token = packet.to->engine.tokens[SIM_UDP];
+    assert_false(accepts(&packet, SIM_UDP) || accepts(&packet, SIM_ETH));
+    packet.header.token = packet.to->engine.tokens[SIM_ETH];
+    for (unsigned bit = 0; bit < 64; bit++) {
         weft_header right = packet.header;
-        packet.header.token ^= UINT32_C(1) << bit;
+        packet.header.token ^= UINT64_C(1) << bit;
         assert_false(accepts(&packet, SIM_ETH));
         packet.header = right;
-        packet.header.route ^= UINT32_C(1) << bit;
+        packet.header.route ^= UINT32_C(1) << bit % 32;
         assert_false(accepts(&packet, SIM_ETH));
         packet.header = right;
     }
@@ -96,6 +100,7 @@ static void junk_is_rejected_while_traffic_goes_on(sim_world *world)
         sim_run_for(world, WEFT_US);
     }
     sim_settle(world);
+    assert_int_equal(packet.to->engine.counters.damaged, 0);
 }
 
 /* Someone who can read the wire can do harm, but must not make the engine crash, loop or leak. */
@@ -176,7 +181,7 @@ static void malformed_record_fails_the_peer(sim_world *world)
 int test_receive(void)
 {
     const struct CMUnitTest tests[] = {
-        SIM_SCENARIO(wrong_token_route_or_carrier_is_rejected, 1),
+        SIM_SCENARIO(wrong_token_route_or_device_is_rejected, 1),
         SIM_SCENARIO(junk_is_rejected_while_traffic_goes_on, 5),
         SIM_SCENARIO(junk_behind_a_right_header_is_survived, 30),
         SIM_SCENARIO(bytes_beyond_the_windows_are_not_kept, 1),

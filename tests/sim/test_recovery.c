@@ -71,6 +71,20 @@ static void light_loss_leaves_most_of_the_link(sim_world *world)
     assert_true(world->network.tally.lost > 0);
 }
 
+static void one_percent_of_loss_leaves_half_of_the_link(sim_world *world)
+{
+    world->network.faults.loss = 0.01;
+    assert_in_range(run_bulk(world), 50, 100);
+    assert_true(world->network.tally.lost > 0);
+}
+
+static void three_percent_of_loss_leaves_a_quarter_of_the_link(sim_world *world)
+{
+    world->network.faults.loss = 0.03;
+    assert_in_range(run_bulk(world), 25, 100);
+    assert_true(world->network.tally.lost > 0);
+}
+
 static void duplicates_are_delivered_once_however_late(sim_world *world)
 {
     world->network.faults = (sim_faults){.duplicate = 0.3, .duplicate_delay = 5 * WEFT_S};
@@ -254,6 +268,8 @@ int test_recovery(void)
         SIM_SCENARIO(heavy_loss_is_repaired, 5),
         SIM_SCENARIO(bursts_of_loss_are_repaired, 5),
         SIM_SCENARIO(light_loss_leaves_most_of_the_link, 3),
+        SIM_SCENARIO(one_percent_of_loss_leaves_half_of_the_link, 3),
+        SIM_SCENARIO(three_percent_of_loss_leaves_a_quarter_of_the_link, 3),
         SIM_SCENARIO(duplicates_are_delivered_once_however_late, 5),
         SIM_SCENARIO(reordering_brings_few_resends, 5),
         SIM_SCENARIO(reordering_leaves_most_of_the_link, 5),

@@ -15,8 +15,8 @@ static void add_known_peers(sim_host *host)
         snprintf(name, sizeof name, "node%06u.cluster.example", (unsigned)i);
         weft_peer *peer = weft_engine_add_peer(&host->engine, SIM_HOSTS_MAX + i, i, name);
         SIM_REQUIRE(peer != NULL);
-        for (unsigned carrier = SIM_ETH; carrier <= SIM_TCP; carrier++)
-            weft_engine_add_path(&host->engine, peer, carrier, carrier, &(weft_address){0},
+        for (unsigned device_id = SIM_ETH; device_id <= SIM_TCP; device_id++)
+            weft_engine_add_path(&host->engine, peer, device_id, device_id, &(weft_address){0},
                                  WEFT_PROBE_AT_ONCE);
     }
 }
@@ -72,13 +72,15 @@ static void check_incast(sim_world *world, sim_kind kind, size_t size, uint64_t 
             (sim_flow){kind, world->hosts[i], receiver, count, .size = size, .outstanding = 2});
     sim_finish(world);
     assert_in_range(sim_percent_of_link(receiver, SENDERS * count * size, world->clock.now - start),
-                    85, 100);
+                    90, 100);
     for (unsigned i = 1; i <= SENDERS; i++)
         assert_int_equal(world->hosts[i]->notices[WEFT_NOTICE_MTU] +
                              world->hosts[i]->notices[WEFT_NOTICE_DOWN],
                          0);
     assert_in_range(receiver->peak_bytes, 1, 64 * WEFT_MIB);
-    assert_in_range(receiver->peak_asked, 0, receiver->engine.config.transfer_budget);
+    /* The budget, and the allowances of those that wait for it. */
+    uint64_t budget = receiver->engine.config.transfer_budget;
+    assert_in_range(receiver->peak_asked, 0, budget + budget / 2 + SENDERS * WEFT_ALLOWANCE_MIN);
     sim_settle(world);
 }
 

@@ -31,7 +31,7 @@ static void bulk_data_takes_the_bulk_path(sim_world *world)
 /* Runs a little of one kind against a flood of another, which keeps the window full. */
 static void check_not_starved(sim_world *world, sim_kind flooding, size_t size, sim_kind modest)
 {
-    world->settings.engine.carriers[SIM_UDP].capacity = 64;
+    world->settings.engine.devices[SIM_UDP].capacity = 64;
     sim_host *a = sim_add_host(world);
     sim_host *b = sim_add_host(world);
     sim_flow *flood = sim_start(

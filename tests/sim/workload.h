@@ -11,6 +11,7 @@ typedef enum {
     SIM_MESSAGES,
     SIM_GETS,
     SIM_PUTS,
+    SIM_OFFERS, /* a message offers a region, and its receiver gets that, as ob1 does */
 } sim_kind;
 
 /* What is wrong with a get or a put. */
@@ -41,7 +42,10 @@ typedef struct sim_flow {
     unsigned lead;                  /* ...and this many more */
     sim_flaw flaw;
     weft_time withdraw_within;
-    bool unannounced; /* `to` is not told about `from` */
+    weft_time match_within; /* an offer's receiver acts up to this long after it has the message */
+    double decline;         /* the chance that it never gets the region */
+    double truncate;        /* the chance that it gets only the beginning */
+    bool unannounced;       /* `to` is not told about `from` */
 
     /* The workload keeps these. */
     struct sim_flow *next;
@@ -51,6 +55,7 @@ typedef struct sim_flow {
     uint64_t completed; /* requests, whatever their status */
     uint64_t done;      /* messages delivered, or transfers that succeeded */
     uint64_t refused;
+    uint64_t declined;
     uint64_t failed; /* otherwise */
     weft_status failure;
     uint64_t tried; /* messages sent without a request */

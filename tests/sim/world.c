@@ -10,36 +10,40 @@
 #define RECEIVE_MAX 64 /* from one port in one poll */
 
 static const sim_settings defaults = {
-    .engine = {.carriers = {[SIM_ETH] = {.max_packet = 1486,
-                                         .capacity = 1024,
-                                         .run_bytes = 8 * 1486,
-                                         .run_count = 8,
-                                         .bulk_cost = 1},
-                            [SIM_UDP] = {.max_packet = 1472,
-                                         .capacity = 1024,
-                                         .run_bytes = 65507,
-                                         .run_count = 64,
-                                         .quick_cost = 1}},
+    .engine = {.devices = {[SIM_ETH] = {.max_packet = 1486,
+                                        .capacity = 1024,
+                                        .run_bytes = 8 * 1486,
+                                        .run_count = 8,
+                                        .bulk_cost = 1},
+                           [SIM_UDP] = {.max_packet = 1472,
+                                        .capacity = 1024,
+                                        .run_bytes = 65507,
+                                        .run_count = 64,
+                                        .quick_cost = 1}},
                .credit_window = WEFT_MIB,
                .transfer_budget = 4 * WEFT_MIB,
                .connect_timeout = 20 * WEFT_S,
                .peer_timeout = 300 * WEFT_S,
                .coalesce = true},
-    .carrier_count = 2,
+    .device_count = 2,
     .delays = {[SIM_ETH] = 6 * WEFT_US, [SIM_UDP] = 10 * WEFT_US},
     .link = {.rate = 10 * SIM_GIGABIT, .send_queue = 4 * WEFT_MIB, .switch_queue = 64 * WEFT_MIB},
     .lag = 2 * WEFT_US,
 };
 
-static const weft_carrier tcp = {.max_packet = 8192,
-                                 .max_long = 512 * WEFT_KIB,
-                                 .pin_threshold = 128 * WEFT_KIB,
-                                 .capacity = 4096,
-                                 .run_bytes = 64 * WEFT_KIB,
-                                 .run_count = 64,
-                                 .quick_cost = 2,
-                                 .bulk_cost = 1,
-                                 .lossless = true};
+static const uint16_t plateaus[] = {1500, 1400, 1280, 1000, 576, 0};
+
+static const weft_device_attr tcp = {.max_packet = 8192,
+                                     .max_long = 512 * WEFT_KIB,
+                                     .pin_threshold = 128 * WEFT_KIB,
+                                     .capacity = 4096,
+                                     .run_bytes = 64 * WEFT_KIB,
+                                     .run_count = 64,
+                                     .quick_cost = 2,
+                                     .bulk_cost = 1,
+                                     .plateaus = plateaus,
+                                     .lossless = true,
+                                     .can_probe = true};
 
 static void poll_host(void *subject);
 
@@ -72,7 +76,7 @@ void sim_wake(sim_host *host)
 static void note_peaks(sim_host *host)
 {
     host->peak_bytes = weft_max(host->peak_bytes, host->engine.pool.used_bytes);
-    host->peak_asked = weft_max(host->peak_asked, host->engine.asked);
+    host->peak_asked = weft_max(host->peak_asked, host->engine.budget.asked);
 }
 
 /* Returns when there is more. */
@@ -83,7 +87,7 @@ static weft_time receive(sim_host *host, sim_port *port)
     if (port->limits.lossless)
         return sim_stream_read(port, &host->engine);
     for (unsigned i = 0; i < RECEIVE_MAX && (packet = sim_port_take(port)); i++) {
-        weft_engine_receive(&host->engine, port->carrier, &packet->from->address, packet->bytes,
+        weft_engine_receive(&host->engine, port->device_id, &packet->from->address, packet->bytes,
                             packet->length, host->world->clock.now);
         free(packet);
     }
@@ -122,8 +126,12 @@ static void poll_host(void *subject)
         sim_wake(host);
         return;
     }
-    for (unsigned carrier = 0; carrier < host->settings.carrier_count; carrier++)
-        next = weft_min(next, receive(host, &host->ports[carrier]));
+    for (unsigned device_id = 0; device_id < host->settings.device_count; device_id++)
+        next = weft_min(next, receive(host, &host->ports[device_id]));
+    if (now >= host->computing_until)
+        weft_engine_note_poll(&host->engine, now);
+    else
+        weft_engine_fetch_ahead(&host->engine);
     weft_engine_advance(&host->engine, now);
     note_peaks(host);
     next = weft_min(next, now < host->computing_until ? host->computing_until : run_program(host));
@@ -137,48 +145,64 @@ static void poll_host(void *subject)
     plan_poll(host, weft_min(next, weft_engine_deadline(&host->engine)));
 }
 
-weft_address sim_address(const sim_host *host, unsigned carrier)
+weft_address sim_address(const sim_host *host, unsigned device_id)
 {
     weft_address address = {0};
 
-    weft_put(weft_put(address.bytes, host->index, 4), carrier, 1);
+    weft_put(weft_put(address.bytes, host->index, 4), device_id, 1);
     return address;
 }
 
-static size_t emit(void *context, unsigned carrier, const weft_address *to,
+static size_t emit(void *context, unsigned device_id, const weft_address *to,
                    const weft_packet *packets, size_t count)
 {
     sim_host *host = context;
     uint64_t index = weft_peek(to->bytes, 4);
 
-    SIM_REQUIRE(carrier < host->settings.carrier_count && index < host->world->host_count);
+    SIM_REQUIRE(device_id < host->settings.device_count && index < host->world->host_count);
 
-    sim_port *from = &host->ports[carrier];
+    sim_port *from = &host->ports[device_id];
     return (from->limits.lossless ? sim_stream_send : sim_port_send)(
         from, &host->world->hosts[index]->ports[to->bytes[4]], packets, count);
 }
 
-static bool reach(void *context, unsigned carrier, const weft_address *to)
+static bool reach(void *context, unsigned device_id, const weft_address *to)
 {
     sim_host *host = context;
     sim_network *network = &host->world->network;
     bool refused = sim_chance(network->random, network->faults.unreachable);
 
-    SIM_REQUIRE(carrier < host->settings.carrier_count && to->bytes[4] < SIM_CARRIERS_MAX);
+    SIM_REQUIRE(device_id < host->settings.device_count && to->bytes[4] < SIM_DEVICES_MAX);
     network->tally.unreached += refused;
     return !refused;
 }
 
-static void disconnect(void *context, unsigned carrier, const weft_address *address)
+static sim_port *port_at(const sim_world *world, const weft_address *address)
 {
-    sim_host *host = context;
-    sim_world *world = host->world;
-    SIM_REQUIRE(host->ports[carrier].limits.lossless);
-    sim_stream_disconnect(&host->ports[carrier],
-                          &world->hosts[weft_peek(address->bytes, 4)]->ports[address->bytes[4]]);
+    return &world->hosts[weft_peek(address->bytes, 4)]->ports[address->bytes[4]];
 }
 
-static bool pin(void *context, unsigned carrier, const weft_address *to, weft_slice whole,
+static void disconnect(void *context, unsigned device_id, const weft_address *address)
+{
+    sim_host *host = context;
+
+    SIM_REQUIRE(host->ports[device_id].limits.lossless);
+    sim_stream_disconnect(&host->ports[device_id], port_at(host->world, address));
+}
+
+static void reconnect(void *context, unsigned device_id, const weft_address *address, bool reset)
+{
+    sim_host *host = context;
+    sim_stream_reconnect(&host->ports[device_id], port_at(host->world, address), reset);
+}
+
+static bool probe(void *context, unsigned device_id, const weft_address *address, unsigned mtu)
+{
+    sim_host *host = context;
+    return sim_stream_probe(&host->ports[device_id], port_at(host->world, address), mtu);
+}
+
+static bool pin(void *context, unsigned device_id, const weft_address *to, weft_slice whole,
                 weft_slice piece)
 {
     sim_host *host = context;
@@ -186,20 +210,26 @@ static bool pin(void *context, unsigned carrier, const weft_address *to, weft_sl
     bool refused = sim_chance(network->random, network->faults.unpinnable);
     uintptr_t offset = (uintptr_t)piece.data - (uintptr_t)whole.data;
 
-    SIM_REQUIRE(host->ports[carrier].limits.must_pin && to->bytes[4] < SIM_CARRIERS_MAX);
+    SIM_REQUIRE(host->ports[device_id].limits.must_pin && to->bytes[4] < SIM_DEVICES_MAX);
     SIM_REQUIRE(offset < whole.length && piece.length <= whole.length - offset);
     network->tally.longest_pin = weft_max(network->tally.longest_pin, whole.length);
     network->tally.unpinned += refused;
     return !refused;
 }
 
-static void on_notice(void *context, const weft_peer *peer, const weft_path *path,
-                      weft_notice notice)
+static weft_time cpu_time(void *context)
+{
+    const sim_host *host = context;
+
+    return host->world->clock.now - weft_min(host->paused_for, host->world->clock.now);
+}
+
+static void on_notice(void *context, weft_peer *peer, const weft_notice *notice)
 {
     sim_host *host = context;
 
-    SIM_REQUIRE(peer && !path == (notice >= WEFT_NOTICE_UNANSWERED));
-    host->notices[notice]++;
+    SIM_REQUIRE(peer && notice->device_id < host->settings.device_count);
+    host->notices[notice->kind]++;
 }
 
 static void on_failure(void *context, const weft_peer *peer, weft_status status)
@@ -212,35 +242,60 @@ static void on_failure(void *context, const weft_peer *peer, weft_status status)
     host->failed_at = host->world->clock.now;
 }
 
+static void on_trace(void *context, const char *line, size_t length)
+{
+    SIM_REQUIRE(weft_trace_file_write(&((sim_host *)context)->trace, line, length));
+}
+
+/* The seed stands for the job. */
+static bool open_trace(sim_host *host, const char *name)
+{
+    const char *folder = host->settings.trace ? host->settings.trace : getenv("WEFT_SIM_TRACE");
+    weft_text why = {0};
+
+    if (!folder || !*folder)
+        return false;
+    if (!weft_trace_file_open(&host->trace, folder, host->world->seed << 32 | host->index, name, 0,
+                              &why))
+        SIM_FAIL("%s", why.string);
+    for (unsigned id = 0; id < host->settings.device_count; id++) {
+        char link[16];
+        snprintf(link, sizeof link, "link%u", host->settings.rails[id]);
+        weft_trace_file_add_device(&host->trace, id,
+                                   host->ports[id].limits.lossless ? "stream" : "datagrams", link);
+    }
+    return true;
+}
+
 void sim_add_tcp(sim_world *world)
 {
     sim_settings *settings = &world->settings;
-    weft_carrier *carriers = settings->engine.carriers;
+    weft_device_attr *devices = settings->engine.devices;
 
-    carriers[SIM_TCP] = tcp;
-    carriers[SIM_ETH].bulk_cost = carriers[SIM_ETH].large_cost = 2;
-    carriers[SIM_UDP].large_cost = 1;
+    devices[SIM_TCP] = tcp;
+    devices[SIM_ETH].bulk_cost = devices[SIM_ETH].large_cost = 2;
+    devices[SIM_UDP].large_cost = 1;
     settings->engine.large_threshold = SIM_LARGE;
     settings->delays[SIM_TCP] = 12 * WEFT_US;
     settings->probe_times[SIM_TCP] = WEFT_PROBE_ON_DEMAND;
-    settings->carrier_count = 3;
+    settings->device_count = 3;
 }
 
 void sim_use_only_tcp(sim_world *world)
 {
-    world->settings.engine.carriers[0] = tcp;
-    world->settings.carrier_count = 1;
+    world->settings.engine.devices[0] = tcp;
+    world->settings.device_count = 1;
 }
 
 void sim_add_rail(sim_world *world)
 {
     sim_settings *settings = &world->settings;
-    unsigned count = settings->carrier_count;
+    unsigned count = settings->device_count;
 
-    SIM_REQUIRE(2 * count <= SIM_CARRIERS_MAX);
+    SIM_REQUIRE(2 * count <= SIM_DEVICES_MAX);
     for (unsigned i = 0; i < count; i++) {
-        weft_carrier *twin = &settings->engine.carriers[count + i];
-        *twin = settings->engine.carriers[i];
+        weft_device_attr *twin = &settings->engine.devices[count + i];
+        *twin = settings->engine.devices[i];
         twin->quick_cost += count;
         twin->bulk_cost += count;
         twin->large_cost += count;
@@ -248,7 +303,7 @@ void sim_add_rail(sim_world *world)
         settings->probe_times[count + i] = settings->probe_times[i];
         settings->rails[count + i] = 1;
     }
-    settings->carrier_count *= 2;
+    settings->device_count *= 2;
 }
 
 sim_host *sim_add_host(sim_world *world)
@@ -264,20 +319,22 @@ sim_host *sim_add_host(sim_world *world)
     host->settings = world->settings;
     host->poll_at = WEFT_NEVER;
     world->hosts[host->index] = host;
-    for (unsigned i = 0; i < SIM_CARRIERS_MAX; i++) {
-        config.carriers[i].rail = (uint8_t)settings->rails[i];
+    for (unsigned i = 0; i < SIM_DEVICES_MAX; i++) {
+        config.devices[i].rail = (uint8_t)settings->rails[i];
         host->links[i] = settings->link;
         host->ports[i] = (sim_port){.network = &world->network,
                                     .link = &host->links[settings->rails[i]],
                                     .host = host->index,
-                                    .carrier = i,
+                                    .device_id = i,
                                     .address = sim_address(host, i),
-                                    .limits = config.carriers[i],
+                                    .limits = config.devices[i],
                                     .delay = settings->delays[i],
+                                    .engine = &host->engine,
                                     .on_arrival = on_arrival,
                                     .owner = host};
         weft_list_init(&host->ports[i].pool);
         weft_list_init(&host->ports[i].streams);
+        weft_list_init(&host->ports[i].probes);
     }
     config.name = host->index;
     config.secret = sim_next(&world->random);
@@ -286,9 +343,14 @@ sim_host *sim_add_host(sim_world *world)
     config.emit = emit;
     config.reach = reach;
     config.disconnect = disconnect;
+    config.reconnect = reconnect;
+    config.probe = probe;
     config.pin = pin;
+    config.cpu_time = cpu_time;
     config.notice = on_notice;
     config.fail = on_failure;
+    config.check_invariants = true;
+    config.trace = open_trace(host, config.host) ? on_trace : NULL;
     weft_engine_init(&host->engine, &config);
     return host;
 }
@@ -301,15 +363,16 @@ void sim_add_hosts(sim_world *world, unsigned count)
 
 weft_peer *sim_introduce(sim_host *host, const sim_host *other)
 {
-    const weft_engine_config *card = &other->engine.config;
-    weft_peer *peer = weft_engine_add_peer(&host->engine, card->name, card->secret, card->host);
-    uint64_t shared = weft_min(host->settings.carrier_count, other->settings.carrier_count);
+    const weft_engine_config *contact = &other->engine.config;
+    weft_peer *peer =
+        weft_engine_add_peer(&host->engine, contact->name, contact->secret, contact->host);
+    uint64_t shared = weft_min(host->settings.device_count, other->settings.device_count);
 
     SIM_REQUIRE(peer != NULL);
-    for (unsigned carrier = 0; carrier < shared; carrier++) {
-        weft_address address = sim_address(other, carrier);
-        weft_engine_add_path(&host->engine, peer, carrier, carrier, &address,
-                             host->settings.probe_times[carrier]);
+    for (unsigned device_id = 0; device_id < shared; device_id++) {
+        weft_address address = sim_address(other, device_id);
+        weft_engine_add_path(&host->engine, peer, device_id, device_id, &address,
+                             host->settings.probe_times[device_id]);
     }
     return peer;
 }
@@ -330,6 +393,7 @@ static weft_time after(const sim_world *world, weft_time span)
 void sim_pause(sim_host *host, weft_time span)
 {
     host->paused_until = after(host->world, span);
+    host->paused_for += span == WEFT_NEVER ? 0 : span;
     sim_wake(host);
 }
 
@@ -368,11 +432,11 @@ sim_world *sim_world_create(uint64_t seed)
 
 static void destroy_host(sim_host *host)
 {
-    weft_engine_destroy(&host->engine);
+    weft_trace_file_close(&host->trace);
     assert_int_equal(host->engine.pool.used_bytes, 0);
     if (host->program.destroy)
         host->program.destroy(host->program.context);
-    for (unsigned i = 0; i < SIM_CARRIERS_MAX; i++) {
+    for (unsigned i = 0; i < SIM_DEVICES_MAX; i++) {
         sim_stream_destroy_all(&host->ports[i]);
         while (host->ports[i].pooled > 0)
             free(sim_port_take(&host->ports[i]));
@@ -381,6 +445,9 @@ static void destroy_host(sim_host *host)
 
 void sim_world_destroy(sim_world *world)
 {
+    /* One host's engine may hold a request of another's program. */
+    for (unsigned i = 0; i < world->host_count; i++)
+        weft_engine_destroy(&world->hosts[i]->engine);
     for (unsigned i = 0; i < world->host_count; i++)
         destroy_host(world->hosts[i]);
     for (unsigned i = 0; i < world->host_count; i++)

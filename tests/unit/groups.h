@@ -14,15 +14,13 @@ int test_units(void);
 int test_envelopes(void);
 int test_pool(void);
 int test_regions(void);
-int test_rcache(void);
 int test_locked(void);
 int test_verbs_ports(void);
 int test_verbs_plan(void);
 int test_verbs_wire(void);
 int test_frame(void);
 int test_tcp_frames(void);
-int test_card(void);
-int test_habit(void);
+int test_contact(void);
 int test_options(void);
 int test_rails(void);
 
@@ -34,6 +32,10 @@ int test_tcp_faults(void);
 int test_tcp_stream(void);
 int test_tcp_table(void);
 int test_verbs_neighbour(void);
+
+/* These need userfaultfd. */
+int test_rcache(void);
+int test_monitor(void);
 
 /* These need an RDMA device. */
 int test_verbs_transfers(void);

@@ -36,11 +36,9 @@ tests_unit_test_offline_SOURCES = \
     tests/unit/memory/test_envelopes.c \
     tests/unit/memory/test_locked.c \
     tests/unit/memory/test_pool.c \
-    tests/unit/memory/test_rcache.c \
     tests/unit/memory/test_regions.c \
     tests/unit/node/test_advice.c \
-    tests/unit/node/test_card.c \
-    tests/unit/node/test_habit.c \
+    tests/unit/node/test_contact.c \
     tests/unit/node/test_options.c \
     tests/unit/node/test_rails.c \
     tests/unit/offline.c
@@ -81,6 +79,17 @@ tests_unit_test_node_SOURCES = \
     tests/unit/node/test_progress.c \
     tests/unit/node/test_report.c \
     tests/unit/node/test_tcp_paths.c
+
+# It needs userfaultfd.
+check_PROGRAMS += tests/unit/test_rcache
+TESTS += tests/unit/test_rcache
+tests_unit_test_rcache_CPPFLAGS = $(unit_cppflags)
+tests_unit_test_rcache_LDFLAGS = $(unit_ldflags)
+tests_unit_test_rcache_LDADD = $(unit_libraries) $(CMOCKA_LIBS) $(HWLOC_LIBS)
+tests_unit_test_rcache_SOURCES = \
+    tests/unit/memory/main.c \
+    tests/unit/memory/test_monitor.c \
+    tests/unit/memory/test_rcache.c
 
 # It fails each call that start-up makes, in turn.
 check_PROGRAMS += tests/unit/test_start_up

@@ -4,10 +4,10 @@
 int main(int argc, char **argv)
 {
     static int (*const groups[])(void) = {
-        test_bytes,       test_crc32c,     test_list,       test_text,   test_units,
-        test_envelopes,   test_pool,       test_regions,    test_rcache, test_locked,
-        test_verbs_ports, test_verbs_plan, test_verbs_wire, test_frame,  test_tcp_frames,
-        test_advice,      test_card,       test_options,    test_rails,  test_habit};
+        test_bytes,      test_crc32c,     test_list,    test_text,       test_units,
+        test_envelopes,  test_pool,       test_regions, test_locked,     test_verbs_ports,
+        test_verbs_plan, test_verbs_wire, test_frame,   test_tcp_frames, test_advice,
+        test_contact,    test_options,    test_rails};
     int failed = 0;
 
     unit_start(argc, argv);

@@ -5,17 +5,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/backends/udp/udp.h"
+#include "common/backends/backend.h"
 #include "common/memory/locked.h"
 
 /* Below this, large messages are registered again and again, or copied. */
 #define AMPLE_MEMLOCK (256 * WEFT_MIB)
-
-static bool is_set(const char *list)
-{
-    char word[2];
-    return weft_option_next_word(&list, word, sizeof word);
-}
 
 static bool is_auto(const char *list)
 {
@@ -23,32 +17,12 @@ static bool is_auto(const char *list)
     return !weft_option_next_word(&list, word, sizeof word) || strcasecmp(word, "auto") == 0;
 }
 
-static const weft_rail *rail_of(const weft_rails *rails, unsigned index)
+static bool reaches_out(const info_host *host)
 {
-    for (size_t i = 0; i < rails->count; i++)
-        if (rails->items[i].index == index)
-            return &rails->items[i];
-    for (size_t i = 0; i < rails->spare_count; i++)
-        if (rails->spares[i].rail.index == index)
-            return &rails->spares[i].rail;
-    return NULL;
-}
-
-static const char *why_no_rail(const weft_interface *interface, const weft_rails *rails,
-                               const weft_options *options)
-{
-    if (interface->member)
-        return "it belongs to a bridge or a bond, which is used in its place.";
-    if (!interface->up && !interface->waiting)
-        return "it is down. Bring it up (ip link set NAME up) before the job starts.";
-    if (!interface->up)
-        return "it has no carrier. Check its cable and the switch's port.";
-    if (rails->spare_count == WEFT_SPARES_MAX)
-        return "this host has too many interfaces, or a setting leaves it out. Name it in "
-               "btl_weft_if_include.";
-    if (is_set(options->if_include))
-        return "btl_weft_if_include leaves it out. Add it there to use it.";
-    return "btl_weft_if_exclude leaves it out. Remove it there to use it.";
+    for (size_t i = 0; i < host->devices.count; i++)
+        if (!host->devices.items[i]->rail.loopback)
+            return true;
+    return false;
 }
 
 static const char *why_left_out(const info_host *host, const weft_backend *backend,
@@ -58,6 +32,8 @@ static const char *why_left_out(const info_host *host, const weft_backend *backe
 
     if (host->error.length > 0)
         return "a job would not get as far as using it: see the error.";
+    if (!reaches_out(host) && (options->inherited.ports_v4.min || options->inherited.ports_v6.min))
+        return "a job goes without Weft if btl/tcp's range of ports is too small: see the warning.";
     if (rail->spare)
         return "this host has too many interfaces to give each every backend. Name this one in "
                "btl_weft_if_include.";
@@ -92,17 +68,9 @@ static void examine(const info_host *host, const weft_rail *rail, weft_device_co
     weft_text_add(&out->reason, "%s", why_left_out(host, out->backend, rail));
 }
 
-static void add_interface(info_host *host, const weft_interface *entry, const weft_rails *rails,
-                          const weft_device_config *config)
+static void add_backends(info_host *host, const weft_interface *entry, const weft_rail *rail,
+                         const weft_device_config *config, info_interface *out)
 {
-    info_interface *out = &host->interfaces[host->interface_count++];
-    const weft_rail *rail = rail_of(rails, entry->rail.index);
-
-    out->rail = entry->rail;
-    if (!rail) {
-        out->reason = why_no_rail(entry, rails, &host->settings->options);
-        return;
-    }
     if (!entry->up)
         weft_text_add(&host->warnings,
                       "%s has no carrier, and is used only once it has. Check its cable and the "
@@ -121,7 +89,14 @@ static void add_interfaces(info_host *host, const weft_interface *entries, size_
 {
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || entries[i].rail.index != entries[i - 1].rail.index) {
-            add_interface(host, &entries[i], rails, config);
+            info_interface *out = &host->interfaces[host->interface_count++];
+            const weft_rail *used = weft_rails_find(rails, entries[i].rail.index);
+            out->rail = entries[i].rail;
+            if (used)
+                add_backends(host, &entries[i], used, config, out);
+            else
+                out->reason = weft_rails_why_not(rails, &entries[i], entries, count,
+                                                 &host->settings->options);
             continue;
         }
         weft_rail *rail = &host->interfaces[host->interface_count - 1].rail;
@@ -139,7 +114,7 @@ static void check_socket_buffers(info_host *host)
     for (size_t i = 0; i < host->devices.count; i++) {
         const weft_device *device = host->devices.items[i];
         if (device->backend == &weft_backend_udp && !device->rail.loopback &&
-            weft_tally_envelopes(device) < (worst ? weft_tally_envelopes(worst) : wanted))
+            weft_device_envelopes(device) < (worst ? weft_device_envelopes(worst) : wanted))
             worst = device;
     }
     if (!worst)
@@ -147,12 +122,12 @@ static void check_socket_buffers(info_host *host)
     /* The kernel reports twice what it allowed. */
     getsockopt(worst->fd, SOL_SOCKET, SO_RCVBUF, &granted, &(socklen_t){sizeof granted});
     uint64_t enough =
-        weft_power_of_two((uint64_t)granted / 2 * wanted / weft_tally_envelopes(worst));
+        weft_power_of_two((uint64_t)granted / 2 * wanted / weft_device_envelopes(worst));
     weft_text_add(&host->warnings,
                   "socket buffers are small: udp on %s gets %" PRIu32 " of %zu envelopes, which "
                   "limits its bandwidth. As root: sysctl -w net.core.rmem_max=%" PRIu64
                   " net.core.wmem_max=%" PRIu64 "\n",
-                  worst->rail.name, weft_tally_envelopes(worst), wanted, enough, enough);
+                  worst->rail.name, weft_device_envelopes(worst), wanted, enough, enough);
 }
 
 static void check_locked_memory(info_host *host)
@@ -168,10 +143,7 @@ static void check_locked_memory(info_host *host)
 
 static void check_reach(info_host *host)
 {
-    for (size_t i = 0; i < host->devices.count; i++)
-        if (!host->devices.items[i]->rail.loopback)
-            return;
-    if (host->error.length == 0)
+    if (!reaches_out(host) && host->error.length == 0)
         weft_text_add(&host->error, "no interface can reach another host. Remove a cause that is "
                                     "given for one of them.");
 }
@@ -201,7 +173,8 @@ static void open_devices(info_host *host, const weft_interface *entries, size_t 
          weft_devices_open(&host->devices, &rails, options, host->ranks, &host->cache, hooks, &why),
          &why);
 
-    weft_device_config config = weft_devices_config(&rails, options, &host->cache, hooks);
+    weft_device_config config =
+        weft_devices_config(&rails, options, host->ranks, &host->cache, hooks);
     add_interfaces(host, entries, count, &rails, &config);
     check_socket_buffers(host);
     check_locked_memory(host);

@@ -2,8 +2,7 @@
 #ifndef WEFT_INFO_HOST_H
 #define WEFT_INFO_HOST_H
 
-#include "common/node/devices.h"
-#include "common/node/tally.h"
+#include "common/discovery/devices.h"
 #include "tools/info/settings.h"
 
 typedef enum {

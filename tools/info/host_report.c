@@ -45,11 +45,11 @@ static void print_backend(FILE *out, const info_host *host, const info_interface
     const weft_device *device = backend->device;
     int column = fprintf(out, "  %-6s %-10s ", backend->backend->name, states[backend->state]);
 
-    if (device && weft_tally_envelopes(device) == 0)
+    if (device && weft_device_envelopes(device) == 0)
         fprintf(out, "%s\n", address_of(device).string);
     else if (device)
         fprintf(out, "%s, %" PRIu32 " envelopes of %" PRIu32 " bytes\n", address_of(device).string,
-                weft_tally_envelopes(device), device->carrier.max_packet);
+                weft_device_envelopes(device), device->attr.max_packet);
     else if (first_alike(host, backend) != interface)
         fprintf(out, "as on %s\n", first_alike(host, backend)->rail.name);
     else
@@ -127,8 +127,8 @@ static void print_backend_json(FILE *out, const info_backend *backend)
     info_json_member(out, "state", states[backend->state]);
     info_json_member(out, "reason", backend->reason.string);
     info_json_member(out, "address", address_of(device).string);
-    info_json_figure(out, "envelope_size", device ? device->carrier.max_packet : 0, 0);
-    info_json_figure(out, "envelope_count", device ? weft_tally_envelopes(device) : 0, 0);
+    info_json_figure(out, "envelope_size", device ? device->attr.max_packet : 0, 0);
+    info_json_figure(out, "envelope_count", device ? weft_device_envelopes(device) : 0, 0);
     fputc('}', out);
 }
 

@@ -12,7 +12,7 @@
  * the length of the whole. */
 #define PIECE         480
 #define LENGTH_DIGITS 8
-#define NAME_SIZE     192
+#define NAME_SIZE     192 /* holds whatever name_piece writes */
 
 /* Starting is slow on a large or busy cluster. */
 #define START_SECONDS 45
@@ -20,14 +20,14 @@
 _Static_assert(LENGTH_DIGITS + 2 * PIECE < MPI_MAX_PORT_NAME, "a piece fits a port's name");
 
 static unsigned own_rank;
-static unsigned patience_seconds;
-static char last_words[512];
-static size_t last_words_length;
+static unsigned timeout_seconds;
+static char alarm_message[512];
+static size_t alarm_message_length;
 
 static void on_alarm(int signal)
 {
     (void)signal;
-    ssize_t written = write(STDERR_FILENO, last_words, last_words_length);
+    ssize_t written = write(STDERR_FILENO, alarm_message, alarm_message_length);
     (void)written;
     _exit(EXIT_FAILURE);
 }
@@ -38,11 +38,11 @@ static void set_alarm(unsigned seconds, const char *cause)
 
     alarm(0);
     gethostname(host, sizeof host - 1);
-    snprintf(last_words, sizeof last_words,
+    snprintf(alarm_message, sizeof alarm_message,
              "weft-info: %s: %s for %u s. Check that every host is up, and the network that mpirun "
              "itself uses. To wait longer, raise --timeout.\n",
              host, cause, seconds);
-    last_words_length = strlen(last_words);
+    alarm_message_length = strlen(alarm_message);
     signal(SIGALRM, on_alarm);
     alarm(seconds);
 }
@@ -71,17 +71,18 @@ static void keep_off_the_network(void)
         setenv(settings[i][0], settings[i][1], true);
 }
 
-info_job info_launcher_join(weft_time patience)
+info_job info_launcher_join(weft_time timeout)
 {
     int rank = 0;
     int size = 1;
 
-    patience_seconds = (unsigned)(patience / WEFT_S);
+    timeout_seconds = (unsigned)(timeout / WEFT_S);
     keep_off_the_network();
-    set_alarm(START_SECONDS + patience_seconds, "not all ranks have started, after waiting");
+    set_alarm(START_SECONDS + timeout_seconds, "not all ranks have started, after waiting");
     MPI_Init(NULL, NULL);
-    set_alarm(patience_seconds, "the launcher has not answered");
-    /* A name that is not there yet is an error, on one or the other according to the series. */
+    set_alarm(timeout_seconds, "the launcher has not answered");
+    /* Looking up a name that is not there yet is an error, on a communicator that differs between
+     * the series. */
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -93,19 +94,19 @@ info_job info_launcher_join(weft_time patience)
                       .leads = opal_process_info.my_local_rank == 0};
 }
 
-void info_launcher_leave(bool watches)
+void info_launcher_leave(bool bounded)
 {
-    set_alarm(watches ? patience_seconds : 0, "not all ranks have finished, after waiting");
+    set_alarm(bounded ? timeout_seconds : 0, "not all ranks have finished, after waiting");
     MPI_Finalize();
     alarm(0);
 }
 
-void info_launcher_rest(void)
+void info_launcher_stop_alarm(void)
 {
     alarm(0);
 }
 
-/* One store may serve several jobs. */
+/* The name holds the job's, since one store may serve several jobs. */
 static void name_piece(char *name, info_key key, size_t offset)
 {
     const char *job = getenv("PMIX_NAMESPACE");
@@ -127,7 +128,7 @@ void info_launcher_publish(info_key key, weft_slice record)
         for (size_t i = offset; i < weft_min(left, record.length); i++)
             out += sprintf(out, "%02x", bytes[i]);
         name_piece(name, key, offset);
-        alarm(patience_seconds);
+        alarm(timeout_seconds);
         if (MPI_Publish_name(name, MPI_INFO_NULL, value) != MPI_SUCCESS)
             info_die("the launcher will not publish names. Start weft-info with mpirun.");
         left = offset;
@@ -149,7 +150,7 @@ void *info_launcher_look_up(info_key key, size_t *length)
     for (size_t offset = 0; offset == 0 || offset < *length; offset += PIECE) {
         char value[MPI_MAX_PORT_NAME] = "";
         name_piece(name, key, offset);
-        alarm(patience_seconds);
+        alarm(timeout_seconds);
         if (MPI_Lookup_name(name, MPI_INFO_NULL, value) != MPI_SUCCESS) {
             free(record);
             return NULL;
@@ -164,26 +165,26 @@ void *info_launcher_look_up(info_key key, size_t *length)
     return record;
 }
 
-void info_launcher_pulse(void)
+void info_launcher_heartbeat(void)
 {
     static weft_time due_at;
     static unsigned count;
     weft_time now = weft_clock_now();
 
-    alarm(patience_seconds);
+    alarm(timeout_seconds);
     if (now < due_at)
         return;
-    due_at = now + INFO_PULSE_EVERY;
-    info_launcher_publish((info_key){"pulse", own_rank, count++}, (weft_slice){"", 0});
+    due_at = now + INFO_HEARTBEAT_EVERY;
+    info_launcher_publish((info_key){"heartbeat", own_rank, count++}, (weft_slice){"", 0});
 }
 
-bool info_launcher_has_pulsed(unsigned rank, unsigned *seen)
+bool info_launcher_has_heartbeat(unsigned rank, unsigned *seen)
 {
     unsigned before = *seen;
     size_t length;
 
-    for (void *found; (found = info_launcher_look_up((info_key){"pulse", rank, *seen}, &length));
-         ++*seen)
+    for (void *found;
+         (found = info_launcher_look_up((info_key){"heartbeat", rank, *seen}, &length)); ++*seen)
         free(found);
     return *seen > before;
 }

@@ -8,32 +8,32 @@
 #include "common/base/bytes.h"
 #include "common/base/units.h"
 
-#define INFO_PULSE_EVERY (3 * WEFT_S)
+#define INFO_HEARTBEAT_EVERY (3 * WEFT_S) /* several fit in the shortest timeout for a rank */
 
 typedef struct {
     unsigned rank;
     unsigned size;
     unsigned host_ranks;
-    bool leads; /* it is its host's first */
+    bool leads; /* it is the first rank on its host */
 } info_job;
 
 /* Whether a launcher started this process. */
 bool info_launcher_present(void);
 
-/* Initializes MPI. `patience` is for each later call. */
-info_job info_launcher_join(weft_time patience);
+/* Initializes MPI. `timeout` bounds each later call. */
+info_job info_launcher_join(weft_time timeout);
 
-/* Finalizes MPI, which waits for all ranks. One that `watches` over them waits only for a while. */
-void info_launcher_leave(bool watches);
+/* Finalizes MPI, which waits for all ranks. If `bounded`, only until the timeout. */
+void info_launcher_leave(bool bounded);
 
-/* Every INFO_PULSE_EVERY, publishes that this rank is still at work. */
-void info_launcher_pulse(void);
+/* Every INFO_HEARTBEAT_EVERY, publishes that this rank is still at work. */
+void info_launcher_heartbeat(void);
 
-/* Whether a rank has done so more than `seen` times. Brings that up to date. */
-bool info_launcher_has_pulsed(unsigned rank, unsigned *seen);
+/* Whether a rank has done so more than `seen` times. Updates `seen`. */
+bool info_launcher_has_heartbeat(unsigned rank, unsigned *seen);
 
-/* Stops the alarm, which each of the other calls winds up again. */
-void info_launcher_rest(void);
+/* Stops the alarm, until the next of the other calls. */
+void info_launcher_stop_alarm(void);
 
 /* A record is named by a word and two numbers, and is published once. */
 typedef struct {

@@ -2,7 +2,8 @@ bin_PROGRAMS += weft-info
 dist_man1_MANS += tools/info/weft-info.1
 
 weft_info_SOURCES = \
-    component/btl_weft_names.c \
+    component/btl/btl_weft_inherit.c \
+    component/btl/btl_weft_names.c \
     tools/info/host.c \
     tools/info/host.h \
     tools/info/host_report.c \

@@ -7,7 +7,7 @@
 #include "tools/info/output.h"
 #include "tools/info/survey.h"
 
-#define TIMEOUT_DEFAULT 3
+#define TIMEOUT_DEFAULT 3 /* seconds: outlasts ARP's retries, and a lost SYN's */
 #define TIMEOUT_MOST    3600
 
 static const char usage[] =
@@ -132,7 +132,7 @@ static int check_hosts(const arguments *chosen, const info_job *job)
     /* Whoever reads the map may be slow, and the others must not take that for a hang. */
     if (whole)
         info_survey_dismiss();
-    info_launcher_rest();
+    info_launcher_stop_alarm();
     if (chosen->json)
         info_map_print_json(stdout, &map);
     else
@@ -144,9 +144,9 @@ static int check_hosts(const arguments *chosen, const info_job *job)
     return status;
 }
 
-static int take_part(const arguments *chosen)
+static int run_as_rank(const arguments *chosen)
 {
-    info_job job = info_launcher_join(info_survey_patience(chosen->timeout));
+    info_job job = info_launcher_join(info_survey_rank_timeout(chosen->timeout));
     int status = EXIT_SUCCESS;
 
     if (job.host_ranks == job.size && job.rank == 0)
@@ -165,7 +165,7 @@ int main(int argc, char **argv)
 
     if (info_launcher_present()) {
         info_settings_keep_btls();
-        return take_part(&chosen);
+        return run_as_rank(&chosen);
     }
     if (!info_settings_begin())
         info_die("Open MPI cannot read its settings. Check that ompi_info runs.");

@@ -5,7 +5,7 @@
 #include <net/if.h>
 #include <stdio.h>
 
-#include "common/engine/peer.h"
+#include "common/engine/engine.h"
 
 typedef enum {
     INFO_OK,
@@ -14,8 +14,8 @@ typedef enum {
     INFO_SILENT,
 } info_verdict;
 
-/* From the first host of a pair. A figure is 0 if it could not be measured. It travels between the
- * ranks as it is: Open MPI needs like hosts too. */
+/* From the first host of a pair. A figure is 0 if it could not be measured. It is sent between
+ * ranks as raw bytes, since Open MPI too needs hosts of one architecture. */
 typedef struct {
     char rails[2][IF_NAMESIZE]; /* the first host's, and the second's */
     char backend[8];

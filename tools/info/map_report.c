@@ -1,4 +1,4 @@
-/* map_report.c: the map for a person. Its length grows with what differs, not with the pairs. */
+/* map_report.c: the map for a person. Pairs of hosts with the same result share a line. */
 #include <stdlib.h>
 
 #include "common/base/text.h"

@@ -8,6 +8,7 @@
 #include "common/base/clock.h"
 #include "tools/info/launcher.h"
 
+/* Enough pings for a steady median, and streams short enough for a path to take about 0.2 s. */
 #define PINGS_MOST   1000
 #define PINGS_FOR    (20 * WEFT_MS)
 #define PINGS_LEAST  15
@@ -44,7 +45,7 @@ static double measure_latency(info_link *link, weft_time timeout)
     for (weft_time end = now + PINGS_FOR; count < PINGS_MOST && (now < end || count < PINGS_LEAST);
          now = weft_clock_now()) {
         if (count < PINGS_LEAST)
-            info_launcher_pulse();
+            info_launcher_heartbeat();
         now = weft_clock_now();
         info_link_ping(link);
         if (!(trips[count++] = await(link, &link->answered, true, now, timeout)))
@@ -58,7 +59,7 @@ static double measure_latency(info_link *link, weft_time timeout)
 /* In MB/s, or 0 if it stalled. */
 static double transfer(info_link *link, size_t length, bool put, weft_time timeout)
 {
-    info_launcher_pulse();
+    info_launcher_heartbeat();
 
     weft_time start = weft_clock_now();
     info_link_transfer(link, length, put);
@@ -90,13 +91,20 @@ static double measure_bandwidth(info_link *link, bool put, weft_time timeout)
     }
 }
 
+static weft_path_info path_of(const info_link *link)
+{
+    weft_path_info only = {0};
+
+    weft_peer_next_path(link->peer, &only);
+    return only;
+}
+
 /* Loss by chance also makes the engine shorten its packets, until its search shows otherwise. */
 static void settle_mtu(info_link *link, weft_time timeout)
 {
-    const weft_mtu *mtu = &link->peer->paths->mtu;
     weft_time end = weft_clock_now() + timeout;
 
-    while (mtu->current < mtu->allowed && !link->narrow && weft_clock_now() < end &&
+    while (path_of(link).mtu < path_of(link).mtu_allowed && !link->mtu && weft_clock_now() < end &&
            transfer(link, FIRST_LENGTH, true, timeout) > 0)
         continue;
 }
@@ -105,16 +113,15 @@ static void settle_mtu(info_link *link, weft_time timeout)
 static uint32_t narrow_mtu(const info_link *link)
 {
     const weft_device *device = link->port->device;
-    const weft_mtu *mtu = &link->peer->paths->mtu;
+    weft_path_info path = path_of(link);
 
-    if (device->carrier.lossless)
+    if (device->attr.lossless)
         return link->mtu;
-    if (!link->narrow || mtu->current == mtu->allowed)
+    if (!link->mtu || path.mtu == path.mtu_allowed)
         return 0;
     if (device->backend->over_ip)
-        return mtu->current + weft_inet_header_size(&device->rail) + WEFT_UDP_HEADER +
-               WEFT_UDP_PREFIX;
-    return mtu->current + WEFT_ETH_LINK_HEADER;
+        return path.mtu + weft_inet_header_size(&device->rail) + WEFT_UDP_HEADER + WEFT_UDP_PREFIX;
+    return path.mtu + WEFT_ETH_LINK_HEADER;
 }
 
 void info_measure(info_link *link, uint32_t their_mtu, weft_time timeout, info_path *path)

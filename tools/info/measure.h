@@ -5,9 +5,9 @@
 #include "tools/info/map.h"
 #include "tools/info/prober.h"
 
-/* Fills in the verdict and the figures of a proven link, whose other end must be polling and has an
- * interface with `their_mtu`. It takes about a fifth of a second; a round trip or a transfer that
- * takes `timeout` ends it. */
+/* Fills in the verdict and the figures of a validated link, whose other end must be polling and has
+ * an interface with `their_mtu`. It takes about a fifth of a second; a round trip or a transfer
+ * that takes `timeout` ends it. */
 void info_measure(info_link *link, uint32_t their_mtu, weft_time timeout, info_path *path);
 
 #endif

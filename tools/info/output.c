@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define WIDTH       100
-#define COLUMN_MOST 40
+#define WIDTH       100 /* of a line of output */
+#define COLUMN_MOST 40  /* the deepest indent, which leaves room for the text */
 
 void info_die(const char *format, ...)
 {

@@ -8,10 +8,10 @@
 size_t info_introduction_write(uint8_t *out, const info_prober *prober, unsigned rank)
 {
     uint8_t *at = weft_put(weft_put(out, rank, 4), prober->host->ranks, 4);
-    weft_card card;
+    weft_contact contact;
 
-    info_prober_card(prober, &card);
-    size_t length = weft_card_encode(&card, at + 2);
+    info_prober_contact(prober, &contact);
+    size_t length = weft_contact_encode(&contact, at + 2);
     at = weft_put(at, length, 2) + length;
     for (size_t i = 0; i < prober->count; i++) {
         const weft_rail *rail = &prober->ports[i].device->rail;
@@ -26,10 +26,10 @@ bool info_introduction_read(weft_reader *in, info_introduction *introduction)
     introduction->host_ranks = (unsigned)weft_take(in, 4);
 
     size_t length = weft_take(in, 2);
-    const uint8_t *card = weft_take_bytes(in, length);
-    if (!card || !weft_card_decode(card, length, &introduction->card))
+    const uint8_t *contact = weft_take_bytes(in, length);
+    if (!contact || !weft_contact_decode(contact, length, &introduction->contact))
         return false;
-    for (size_t i = 0; i < introduction->card.count; i++) {
+    for (size_t i = 0; i < introduction->contact.count; i++) {
         weft_take_string(in, introduction->rails[i].name, IF_NAMESIZE);
         introduction->rails[i].mtu = (uint32_t)weft_take(in, 4);
     }
@@ -41,12 +41,12 @@ static void probe(info_partner *partner, info_prober *prober, size_t number)
     const weft_pair *pair = &partner->pairs.items[number];
 
     info_link_open(&partner->links[number], prober, pair->ours, partner->introduction.rank,
-                   &partner->introduction.card, pair->theirs);
+                   &partner->introduction.contact, pair->theirs);
 }
 
 void info_partner_open(info_partner *partner, info_prober *prober)
 {
-    weft_pairs_find(&partner->pairs, &prober->host->devices, &partner->introduction.card, false);
+    weft_pairs_find(&partner->pairs, &prober->host->devices, &partner->introduction.contact, false);
     partner->links = info_allocate(partner->pairs.count, sizeof *partner->links);
     for (size_t i = 0; i < partner->pairs.count; i++)
         if (!partner->pairs.items[i].reserve)
@@ -66,20 +66,20 @@ static bool alike(const info_partner *partner, const info_prober *prober, size_t
     const weft_pair *a = &partner->pairs.items[one];
     const weft_pair *b = &partner->pairs.items[other];
     const weft_device *ours[] = {prober->ports[a->ours].device, prober->ports[b->ours].device};
-    const weft_card_entry *theirs = partner->introduction.card.entries;
+    const weft_contact_entry *theirs = partner->introduction.contact.entries;
 
-    return ours[0]->backend == ours[1]->backend && ours[0]->carrier.rail == ours[1]->carrier.rail &&
+    return ours[0]->backend == ours[1]->backend && ours[0]->attr.rail == ours[1]->attr.rail &&
            (!both_ends || theirs[a->theirs].rail == theirs[b->theirs].rail);
 }
 
-/* The likeliest such pair that is proven, or the count of pairs. */
+/* The likeliest such pair that is validated, or the count of pairs. */
 static size_t first_proven(const info_partner *partner, const info_prober *prober, size_t number,
                            bool both_ends)
 {
     size_t i = 0;
 
-    while (i < partner->pairs.count &&
-           !(info_link_proven(&partner->links[i]) && alike(partner, prober, i, number, both_ends)))
+    while (i < partner->pairs.count && !(info_link_validated(&partner->links[i]) &&
+                                         alike(partner, prober, i, number, both_ends)))
         i++;
     return i;
 }
@@ -113,16 +113,16 @@ void info_partner_widen(info_partner *partner, info_prober *prober)
 void info_partner_give_up(info_partner *partner)
 {
     for (size_t i = 0; i < partner->pairs.count; i++)
-        if (!info_link_proven(&partner->links[i]))
+        if (!info_link_validated(&partner->links[i]))
             info_link_close(&partner->links[i]);
 }
 
 bool info_partner_shows(const info_partner *partner, const info_prober *prober, size_t pair)
 {
-    size_t proven = first_proven(partner, prober, pair, is_expected(partner, prober, pair));
+    size_t validated = first_proven(partner, prober, pair, is_expected(partner, prober, pair));
 
-    if (proven < partner->pairs.count)
-        return proven == pair;
+    if (validated < partner->pairs.count)
+        return validated == pair;
     for (size_t i = 0; i < pair; i++)
         if (alike(partner, prober, i, pair, true))
             return false;
@@ -143,11 +143,11 @@ info_path info_partner_check(info_partner *partner, info_prober *prober, size_t 
     memcpy(path.rails[0], device->rail.name, IF_NAMESIZE);
     memcpy(path.rails[1], theirs->rails[entry].name, IF_NAMESIZE);
     snprintf(path.backend, sizeof path.backend, "%s", device->backend->name);
-    device->backend->describe(&theirs->card.entries[entry].address, &address);
+    device->backend->describe(&theirs->contact.entries[entry].address, &address);
     snprintf(path.address, sizeof path.address, "%.*s", (int)sizeof path.address - 1,
              address.string);
     path.verdict = INFO_SILENT;
-    if (info_link_proven(link))
+    if (info_link_validated(link))
         info_measure(link, theirs->rails[entry].mtu, timeout, &path);
     if (!info_path_works(&path))
         path.error = device->last_error;

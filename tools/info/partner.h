@@ -2,7 +2,7 @@
 #ifndef WEFT_INFO_PARTNER_H
 #define WEFT_INFO_PARTNER_H
 
-#include "common/node/pairs.h"
+#include "common/discovery/pairs.h"
 #include "tools/info/map.h"
 #include "tools/info/prober.h"
 
@@ -10,14 +10,14 @@
 typedef struct {
     unsigned rank;
     unsigned host_ranks;
-    weft_card card;
+    weft_contact contact;
     struct {
         char name[IF_NAMESIZE];
         uint32_t mtu;
-    } rails[WEFT_CARRIERS_MAX]; /* of each entry */
+    } rails[WEFT_DEVICES_MAX]; /* of each entry */
 } info_introduction;
 
-#define INFO_INTRODUCTION_MAX (10 + WEFT_CARD_MAX + WEFT_CARRIERS_MAX * (IF_NAMESIZE + 4))
+#define INFO_INTRODUCTION_MAX (10 + WEFT_CONTACT_MAX + WEFT_DEVICES_MAX * (IF_NAMESIZE + 4))
 
 /* Writes this host's, and returns its length. */
 size_t info_introduction_write(uint8_t *out, const info_prober *prober, unsigned rank);
@@ -35,7 +35,7 @@ typedef struct {
 void info_partner_open(info_partner *partner, info_prober *prober);
 void info_partner_close(info_partner *partner);
 
-/* Whether a path has been proven wherever one is expected. */
+/* Whether a path has been validated wherever one is expected. */
 bool info_partner_complete(const info_partner *partner, const info_prober *prober);
 
 /* Probes the unlikely pairs too, from each of our rails and backends that has found nothing. */
@@ -48,7 +48,7 @@ void info_partner_give_up(info_partner *partner);
  * or that were found to. */
 bool info_partner_shows(const info_partner *partner, const info_prober *prober, size_t pair);
 
-/* Measures that pair if it is proven, and describes it in any case. */
+/* Measures that pair if it is validated, and describes it in any case. */
 info_path info_partner_check(info_partner *partner, info_prober *prober, size_t pair,
                              weft_time timeout);
 

@@ -8,12 +8,13 @@
 #include "common/base/clock.h"
 #include "tools/info/output.h"
 
-/* As a rank does, but not for so long that hosts which share a core starve each other. */
+/* After a packet it spins as a rank does, but briefly, or hosts that share a core would starve each
+ * other. The other two keep the backends' timers served, as a rank's polling does. */
 #define SPIN_FOR    (100 * WEFT_US)
 #define SWEEP_EVERY (500 * WEFT_US)
 #define SLEEP_MOST  (4 * WEFT_MS)
 
-/* A get or a put of this much is no probe. */
+/* A packet this long is part of a measurement, since probes are shorter. */
 #define BULK_PACKET 512
 
 enum {
@@ -28,52 +29,66 @@ static uint64_t name_of(unsigned rank, unsigned device)
 
 /* --- From an engine to its device --- */
 
-static size_t emit(void *context, unsigned carrier, const weft_address *to,
+static size_t emit(void *context, unsigned device_id, const weft_address *to,
                    const weft_packet *packets, size_t count)
 {
     info_port *port = context;
 
-    (void)carrier;
+    (void)device_id;
     return port->device->backend->send(port->device, to, packets, count);
 }
 
-static bool reach(void *context, unsigned carrier, const weft_address *to)
+static bool reach(void *context, unsigned device_id, const weft_address *to)
 {
     weft_device *device = ((info_port *)context)->device;
 
-    (void)carrier;
+    (void)device_id;
     return !device->backend->reach || device->backend->reach(device, to);
 }
 
-static void disconnect(void *context, unsigned carrier, const weft_address *address)
+static void disconnect(void *context, unsigned device_id, const weft_address *address)
 {
     weft_device *device = ((info_port *)context)->device;
 
-    (void)carrier;
+    (void)device_id;
     if (device->backend->disconnect)
         device->backend->disconnect(device, address);
 }
 
-static bool pin(void *context, unsigned carrier, const weft_address *to, weft_slice whole,
+static void reconnect(void *context, unsigned device_id, const weft_address *address, bool reset)
+{
+    weft_device *device = ((info_port *)context)->device;
+
+    (void)device_id;
+    device->backend->reconnect(device, address, reset);
+}
+
+static bool probe(void *context, unsigned device_id, const weft_address *address, unsigned mtu)
+{
+    weft_device *device = ((info_port *)context)->device;
+
+    (void)device_id;
+    return device->backend->probe(device, address, mtu);
+}
+
+static bool pin(void *context, unsigned device_id, const weft_address *to, weft_slice whole,
                 weft_slice piece)
 {
     weft_device *device = ((info_port *)context)->device;
 
-    (void)carrier;
+    (void)device_id;
     return device->backend->pin(device, to, whole, piece);
 }
 
-static void on_notice(void *context, const weft_peer *peer, const weft_path *path,
-                      weft_notice notice)
+static void on_notice(void *context, weft_peer *peer, const weft_notice *notice)
 {
     info_link *link = ((info_port *)context)->prober->link;
 
-    (void)path;
-    if (link && link->peer == peer && notice == WEFT_NOTICE_MTU)
-        link->narrow = true;
+    if (link && link->peer == peer && notice->kind == WEFT_NOTICE_MTU)
+        link->mtu = notice->mtu;
 }
 
-/* A peer that has failed shows as a transfer that does. */
+/* A peer's failure needs no action here: its transfer fails too. */
 static void on_failure(void *context, const weft_peer *peer, weft_status status)
 {
     (void)context;
@@ -84,13 +99,13 @@ static void on_failure(void *context, const weft_peer *peer, weft_status status)
 
 /* --- From a device to its engine --- */
 
-static weft_engine *engine_of(void *context, const weft_device *device)
+static info_port *port_of(void *context, const weft_device *device)
 {
     info_port *port = ((info_prober *)context)->ports;
 
     while (port->device != device)
         port++;
-    return &port->engine;
+    return port;
 }
 
 static void note_traffic(info_prober *prober, info_port *port)
@@ -102,43 +117,42 @@ static void note_traffic(info_prober *prober, info_port *port)
 static uint8_t *locate(void *context, weft_device *device, weft_slice head, size_t body_length)
 {
     info_prober *prober = context;
-    weft_engine *engine = engine_of(prober, device);
+    info_port *port = port_of(prober, device);
 
-    note_traffic(prober, WEFT_CONTAINER(engine, info_port, engine));
+    note_traffic(prober, port);
     prober->measured_at = prober->now;
-    return weft_engine_locate(engine, 0, head, body_length);
+    return weft_engine_locate(port->engine, 0, head, body_length);
 }
 
 static void placed(void *context, weft_device *device, weft_slice head, size_t body_length)
 {
-    weft_engine_receive_placed(engine_of(context, device), 0, head, body_length,
+    weft_engine_receive_placed(port_of(context, device)->engine, 0, head, body_length,
                                ((info_prober *)context)->now);
 }
 
 static bool borrow(void *context, weft_device *device, weft_slice head, size_t body_length,
                    weft_loan *loan)
 {
-    return weft_engine_borrow(engine_of(context, device), 0, head, body_length, loan);
+    return weft_engine_borrow(port_of(context, device)->engine, 0, head, body_length, loan);
 }
 
 static void repay(void *context, weft_device *device, weft_loan *loan, weft_slice head,
                   size_t body_length, bool arrived)
 {
-    weft_engine_repay(engine_of(context, device), 0, loan, head, body_length, arrived,
+    weft_engine_repay(port_of(context, device)->engine, 0, loan, head, body_length, arrived,
                       ((info_prober *)context)->now);
 }
 
-static void broken(void *context, weft_device *device, const weft_address *address)
+static void on_event(void *context, weft_device *device, const weft_address *address,
+                     const weft_event *event)
 {
-    weft_engine_suspect(engine_of(context, device), 0, address);
+    weft_engine_on_event(port_of(context, device)->engine, 0, address, event,
+                         ((info_prober *)context)->now);
 }
 
-static void narrowed(void *context, weft_device *device, const weft_address *address, unsigned mtu)
+static unsigned connection_mtu(void *context, weft_device *device, const weft_address *address)
 {
-    info_link *link = ((info_prober *)context)->link;
-
-    if (link && link->peer == weft_engine_peer_at(engine_of(context, device), 0, address))
-        link->mtu = mtu;
+    return weft_engine_connection_mtu(port_of(context, device)->engine, 0, address);
 }
 
 weft_device_hooks info_prober_hooks(info_prober *prober)
@@ -148,8 +162,8 @@ weft_device_hooks info_prober_hooks(info_prober *prober)
                                .placed = placed,
                                .borrow = borrow,
                                .repay = repay,
-                               .broken = broken,
-                               .narrowed = narrowed};
+                               .event = on_event,
+                               .mtu = connection_mtu};
 }
 
 static void take_packet(void *context, const weft_address *from, const uint8_t *packet,
@@ -159,7 +173,7 @@ static void take_packet(void *context, const weft_address *from, const uint8_t *
 
     if (length >= BULK_PACKET)
         port->prober->measured_at = port->prober->now;
-    weft_engine_receive(&port->engine, 0, from, packet, length, port->prober->now);
+    weft_engine_receive(port->engine, 0, from, packet, length, port->prober->now);
 }
 
 /* --- Opening and closing --- */
@@ -171,15 +185,17 @@ static void open_port(info_prober *prober, unsigned rank, unsigned number)
     weft_device *device = prober->host->devices.items[number];
     weft_engine_config config = {.name = name_of(rank, number),
                                  .secret = prober->secret + number,
-                                 .carriers = {device->carrier},
+                                 .devices = {device->attr},
                                  .credit_window = options->credit_window,
                                  .transfer_budget = options->transfer_budget,
                                  .large_threshold = options->tcp_threshold,
-                                 .checksum = options->checksum,
+                                 .checking = weft_options_checking(options),
                                  .context = port,
                                  .emit = emit,
                                  .reach = reach,
                                  .disconnect = disconnect,
+                                 .reconnect = reconnect,
+                                 .probe = probe,
                                  .pin = pin,
                                  .notice = on_notice,
                                  .fail = on_failure};
@@ -187,9 +203,12 @@ static void open_port(info_prober *prober, unsigned rank, unsigned number)
     memcpy(config.host, prober->host->name, sizeof config.host);
     port->prober = prober;
     port->device = device;
-    weft_engine_init(&port->engine, &config);
-    port->key = weft_regions_add(&port->engine.regions, prober->buffer, INFO_BUFFER_SIZE,
-                                 WEFT_ACCESS_READ | WEFT_ACCESS_WRITE);
+    port->engine = weft_engine_allocate();
+    if (!port->engine)
+        on_failure(port, NULL, WEFT_ERR_NO_MEMORY);
+    weft_engine_init(port->engine, &config);
+    port->key = weft_regions_add(weft_engine_regions(port->engine), prober->buffer,
+                                 INFO_BUFFER_SIZE, WEFT_ACCESS_READ | WEFT_ACCESS_WRITE);
     if (!port->key)
         on_failure(port, NULL, WEFT_ERR_NO_MEMORY);
 }
@@ -209,41 +228,43 @@ void info_prober_open(info_prober *prober, info_host *host, unsigned rank)
 
 void info_prober_close(info_prober *prober)
 {
-    for (size_t i = 0; i < prober->count; i++)
-        weft_engine_destroy(&prober->ports[i].engine);
+    for (size_t i = 0; i < prober->count; i++) {
+        weft_engine_destroy(prober->ports[i].engine);
+        free(prober->ports[i].engine);
+    }
     weft_devices_close(&prober->host->devices);
     free(prober->ports);
     free(prober->buffer);
 }
 
-void info_prober_card(const info_prober *prober, weft_card *card)
+void info_prober_contact(const info_prober *prober, weft_contact *contact)
 {
-    *card = (weft_card){.secret = prober->secret};
-    memcpy(card->host, prober->host->name, sizeof card->host);
-    weft_devices_describe(&prober->host->devices, card);
+    *contact = (weft_contact){.secret = prober->secret};
+    memcpy(contact->host, prober->host->name, sizeof contact->host);
+    weft_devices_describe(&prober->host->devices, contact);
 }
 
 /* --- Links --- */
 
 void info_link_open(info_link *link, info_prober *prober, unsigned ours, unsigned rank,
-                    const weft_card *card, unsigned theirs)
+                    const weft_contact *contact, unsigned theirs)
 {
-    weft_engine *engine = &prober->ports[ours].engine;
+    weft_engine *engine = prober->ports[ours].engine;
 
     link->port = &prober->ports[ours];
-    link->peer =
-        weft_engine_add_peer(engine, name_of(rank, theirs), card->secret + theirs, card->host);
+    link->peer = weft_engine_add_peer(engine, name_of(rank, theirs), contact->secret + theirs,
+                                      contact->host);
     if (!link->peer)
         on_failure(link->port, NULL, WEFT_ERR_NO_MEMORY);
-    weft_engine_add_path(engine, link->peer, 0, 0, &card->entries[theirs].address,
+    weft_engine_add_path(engine, link->peer, 0, 0, &contact->entries[theirs].address,
                          WEFT_PROBE_AT_ONCE);
     weft_engine_greet(engine, link->peer, prober->now = weft_clock_now());
 }
 
 void info_link_close(info_link *link)
 {
-    if (link->peer && link->peer->state == WEFT_PEER_OPEN)
-        weft_peer_close(&link->port->engine, link->peer, WEFT_ERR_CLOSED);
+    if (link->peer)
+        weft_engine_lose(link->port->engine, link->peer);
 }
 
 static weft_outgoing eight_bytes(uint8_t tag)
@@ -261,11 +282,11 @@ static void send_message(info_port *port, weft_peer *peer, uint8_t tag)
     weft_outgoing message = eight_bytes(tag);
     weft_time now = port->prober->now;
 
-    if (weft_engine_try_send(&port->engine, peer, &message, false, now))
+    if (weft_engine_try_send(port->engine, peer, &message, false, now))
         return;
     weft_request *request = info_allocate(1, sizeof *request);
     *request = (weft_request){.done = on_sent, .message = message};
-    if (weft_engine_send(&port->engine, peer, request, false, now) == WEFT_SEND_DONE)
+    if (weft_engine_send(port->engine, peer, request, false, now) == WEFT_SEND_DONE)
         free(request);
 }
 
@@ -298,7 +319,7 @@ void info_link_transfer(info_link *link, size_t length, bool put)
     link->request =
         (weft_request){.done = on_transferred,
                        .span = {.local = port->prober->buffer, .length = length, .key = port->key}};
-    (put ? weft_engine_put : weft_engine_get)(&port->engine, link->peer, &link->request,
+    (put ? weft_engine_put : weft_engine_get)(port->engine, link->peer, &link->request,
                                               port->prober->now);
 }
 
@@ -307,7 +328,7 @@ void info_link_transfer(info_link *link, size_t length, bool put)
 static void serve(info_port *port)
 {
     info_prober *prober = port->prober;
-    weft_engine *engine = &port->engine;
+    weft_engine *engine = port->engine;
 
     if (port->device->backend->receive(port->device, take_packet, port) > 0)
         note_traffic(prober, port);
@@ -325,16 +346,16 @@ static void serve(info_port *port)
         request->done(request);
 }
 
-static void doze(const info_prober *prober)
+static void sleep_on_devices(const info_prober *prober)
 {
-    struct pollfd fds[2 * WEFT_CARRIERS_MAX];
+    struct pollfd fds[2 * WEFT_DEVICES_MAX];
     weft_time until = prober->now + SLEEP_MOST;
 
     for (size_t i = 0; i < prober->count; i++) {
         weft_device *device = prober->ports[i].device;
         fds[2 * i] = (struct pollfd){.fd = device->fd, .events = POLLIN};
         fds[2 * i + 1] = (struct pollfd){.fd = device->other_fd, .events = POLLIN};
-        until = weft_min(until, weft_engine_deadline(&prober->ports[i].engine));
+        until = weft_min(until, weft_engine_deadline(prober->ports[i].engine));
         if (device->backend->arm && !device->backend->arm(device))
             until = 0;
     }
@@ -351,7 +372,7 @@ void info_prober_poll(info_prober *prober)
 {
     prober->now = weft_clock_now();
     if (prober->now >= prober->hot_at + SPIN_FOR) {
-        doze(prober);
+        sleep_on_devices(prober);
         prober->now = weft_clock_now();
     } else if (prober->now < prober->swept_at + SWEEP_EVERY) {
         serve(prober->hot);

@@ -6,16 +6,16 @@
 #ifndef WEFT_INFO_PROBER_H
 #define WEFT_INFO_PROBER_H
 
+#include "common/discovery/contact.h"
 #include "common/engine/engine.h"
-#include "common/node/card.h"
 #include "tools/info/host.h"
 
-#define INFO_BUFFER_SIZE (4 * WEFT_MIB)
+#define INFO_BUFFER_SIZE (4 * WEFT_MIB) /* the longest transfer: the default transfer_budget */
 
 typedef struct {
     struct info_prober *prober;
     weft_device *device;
-    weft_engine engine;
+    weft_engine *engine;
     weft_key key; /* of the buffer, and the same in every engine */
 } info_port;
 
@@ -24,10 +24,9 @@ typedef struct {
     info_port *port;
     weft_peer *peer;
     weft_request request; /* the one transfer under way */
-    bool busy;            /* with that */
-    bool answered;        /* the latest ping */
-    bool narrow;          /* the engine has found that it drops long packets */
-    unsigned mtu;         /* the backend has, and keeps to this; or 0 */
+    bool busy;            /* that transfer has not completed */
+    bool answered;        /* the latest ping has been answered */
+    unsigned mtu;         /* the lower MTU that the engine has found; or 0 */
 } info_link;
 
 typedef struct info_prober {
@@ -42,7 +41,7 @@ typedef struct info_prober {
     info_port *hot; /* had the latest packet */
     weft_time hot_at;
     weft_time swept_at;
-    weft_time measured_at; /* by another host, as far as can be told */
+    weft_time measured_at; /* the latest sign that another host is measuring this one */
 } info_prober;
 
 /* For opening the host, which comes first. */
@@ -51,18 +50,18 @@ weft_device_hooks info_prober_hooks(info_prober *prober);
 void info_prober_open(info_prober *prober, info_host *host, unsigned rank);
 void info_prober_close(info_prober *prober);
 
-void info_prober_card(const info_prober *prober, weft_card *card);
+void info_prober_contact(const info_prober *prober, weft_contact *contact);
 
-/* Begins to probe from one of our devices to an entry of another rank's card. */
+/* Begins to probe from one of our devices to an entry of another rank's contact. */
 void info_link_open(info_link *link, info_prober *prober, unsigned ours, unsigned rank,
-                    const weft_card *card, unsigned theirs);
+                    const weft_contact *contact, unsigned theirs);
 
 /* Sends nothing more on it. */
 void info_link_close(info_link *link);
 
-static inline bool info_link_proven(const info_link *link)
+static inline bool info_link_validated(const info_link *link)
 {
-    return link->peer && link->peer->contacted;
+    return link->peer && weft_peer_describe(link->peer).contacted;
 }
 
 /* These begin a round trip of 8 bytes, and a transfer from or to the other end's buffer. */

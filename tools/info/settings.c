@@ -1,13 +1,13 @@
-/* Which files count, their syntax and what overrides what are Open MPI's affair, so it is asked. */
+/* Open MPI is asked for each value, so that its files, syntax and precedence apply. */
 #include "tools/info/settings.h"
 
 #include <unistd.h>
 
-#include "component/btl_weft.h"
+#include "component/btl/btl_weft.h"
 
-#define OPTIONS_MAX 128
+#define OPTIONS_MAX 128 /* well above the rows of the option table */
 
-static char *btls; /* the user's choice among them, or NULL */
+static char *btls; /* the user's value of the variable btl, or NULL */
 static weft_text misspelt;
 
 static void note_misspelt(const char *message)
@@ -100,21 +100,38 @@ static void find_component(info_settings *settings)
 
 static void check_btls(weft_text *warnings)
 {
-    const char *list = btls ? btls + strspn(btls, " ") : "";
-    bool excluding = *list == '^';
-    bool named = false;
-    char word[8];
-
-    if (!*list)
-        return;
-    for (list += strspn(list, "^"); weft_option_next_word(&list, word, sizeof word);)
-        named |= strcmp(word, "weft") == 0;
-    if (named != excluding)
+    if (weft_option_selects(btls, "weft"))
         return;
     weft_text_add(warnings, "Open MPI's variable btl is ");
     weft_option_quote(btls, warnings);
     weft_text_add(warnings, ", so jobs will not use Weft. Give mpirun --mca btl self,%s,weft.\n",
                   WEFT_OPEN_MPI_5 ? "sm" : "vader");
+}
+
+static void note_list(const char *name, const char *list, weft_text *changed)
+{
+    if (list)
+        weft_text_add(changed, "btl_tcp_%s=%.*s\n", name, (int)strcspn(list, "\r\n"), list);
+}
+
+static void note_ports(const char *family, weft_ports ports, weft_text *changed)
+{
+    if (ports.min)
+        weft_text_add(changed, "btl_tcp_port_min_%s=%u\nbtl_tcp_port_range_%s=%u\n", family,
+                      ports.min, family, ports.range);
+}
+
+static void inherit(info_settings *settings)
+{
+    weft_inherited *inherited = &settings->options.inherited;
+
+    *inherited = mca_btl_weft_inherit();
+    inherited->tcp_loaded = weft_option_selects(btls, "tcp");
+    inherited->explain = true;
+    note_list("if_include", inherited->if_include, &settings->changed);
+    note_list("if_exclude", inherited->if_exclude, &settings->changed);
+    note_ports("v4", inherited->ports_v4, &settings->changed);
+    note_ports("v6", inherited->ports_v6, &settings->changed);
 }
 
 void info_settings_read(info_settings *settings)
@@ -131,6 +148,7 @@ void info_settings_read(info_settings *settings)
         if (weft_option_set(&settings->options, option, value, &why) != WEFT_OK)
             weft_text_add(&settings->wrong, "%s%s", settings->wrong.length ? "\n" : "", why.string);
     }
+    inherit(settings);
     mca_btl_weft_warn_of_unknown_names(note_misspelt);
     settings->warnings = misspelt;
     find_component(settings);

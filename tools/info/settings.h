@@ -4,17 +4,17 @@
 
 #include <limits.h>
 
-#include "common/node/options.h"
+#include "common/settings/options.h"
 
 typedef struct {
     weft_options options; /* with the default in place of a wrong value */
     weft_text wrong;      /* a line for each of those */
     weft_text warnings;   /* a line for each unknown name, and for what keeps Weft out of jobs */
-    weft_text changed;    /* a line "name=value" for each variable that the user has set */
+    weft_text changed;    /* a line "name=value" for each variable that is set and applies */
     char component[PATH_MAX]; /* the mca_btl_weft.so that a job would load, or empty */
 } info_settings;
 
-/* Outside MPI, these go round the reading. They use neither the launcher nor a network. */
+/* Outside MPI, call these before and after reading. They use neither the launcher nor a network. */
 bool info_settings_begin(void);
 void info_settings_end(void);
 

@@ -2,8 +2,8 @@
  * measure in rounds, in which each has at most one partner, so that no figure suffers from another
  * measurement on the same host.
  *
- * A host may have to wait long for one that is busy with a third. So each also publishes a pulse,
- * and is waited for only while that goes on. */
+ * A host may have to wait long for one that is busy with a third. So each also publishes a
+ * heartbeat, and is waited for only while that goes on. */
 #include "tools/info/survey.h"
 
 #include <stdlib.h>
@@ -17,16 +17,17 @@
 #define LOOK_SOONEST (2 * WEFT_MS)
 #define LOOK_LATEST  (250 * WEFT_MS)
 
-/* A look-up blocks, and so would spoil another host's measurement of this one. */
+/* A look-up blocks, and so would spoil another host's measurement of this one. So it is put off
+ * until no such traffic has come for the first time, but by no more than the second. */
 #define MEASURED_FOR (10 * WEFT_MS)
 #define DEFER_MOST   WEFT_S
 
 #define WIDEN_AFTER (250 * WEFT_MS) /* as in a job */
 
 typedef struct {
-    unsigned pulses; /* seen so far */
+    unsigned heartbeats; /* seen so far */
     bool lost;
-} vitality;
+} liveness;
 
 typedef struct {
     const info_job *job;
@@ -35,7 +36,7 @@ typedef struct {
     size_t count; /* of hosts */
     size_t self;
     info_partner *partners; /* by host, this one included */
-    vitality *ranks;
+    liveness *ranks;
 } survey;
 
 static const weft_slice nothing = {"", 0};
@@ -49,7 +50,7 @@ static void serve_for(survey *all, weft_time span)
         info_prober_poll(prober);
     while (prober->now < end ||
            (prober->now < prober->measured_at + MEASURED_FOR && prober->now < end + DEFER_MOST));
-    info_launcher_pulse();
+    info_launcher_heartbeat();
 }
 
 /* Returns a record that `rank` is to publish, for free(), or NULL if that rank is lost. */
@@ -57,26 +58,26 @@ static void *await(survey *all, unsigned rank, info_key key, size_t *length)
 {
     weft_time start = weft_clock_now();
     weft_time alive_at = start;
-    weft_time asked_at = start - INFO_PULSE_EVERY + WEFT_S;
+    weft_time asked_at = start - INFO_HEARTBEAT_EVERY + WEFT_S;
 
     for (;;) {
         void *record = info_launcher_look_up(key, length);
         weft_time now = weft_clock_now();
         if (record || all->ranks[rank].lost) {
-            info_launcher_pulse();
+            info_launcher_heartbeat();
             return record;
         }
-        if (now >= asked_at + INFO_PULSE_EVERY) {
+        if (now >= asked_at + INFO_HEARTBEAT_EVERY) {
             asked_at = now;
-            if (info_launcher_has_pulsed(rank, &all->ranks[rank].pulses))
+            if (info_launcher_has_heartbeat(rank, &all->ranks[rank].heartbeats))
                 alive_at = now;
-            all->ranks[rank].lost = now >= alive_at + info_survey_patience(all->timeout);
+            all->ranks[rank].lost = now >= alive_at + info_survey_rank_timeout(all->timeout);
         }
         serve_for(all, weft_clamp((now - start) / 8, LOOK_SOONEST, LOOK_LATEST));
     }
 }
 
-static bool await_sign(survey *all, unsigned rank, info_key key)
+static bool await_flag(survey *all, unsigned rank, info_key key)
 {
     size_t length;
     void *record = await(all, rank, key, &length);
@@ -86,7 +87,7 @@ static bool await_sign(survey *all, unsigned rank, info_key key)
     return found;
 }
 
-static void *insist(survey *all, unsigned rank, info_key key, size_t *length)
+static void *await_or_die(survey *all, unsigned rank, info_key key, size_t *length)
 {
     void *record = await(all, rank, key, length);
 
@@ -119,7 +120,7 @@ info_member info_member_of(const info_host *host)
 
 void info_survey_stand_by(const info_job *job)
 {
-    info_launcher_publish((info_key){"card", job->rank, 0}, nothing);
+    info_launcher_publish((info_key){"contact", job->rank, 0}, nothing);
 }
 
 static void introduce_self(const survey *all)
@@ -132,7 +133,7 @@ static void introduce_self(const survey *all)
     info_launcher_publish((info_key){"json", rank, 0}, info_slice_of(member.json));
     if (member.failed)
         info_launcher_publish((info_key){"failed", rank, 0}, nothing);
-    info_launcher_publish((info_key){"card", rank, 0},
+    info_launcher_publish((info_key){"contact", rank, 0},
                           (weft_slice){bytes, info_introduction_write(bytes, all->prober, rank)});
     free(member.brief);
     free(member.json);
@@ -155,7 +156,7 @@ static void compile_roster(survey *all)
          rank++) {
         info_introduction introduction;
         size_t length;
-        void *record = insist(all, rank, (info_key){"card", rank, 0}, &length);
+        void *record = await_or_die(all, rank, (info_key){"contact", rank, 0}, &length);
         weft_reader in = weft_reader_of(record, length);
         if (length > 0) {
             read_introduction(&in, &introduction, all->job->size);
@@ -173,7 +174,7 @@ static void read_roster(survey *all)
 {
     info_introduction introduction;
     size_t length;
-    void *roster = insist(all, 0, (info_key){"roster", 0, 0}, &length);
+    void *roster = await_or_die(all, 0, (info_key){"roster", 0, 0}, &length);
     weft_reader in = weft_reader_of(roster, length);
 
     for (; in.left > 0; all->count++)
@@ -202,11 +203,11 @@ static void await_all(survey *all, const char *kind)
 {
     info_launcher_publish((info_key){kind, all->job->rank, 0}, nothing);
     for (size_t i = 0; all->self == 0 && i < all->count; i++)
-        await_sign(all, rank_of(all, i), (info_key){kind, rank_of(all, i), 0});
+        await_flag(all, rank_of(all, i), (info_key){kind, rank_of(all, i), 0});
     if (all->self == 0)
         info_launcher_publish((info_key){kind, 0, 1}, nothing);
     else
-        await_sign(all, 0, (info_key){kind, 0, 1});
+        await_flag(all, 0, (info_key){kind, 0, 1});
 }
 
 /* Both ends call, so that a path is found where only one can. Probing goes on until the last host
@@ -238,7 +239,7 @@ static void measure(survey *all, size_t host)
     info_path paths[WEFT_PAIRS_MAX];
     size_t count = 0;
 
-    if (!await_sign(all, ready.first, ready))
+    if (!await_flag(all, ready.first, ready))
         return;
     for (size_t i = 0; i < partner->pairs.count; i++)
         shown[i] = info_partner_shows(partner, all->prober, i);
@@ -247,7 +248,7 @@ static void measure(survey *all, size_t host)
             paths[count++] = info_partner_check(partner, all->prober, i, all->timeout);
     /* What stalled because its other end has stopped says nothing about the network. */
     info_launcher_publish((info_key){"measured", all->job->rank, ready.first}, nothing);
-    if (await_sign(all, ready.first, (info_key){"served", ready.first, all->job->rank}))
+    if (await_flag(all, ready.first, (info_key){"served", ready.first, all->job->rank}))
         info_launcher_publish((info_key){"paths", all->job->rank, ready.first},
                               (weft_slice){paths, count * sizeof *paths});
 }
@@ -258,7 +259,7 @@ static void be_measured(survey *all, size_t host)
     unsigned rank = rank_of(all, host);
 
     info_launcher_publish((info_key){"ready", self, rank}, nothing);
-    if (await_sign(all, rank, (info_key){"measured", rank, self}))
+    if (await_flag(all, rank, (info_key){"measured", rank, self}))
         info_launcher_publish((info_key){"served", self, rank}, nothing);
 }
 
@@ -283,10 +284,10 @@ static void gather_host(survey *all, size_t host, info_member *member)
     unsigned rank = rank_of(all, host);
     size_t length;
 
-    memcpy(member->name, all->partners[host].introduction.card.host, sizeof member->name);
-    member->lost = !await_sign(all, rank, (info_key){"done", rank, 0});
-    member->brief = insist(all, rank, (info_key){"brief", rank, 0}, &length);
-    member->json = insist(all, rank, (info_key){"json", rank, 0}, &length);
+    memcpy(member->name, all->partners[host].introduction.contact.host, sizeof member->name);
+    member->lost = !await_flag(all, rank, (info_key){"done", rank, 0});
+    member->brief = await_or_die(all, rank, (info_key){"brief", rank, 0}, &length);
+    member->json = await_or_die(all, rank, (info_key){"json", rank, 0}, &length);
 
     void *failed = info_launcher_look_up((info_key){"failed", rank, 0}, &length);
     member->failed = failed != NULL;
@@ -309,7 +310,7 @@ static bool gather(survey *all, info_map *map)
         pair->paths = info_launcher_look_up(key, &length);
         pair->checked = pair->paths != NULL;
         pair->count = pair->checked ? length / sizeof *pair->paths : 0;
-        info_launcher_pulse();
+        info_launcher_heartbeat();
     }
     return whole;
 }
@@ -330,7 +331,7 @@ bool info_survey(const info_job *job, info_prober *prober, weft_time timeout, in
     if (job->rank == 0)
         whole = gather(&all, map);
     else
-        free(insist(&all, 0, (info_key){"dismissed", 0, 0}, &length));
+        free(await_or_die(&all, 0, (info_key){"dismissed", 0, 0}, &length));
 
     /* The engines may still hold the links' requests. */
     info_prober_close(prober);

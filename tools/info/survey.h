@@ -7,7 +7,7 @@
 #include "tools/info/prober.h"
 
 /* How long the launcher, or a host that is waited for, may show no sign of life. */
-static inline weft_time info_survey_patience(weft_time timeout)
+static inline weft_time info_survey_rank_timeout(weft_time timeout)
 {
     return 10 * WEFT_S + 4 * timeout;
 }

@@ -31,7 +31,7 @@ static const char help[] =
     "  mpirun --host a,b --mca pml ob1 --tune weft-tuned.conf ./app\n"
     "  weft-tune --sweep eager_limit=16k,64k,256k -- mpirun --host a,b >eager.csv\n";
 
-/* mpirun's options that may end ours with no "--". Any other is more likely a slip. */
+/* Options that begin mpirun's arguments with no "--" before them. Any other is likely a typo. */
 static const char *const openers[] = {"H",        "N",           "bind-to", "c",    "gmca", "host",
                                       "hostfile", "machinefile", "map-by",  "mca",  "n",    "np",
                                       "npernode", "prefix",      "prtemca", "tune", "x",    NULL};
@@ -47,7 +47,7 @@ static const char *const setters[] = {"gmca", "gomca", "mca", "omca", "pmixmca",
 static const char *const launchers[] = {"mpiexec",        "mpiexec.openmpi", "mpirun",
                                         "mpirun.openmpi", "orterun",         NULL};
 
-/* Ours, which mpirun has not. */
+/* Our own options, none of which mpirun has. */
 static const char *const only_ours[] = {"force",         "o", "rounds", "sweep", "time",
                                         "trial-timeout", NULL};
 
@@ -128,7 +128,7 @@ const char *tune_command_tune_file(const tune_command *command)
 }
 
 /* A program among mpirun's arguments would be run in place of ours. What comes before the word
- * mpirun is a wrapper's business. */
+ * mpirun belongs to a wrapper, and is not checked. */
 static void check_launcher(char **words, int count)
 {
     bool value_may_follow = false;

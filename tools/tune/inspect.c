@@ -6,10 +6,10 @@
 #include "tools/tune/measure.h"
 #include "tools/tune/space.h"
 
-#define WITNESS WEFT_OPTION_PREFIX "packets_received"
+#define COUNTER WEFT_OPTION_PREFIX "packets_received"
 
 static MPI_T_pvar_session session;
-static MPI_T_pvar_handle witness = MPI_T_PVAR_HANDLE_NULL;
+static MPI_T_pvar_handle counter = MPI_T_PVAR_HANDLE_NULL;
 static unsigned long long packets_before;
 
 static void print_setting(const weft_option *option)
@@ -48,8 +48,8 @@ static unsigned long long packets(void)
 {
     unsigned long long count = 0;
 
-    if (witness != MPI_T_PVAR_HANDLE_NULL)
-        MPI_T_pvar_read(session, witness, &count);
+    if (counter != MPI_T_PVAR_HANDLE_NULL)
+        MPI_T_pvar_read(session, counter, &count);
     return count;
 }
 
@@ -62,9 +62,9 @@ void tune_inspect_begin(void)
     for (const weft_option *option = weft_option_table; option->name; option++)
         print_setting(option);
     MPI_T_pvar_session_create(&session);
-    if (MPI_T_pvar_get_index(WITNESS, MPI_T_PVAR_CLASS_COUNTER, &index) != MPI_SUCCESS ||
-        MPI_T_pvar_handle_alloc(session, index, NULL, &witness, &unused) != MPI_SUCCESS)
-        witness = MPI_T_PVAR_HANDLE_NULL;
+    if (MPI_T_pvar_get_index(COUNTER, MPI_T_PVAR_CLASS_COUNTER, &index) != MPI_SUCCESS ||
+        MPI_T_pvar_handle_alloc(session, index, NULL, &counter, &unused) != MPI_SUCCESS)
+        counter = MPI_T_PVAR_HANDLE_NULL;
     packets_before = packets();
 }
 
@@ -73,8 +73,8 @@ void tune_inspect_end(void)
     /* Each load takes a packet at least. Probes and greetings are fewer. */
     if (packets() - packets_before >= TUNE_LOADS)
         puts(TUNE_MARK "carried");
-    if (witness != MPI_T_PVAR_HANDLE_NULL)
-        MPI_T_pvar_handle_free(session, &witness);
+    if (counter != MPI_T_PVAR_HANDLE_NULL)
+        MPI_T_pvar_handle_free(session, &counter);
     MPI_T_pvar_session_free(&session);
     MPI_T_finalize();
 }

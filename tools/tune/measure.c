@@ -15,6 +15,8 @@
 #define LOAD_TIME    (80 * WEFT_MS) /* at most, of a load that has the trial to itself */
 #define WARM_UP_TIME (20 * WEFT_MS)
 #define SAMPLES_MAX  16384
+
+/* A window is the messages in flight at once: 64 as in the OSU benchmarks, or fewer long ones. */
 #define WINDOW_MIN   4
 #define WINDOW_MAX   64
 #define WINDOW_BYTES (2 * WEFT_MIB)

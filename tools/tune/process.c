@@ -30,7 +30,7 @@ typedef struct {
     char line[4096];
 } child;
 
-/* One that is ignored, as under nohup, stays so. */
+/* A signal that is ignored, as under nohup, stays ignored. */
 static sigset_t interruption_set(void)
 {
     struct sigaction action;

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PASSES        3
-#define SCREEN_ROUNDS 3
-#define ATTEMPTS      3
-#define FINAL_PAIRS   5
+#define PASSES        3 /* over all variables: a change to one may move the best of another */
+#define SCREEN_ROUNDS 3 /* of trials that pick a candidate, so that one lucky trial does not */
+#define ATTEMPTS      3 /* at settings that have worked, before the cluster is blamed */
+#define FINAL_PAIRS   5 /* of trials in the last comparison, for a usable standard error */
 #define FAILED_MAX    (TUNE_VARIABLES * TUNE_CANDIDATES_MAX)
 
 typedef struct {

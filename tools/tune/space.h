@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "common/base/units.h"
-#include "common/node/options.h"
+#include "common/settings/options.h"
 
 /* In the order of the search: the eager limit decides which messages the last two apply to. */
 typedef enum {

@@ -1,5 +1,5 @@
-#include "common/backends/eth/eth.h"
-
+/* eth.c: packets as raw Ethernet frames, through memory-mapped rings. Needs CAP_NET_RAW or
+ * weft-rawsock, and reaches only the hosts on the rail's own segment. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <linux/if_packet.h>
@@ -13,9 +13,9 @@
 #include "common/backends/eth/socket.h"
 #include "common/base/units.h"
 
-#define RUN_FRAMES      8 /* a frame costs far more than a call, so longer runs only add delay */
-#define TRANSMIT_FRAMES 256
-#define RECEIVE_MAX     64 /* frames in one call */
+#define RUN_FRAMES      8   /* a frame costs far more than a call, so longer runs only add delay */
+#define TRANSMIT_FRAMES 256 /* many batches, since a slot is busy until the NIC has sent it */
+#define RECEIVE_MAX     64  /* frames in one call */
 
 /* Where the kernel expects a frame in a transmit slot. */
 #define TRANSMIT_OFFSET (TPACKET2_HDRLEN - sizeof(struct sockaddr_ll))
@@ -24,7 +24,7 @@
  * quicker. So the receiving socket sends single frames, and a second one sends batches. */
 typedef struct {
     weft_device device;
-    weft_counters *counters;
+    weft_address sought; /* by the latest call of `seek` */
     weft_envelopes receive_ring;
     weft_envelopes transmit_ring;
     int batch_fd; /* -1 once its ring has proved impossible */
@@ -43,15 +43,14 @@ static void set_slot_status(struct tpacket2_hdr *slot, uint32_t status)
 
 static size_t frame_size(const eth_device *eth)
 {
-    return WEFT_ETH_HEADERS + eth->device.carrier.max_packet;
+    return WEFT_ETH_HEADERS + eth->device.attr.max_packet;
 }
 
 static void eth_describe(const weft_address *address, weft_text *text)
 {
     for (int i = 0; i < ETH_ALEN; i++)
         weft_text_add(text, "%02x%c", address->bytes[i], i + 1 < ETH_ALEN ? ':' : '/');
-    for (int i = 0; i < WEFT_ETH_STATION_SIZE; i++)
-        weft_text_add(text, "%02x", address->bytes[ETH_ALEN + i]);
+    weft_text_add(text, "%02x%02x", address->bytes[ETH_ALEN], address->bytes[ETH_ALEN + 1]);
 }
 
 static void eth_close(weft_device *device)
@@ -116,7 +115,7 @@ static weft_status start_receiving(eth_device *eth, size_t envelope_count, weft_
     if (!eth->receive_ring.memory ||
         !weft_eth_socket_bind(device->fd, &device->rail, WEFT_ETH_TYPE))
         return cannot_set_up(why);
-    device->carrier.capacity = (uint32_t)eth->receive_ring.count;
+    device->attr.capacity = (uint32_t)eth->receive_ring.count;
     return WEFT_OK;
 }
 
@@ -134,13 +133,14 @@ static weft_status eth_open(const weft_rail *rail, const weft_device_config *con
     if (!eth)
         return weft_backend_no_memory(why);
     eth->device = (weft_device){.backend = &weft_backend_eth,
+                                .config = *config,
                                 .rail = *rail,
-                                .carrier = {.max_packet = max_packet,
-                                            .run_bytes = RUN_FRAMES * max_packet,
-                                            .run_count = RUN_FRAMES},
+                                .attr = {.max_packet = max_packet,
+                                         .run_bytes = RUN_FRAMES * max_packet,
+                                         .run_count = RUN_FRAMES,
+                                         .guard = WEFT_GUARD_BACKEND},
                                 .other_fd = -1};
     memcpy(eth->device.address.bytes, rail->mac, ETH_ALEN);
-    eth->counters = config->counters;
     eth->batch_fd = -1;
 
     weft_status status = open_sockets(eth, config->rawsock, why);
@@ -230,6 +230,44 @@ static size_t eth_send(weft_device *device, const weft_address *to, const weft_p
     return count;
 }
 
+static bool eth_relink(weft_device *device)
+{
+    memcpy(device->address.bytes, device->rail.mac, ETH_ALEN);
+    /* Each batch names its interface, so the other socket can stay as it is. */
+    return weft_eth_socket_bind(device->fd, &device->rail, WEFT_ETH_TYPE);
+}
+
+static void send_empty_frame(eth_device *eth, const weft_address *to)
+{
+    send_frame(eth, weft_eth_frame_write(eth->frame, &eth->device.address, to, &(weft_packet){0}));
+}
+
+/* An interface that is made again may have a new MAC, and then hears nothing that is sent to the
+ * old one. So, as with ARP, a broadcast asks for the station, and that answers. Neither frame holds
+ * a packet, which would show its token to the whole network. */
+static void eth_seek(weft_device *device, const weft_address *address)
+{
+    eth_device *eth = (eth_device *)device;
+    weft_address anywhere = eth->sought = *address;
+
+    memset(anywhere.bytes, 0xff, ETH_ALEN);
+    send_empty_frame(eth, &anywhere);
+}
+
+static void take_empty_frame(eth_device *eth, const uint8_t *frame, const weft_address *from)
+{
+    const weft_device_hooks *hooks = &eth->device.config.hooks;
+    weft_address was = eth->sought;
+    bool broadcast = frame[0] & 1;
+
+    if (broadcast) {
+        send_empty_frame(eth, from);
+    } else if (memcmp(from->bytes + ETH_ALEN, was.bytes + ETH_ALEN, WEFT_ETH_STATION_SIZE) == 0 &&
+               memcmp(from->bytes, was.bytes, ETH_ALEN) != 0 && hooks->moved) {
+        hooks->moved(hooks->context, &eth->device, &was, from);
+    }
+}
+
 static size_t eth_receive(weft_device *device, weft_sink *sink, void *context)
 {
     eth_device *eth = (eth_device *)device;
@@ -242,11 +280,14 @@ static size_t eth_receive(weft_device *device, weft_sink *sink, void *context)
 
         if (!(slot_status(slot) & TP_STATUS_USER))
             break;
-        if (weft_eth_frame_read((uint8_t *)slot + slot->tp_mac, slot->tp_snaplen, &from, &packet)) {
+        const uint8_t *frame = (uint8_t *)slot + slot->tp_mac;
+        if (!weft_eth_frame_read(frame, slot->tp_snaplen, &from, &packet)) {
+            eth->device.config.counters->damaged++;
+        } else if (packet.length == 0) {
+            take_empty_frame(eth, frame, &from);
+        } else {
             sink(context, &from, packet.data, packet.length);
             count++;
-        } else {
-            eth->counters->damaged++;
         }
         set_slot_status(slot, TP_STATUS_KERNEL);
         weft_envelopes_advance(&eth->receive_ring, 1);
@@ -277,4 +318,6 @@ const weft_backend weft_backend_eth = {
     .receive = eth_receive,
     .take_overruns = eth_take_overruns,
     .describe = eth_describe,
+    .relink = eth_relink,
+    .seek = eth_seek,
 };

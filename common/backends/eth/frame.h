@@ -1,7 +1,8 @@
 /* frame.h: a packet in an Ethernet frame.
  *
- * An address is the NIC's six bytes and a station of four, which is random and tells apart the
- * ranks and jobs that share the NIC. */
+ * An address is the NIC's six bytes and a station of ten, which is random and tells apart the
+ * ranks and jobs that share the NIC. Its first two bytes may be shown. The other eight are a
+ * secret, which keeps each rank from reading the others' frames. */
 #ifndef WEFT_ETH_FRAME_H
 #define WEFT_ETH_FRAME_H
 
@@ -10,9 +11,9 @@
 #include "common/base/packet.h"
 
 #define WEFT_ETH_TYPE         0x88b5 /* IEEE 802's first local experimental EtherType */
-#define WEFT_ETH_STATION_SIZE 4
+#define WEFT_ETH_STATION_SIZE 10
 #define WEFT_ETH_STATION_AT   (ETH_HLEN + 4) /* the receiver's */
-#define WEFT_ETH_LINK_HEADER  14             /* ours, which counts against the MTU */
+#define WEFT_ETH_LINK_HEADER  26             /* ours, which counts against the MTU */
 #define WEFT_ETH_HEADERS      (ETH_HLEN + WEFT_ETH_LINK_HEADER)
 
 /* Returns the frame's length. */

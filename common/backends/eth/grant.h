@@ -8,7 +8,7 @@
 #include "common/backends/eth/frame.h"
 
 /* Changes with this message, and with what the filter takes a frame to be. */
-#define WEFT_ETH_GRANT_VERSION 1
+#define WEFT_ETH_GRANT_VERSION 2
 
 /* The sockets of a device, which come with the message unless it holds an error. */
 enum {
@@ -27,6 +27,7 @@ typedef struct {
     int32_t version;
     int32_t error; /* an errno, or 0 */
     uint8_t station[WEFT_ETH_STATION_SIZE];
+    uint8_t zeros[2]; /* so that no padding carries the stack of a privileged program */
 } weft_eth_grant;
 
 typedef struct {

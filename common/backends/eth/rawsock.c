@@ -22,11 +22,11 @@
 #define WEFT_BINDIR "/usr/local/bin"
 #endif
 
-#define PROGRAM   "weft-rawsock"
-#define PATIENCE  (5 * WEFT_S)
-#define EXIT_WAIT WEFT_S
+#define PROGRAM     "weft-rawsock"
+#define ANSWER_WAIT (5 * WEFT_S) /* it may be loaded from a slow network file system */
+#define EXIT_WAIT   WEFT_S       /* it exits as soon as it has answered */
 
-/* Once is enough to wait for it, however many rails there are. */
+/* If the program has hung once, it is not tried again for the other rails. */
 static bool has_hung;
 
 static bool is_auto(const char *setting)
@@ -173,7 +173,7 @@ static int start(char *path, int channel, pid_t *child)
 
 static bool await_answer(int channel)
 {
-    weft_time end = weft_clock_now() + PATIENCE;
+    weft_time end = weft_clock_now() + ANSWER_WAIT;
 
     for (weft_time now; (now = weft_clock_now()) < end;)
         if (poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1,
@@ -184,9 +184,9 @@ static bool await_answer(int channel)
 
 /* A program that ignores SIGCHLD, or waits for any child, may have had ours already. Its id may
  * then be another's, so it is signalled only straight after it was seen to be still there. */
-static bool reap(pid_t child, weft_time patience)
+static bool reap(pid_t child, weft_time timeout)
 {
-    weft_time end = weft_clock_now() + patience;
+    weft_time end = weft_clock_now() + timeout;
 
     while (waitpid(child, NULL, WNOHANG) == 0) {
         if (weft_clock_now() >= end)
@@ -231,7 +231,7 @@ static weft_status judge(const char *path, const weft_eth_grant *grant, weft_tex
 {
     if (has_hung) {
         weft_text_add(why, "%.300s did not answer in %d s: check its file system.", path,
-                      (int)(PATIENCE / WEFT_S));
+                      (int)(ANSWER_WAIT / WEFT_S));
     } else if (!grant->version) {
         weft_text_add(why, "%.300s is not this version's " PROGRAM ": install that.", path);
     } else if (grant->error == EPERM) {

@@ -7,6 +7,8 @@
 
 #include "common/backends/tcp/internal.h"
 
+#define REOPEN_EVERY (200 * WEFT_MS) /* so that a call that fails at once does not spin */
+
 weft_tcp_connection *weft_tcp_adopt(weft_tcp_device *tcp, int fd, bool outgoing)
 {
     weft_tcp_connection *connection = malloc(sizeof *connection);
@@ -28,7 +30,7 @@ weft_tcp_connection *weft_tcp_adopt(weft_tcp_device *tcp, int fd, bool outgoing)
                                         .established = !outgoing};
     weft_list_insert_after(&tcp->connections, &connection->link);
     tcp->counts[outgoing]++;
-    tcp->config.counters->connections += outgoing;
+    tcp->device.config.counters->connections += outgoing;
     return connection;
 }
 
@@ -68,11 +70,21 @@ void weft_tcp_redial(weft_tcp_device *tcp, weft_tcp_connection *connection)
 void weft_tcp_close(weft_tcp_device *tcp, weft_tcp_connection *connection)
 {
     drop_socket(tcp, connection, false);
-    weft_tcp_scout_stop(&connection->watch.scout);
+    connection->call_at = 0;
     connection->state = WEFT_TCP_DEAD;
     tcp->counts[connection->outgoing]--;
     weft_list_remove(&connection->link);
     weft_list_append(&tcp->dead, &connection->link);
+}
+
+/* The peer may have something to send, and be unable to call us. So a call of ours that breaks is
+ * made again once. If the peer depends on it, it is made until refused: the peer is then gone. */
+static bool needs_reopening(const weft_tcp_connection *connection, int error)
+{
+    bool refused = error == ECONNREFUSED || (!connection->greeted && error == ECONNRESET);
+
+    return connection->outgoing && connection->state == WEFT_TCP_OPEN && error && !refused &&
+           (connection->greeted || (connection->kept && error != EPROTO));
 }
 
 void weft_tcp_abort(weft_tcp_device *tcp, weft_tcp_connection *connection, int error)
@@ -81,13 +93,16 @@ void weft_tcp_abort(weft_tcp_device *tcp, weft_tcp_connection *connection, int e
         return;
     if (error && (connection->outgoing || connection->greeted))
         tcp->device.last_error = error;
-    tcp->config.counters->resets += error && connection->greeted;
+    tcp->device.config.counters->resets += error && connection->greeted;
     connection->lost_data = connection->outgoing || connection->greeted;
+    connection->peer_reset = connection->greeted && (error == ECONNRESET || error == EPIPE);
     /* After a plain close the peer would believe that all it sent had been taken, and the kernel
      * would go on reading pinned pages. */
     drop_socket(tcp, connection, true);
-    weft_tcp_plan_recall(tcp, connection, error);
+    bool reopen = needs_reopening(connection, error);
     weft_tcp_close(tcp, connection);
+    if (reopen)
+        connection->call_at = tcp->now + (connection->greeted ? 0 : REOPEN_EVERY);
 }
 
 void weft_tcp_update(weft_tcp_device *tcp, weft_tcp_connection *connection)
@@ -121,17 +136,61 @@ void weft_tcp_retire(weft_tcp_device *tcp, weft_tcp_connection *connection)
     weft_tcp_update(tcp, connection);
 }
 
-void weft_tcp_bury(weft_tcp_device *tcp, bool tell)
+void weft_tcp_reap(weft_tcp_device *tcp, bool tell)
 {
-    const weft_device_hooks *hooks = &tcp->config.hooks;
-    weft_link *link;
-
-    while ((link = weft_list_pop(&tcp->dead))) {
+    for (weft_link *link; (link = weft_list_pop(&tcp->dead));) {
         weft_tcp_connection *connection = weft_tcp_connection_of(link);
-        if (tell && connection->lost_data && hooks->broken)
-            hooks->broken(hooks->context, &tcp->device, &connection->peer);
+        weft_event event = {.kind = WEFT_EVENT_RESET,
+                            .by_callee = connection->peer_reset && connection->call_at};
+        if (tell && connection->lost_data)
+            weft_device_report(&tcp->device, &connection->peer, event);
         weft_tcp_parser_destroy(&connection->parser);
         free(connection->unsent);
-        free(connection);
+        if (tell && connection->call_at)
+            weft_list_append(&tcp->to_reopen, link);
+        else
+            free(connection);
     }
+}
+
+/* Returns whether the old connection has a successor now. */
+static bool reopen(weft_tcp_device *tcp, const weft_tcp_connection *old)
+{
+    weft_tcp_connection *connection = weft_tcp_find(tcp, &old->peer);
+
+    if (!connection)
+        connection = weft_tcp_connect(tcp, &old->peer, false);
+    if (connection && connection->outgoing && old->outgoing && old->kept)
+        weft_tcp_keep(connection);
+    return connection != NULL;
+}
+
+void weft_tcp_reopen_due(weft_tcp_device *tcp)
+{
+    for (weft_link *at = tcp->to_reopen.next, *next; at != &tcp->to_reopen; at = next) {
+        weft_tcp_connection *old = weft_tcp_connection_of(at);
+        next = at->next;
+        if (tcp->now < old->call_at)
+            continue;
+        old->call_at = tcp->now + REOPEN_EVERY;
+        if (reopen(tcp, old) || !old->kept) {
+            weft_list_remove(at);
+            free(old);
+        }
+    }
+}
+
+void weft_tcp_reconnect(weft_device *device, const weft_address *peer, bool reset)
+{
+    weft_tcp_device *tcp = weft_tcp_enter(device);
+    weft_tcp_connection *old = weft_tcp_find(tcp, peer);
+
+    if (!old)
+        return;
+    if (reset)
+        weft_tcp_abort(tcp, old, ETIMEDOUT);
+    else
+        weft_tcp_retire(tcp, old);
+    /* At once, since the peer may be waiting for it. */
+    reopen(tcp, old);
 }

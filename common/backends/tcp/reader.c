@@ -9,6 +9,8 @@
 #define AHEAD_USUALLY    (16 * WEFT_KIB)
 #define AHEAD_AFTER_LONG 512
 
+_Static_assert(WEFT_TCP_KEY_SIZE >= 8, "a stranger must guess 64 bits to be greeted");
+
 typedef struct {
     weft_tcp_device *tcp;
     weft_tcp_connection *connection;
@@ -16,7 +18,7 @@ typedef struct {
     void *context;
     size_t packets;
     bool stranger; /* a long packet came before any greeting */
-    bool scout;
+    bool probe;    /* the first packet was our address alone: see probe.h */
 } reading;
 
 static bool is_greeting(const weft_tcp_device *tcp, const uint8_t *packet, size_t length)
@@ -40,8 +42,8 @@ static bool take_greeting(weft_tcp_device *tcp, weft_tcp_connection *connection,
     memcpy(&connection->peer, sender, sizeof(weft_address));
     connection->mtu = (uint16_t)weft_peek(sender + sizeof(weft_address), 2);
     connection->greeted = true;
-    tcp->config.counters->connections++;
-    weft_tcp_settle_rivals(tcp, connection);
+    tcp->device.config.counters->connections++;
+    weft_tcp_drop_duplicate(tcp, connection);
     weft_tcp_greet(tcp, connection);
     return true;
 }
@@ -53,7 +55,8 @@ static bool take(void *context, const uint8_t *packet, size_t length)
     if (read->connection->cut)
         return true;
     if (!read->connection->greeted) {
-        read->scout = weft_tcp_is_scout(&read->tcp->device.address, packet, length);
+        read->probe = length == sizeof(weft_address) &&
+                      memcmp(packet, &read->tcp->device.address, length) == 0;
         return !read->stranger && take_greeting(read->tcp, read->connection, packet, length);
     }
     if (is_greeting(read->tcp, packet, length)) {
@@ -68,7 +71,7 @@ static bool take(void *context, const uint8_t *packet, size_t length)
 static uint8_t *locate(void *context, weft_slice head, size_t body_length)
 {
     reading *read = context;
-    const weft_device_hooks *hooks = &read->tcp->config.hooks;
+    const weft_device_hooks *hooks = &read->tcp->device.config.hooks;
 
     read->stranger |= !read->connection->greeted;
     if (read->stranger || read->connection->cut || !hooks->locate)
@@ -80,7 +83,7 @@ static uint8_t *locate(void *context, weft_slice head, size_t body_length)
 static void placed(void *context, weft_slice head, size_t body_length)
 {
     reading *read = context;
-    const weft_device_hooks *hooks = &read->tcp->config.hooks;
+    const weft_device_hooks *hooks = &read->tcp->device.config.hooks;
 
     if (read->stranger || read->connection->cut)
         return;
@@ -94,7 +97,7 @@ static void on_end(weft_tcp_device *tcp, weft_tcp_connection *connection)
     bool cut_short = !weft_tcp_parser_between_frames(&connection->parser);
 
     if (!connection->greeted || cut_short) {
-        tcp->config.counters->rejected += cut_short && !connection->greeted;
+        tcp->device.config.counters->rejected += cut_short && !connection->greeted;
         weft_tcp_abort(tcp, connection, ECONNRESET);
         return;
     }
@@ -130,16 +133,14 @@ WEFT_FAST_PATH size_t weft_tcp_read(weft_tcp_device *tcp, weft_tcp_connection *c
 
     size_t direct = weft_min((size_t)got, parts[0].iov_len);
     size_t rest = (size_t)got - direct;
-    if (tcp->connections.next != &connection->link)
-        tcp->shared_at = tcp->now;
     weft_tcp_touch(tcp, connection);
-    tcp->config.counters->placed_bytes += direct;
+    tcp->device.config.counters->placed_bytes += direct;
     weft_tcp_parser_filled(parser, &handler, direct);
     bool good =
-        weft_tcp_parser_feed(parser, &handler, tcp->device.carrier.max_packet, tcp->incoming, rest);
+        weft_tcp_parser_feed(parser, &handler, tcp->device.attr.max_packet, tcp->incoming, rest);
     if (!good || read.stranger) {
-        tcp->config.counters->damaged += connection->greeted;
-        tcp->config.counters->rejected += !connection->greeted && !read.scout;
+        tcp->device.config.counters->damaged += connection->greeted;
+        tcp->device.config.counters->rejected += !connection->greeted && !read.probe;
         weft_tcp_abort(tcp, connection, EPROTO);
         return read.packets;
     }

@@ -10,6 +10,7 @@ enum {
     STATE_SYN_SENT = 2,
 };
 
+/* A host that has gone is noticed after 6 s, and four lost keep-alives do no harm. */
 #define KEEP_ALIVE_EVERY 1 /* seconds */
 #define KEEP_ALIVE_TRIES 5
 

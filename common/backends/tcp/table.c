@@ -5,11 +5,17 @@
 
 #include "common/backends/tcp/internal.h"
 
-#define ACCEPT_PATIENCE WEFT_MS
-#define CLAIM_LASTS     (10 * WEFT_MS)
-#define FAIR_TURN       (100 * WEFT_MS) /* after this even a busy connection gives way */
-#define RESTING_AFTER   (500 * WEFT_MS) /* a connection then gives back its buffer */
-#define STUCK_AFTER     (10 * WEFT_S)   /* with no greeting, or no answer to a shutdown */
+/* A connection gives way once it has been idle for FAIR_TURN. To an urgent call it gives way once
+ * it has been idle for IDLE_ENOUGH, or has been open for FAIR_TURN. A turn is long beside the cost
+ * of connecting, and short enough for a queue of peers to pass within the timeouts. */
+#define FAIR_TURN   (100 * WEFT_MS)
+#define IDLE_ENOUGH WEFT_MS
+
+#define CLAIM_LASTS (10 * WEFT_MS) /* the engine tries a refused packet again every 1 ms */
+/* An idle connection then frees its buffer, as the engine does for a peer. */
+#define RESTING_AFTER (500 * WEFT_MS)
+
+#define CLOSE_AFTER (10 * WEFT_S) /* with no greeting, or no answer to a shutdown */
 
 static bool leads_to(const weft_tcp_connection *connection, const weft_address *peer)
 {
@@ -17,7 +23,8 @@ static bool leads_to(const weft_tcp_connection *connection, const weft_address *
            memcmp(&connection->peer, peer, sizeof *peer) == 0;
 }
 
-/* Our own call may never be answered, though the peer's has come through. */
+/* Prefers an established connection: our own call may never be answered, though the peer's has
+ * come through. */
 weft_tcp_connection *weft_tcp_find(weft_tcp_device *tcp, const weft_address *peer)
 {
     weft_tcp_connection *call = NULL;
@@ -33,7 +40,7 @@ weft_tcp_connection *weft_tcp_find(weft_tcp_device *tcp, const weft_address *pee
     return call;
 }
 
-/* Then a greeting that seems late may be one that we were too busy to read. */
+/* A greeting that seems late may be one that we were too busy to read. */
 static bool has_unread(const weft_tcp_connection *connection)
 {
     char byte;
@@ -48,15 +55,15 @@ static bool drop_silent_caller(weft_tcp_device *tcp)
         if (caller->outgoing || caller->greeted || tcp->now < caller->called_at + FAIR_TURN ||
             has_unread(caller))
             continue;
-        tcp->config.counters->rejected++;
+        tcp->device.config.counters->rejected++;
         weft_tcp_abort(tcp, caller, 0);
         return true;
     }
     return false;
 }
 
-/* Asks the least used connection of a kind to end, if it has had its chance. */
-static void evict(weft_tcp_device *tcp, bool outgoing, weft_time patience)
+/* Asks the least recently used of the outgoing, or the accepted, connections to end. */
+static void evict(weft_tcp_device *tcp, bool outgoing, bool urgent)
 {
     if (!outgoing && drop_silent_caller(tcp))
         return;
@@ -65,7 +72,7 @@ static void evict(weft_tcp_device *tcp, bool outgoing, weft_time patience)
         bool had_turn = tcp->now >= connection->opened_at + FAIR_TURN;
         if (connection->outgoing != outgoing)
             continue;
-        /* Room is on its way, unless that peer is stopped. */
+        /* One is closing already, which makes room unless its peer is stopped. */
         if (connection->state != WEFT_TCP_OPEN) {
             if (tcp->now < connection->used_at + FAIR_TURN)
                 return;
@@ -77,56 +84,81 @@ static void evict(weft_tcp_device *tcp, bool outgoing, weft_time patience)
             weft_tcp_abort(tcp, connection, 0);
             return;
         }
-        if (tcp->now >= connection->used_at + patience || (had_turn && patience < FAIR_TURN)) {
+        if (tcp->now >= connection->used_at + (urgent ? IDLE_ENOUGH : FAIR_TURN) ||
+            (urgent && had_turn)) {
             weft_tcp_retire(tcp, connection);
             return;
         }
     }
 }
 
-static bool has_room(weft_tcp_device *tcp, bool outgoing, weft_time patience)
+/* Whether the peer has ignored the request to end for a turn. A slow one is still acknowledging,
+ * and to cut it off each time might keep a long packet from ever arriving. */
+static bool seems_stopped(const weft_tcp_device *tcp, const weft_tcp_connection *connection)
 {
-    if (tcp->counts[outgoing] >= tcp->limit)
-        evict(tcp, outgoing, patience);
+    char byte;
+
+    return connection->state != WEFT_TCP_OPEN && tcp->now >= connection->used_at + FAIR_TURN &&
+           weft_tcp_health_of(connection->fd).silence >= FAIR_TURN &&
+           (connection->ended || recv(connection->fd, &byte, 1, MSG_PEEK) < 0);
+}
+
+/* Makes room by resetting a connection. The engine sends again what that loses. */
+static bool drop_stopped_peer(weft_tcp_device *tcp, bool outgoing)
+{
+    WEFT_LIST_EACH (at, &tcp->connections) {
+        weft_tcp_connection *connection = weft_tcp_connection_of(at);
+        if (connection->outgoing != outgoing || !seems_stopped(tcp, connection))
+            continue;
+        weft_tcp_abort(tcp, connection, 0);
+        return true;
+    }
+    return false;
+}
+
+static bool has_room(weft_tcp_device *tcp, bool outgoing, bool urgent)
+{
+    if (tcp->counts[outgoing] >= tcp->limit && !(urgent && drop_stopped_peer(tcp, outgoing)))
+        evict(tcp, outgoing, urgent);
+    if (urgent && tcp->counts[outgoing] >= tcp->limit)
+        tcp->device.crowded_at = tcp->now;
     return tcp->counts[outgoing] < tcp->limit;
 }
 
 /* The last place is kept for the first peer that had to wait, for as long as it keeps asking.
  * Otherwise the busy peer that gave way could take it back every time. */
-static bool may_call(weft_tcp_device *tcp, const weft_address *peer, weft_time patience)
+static bool may_call(weft_tcp_device *tcp, const weft_address *peer, bool urgent)
 {
-    bool room = has_room(tcp, true, patience);
+    bool room = has_room(tcp, true, urgent);
 
     if (tcp->now < tcp->claimed_until && memcmp(&tcp->claimant, peer, sizeof *peer) != 0)
         return tcp->counts[true] + 1 < tcp->limit;
     tcp->claimant = *peer;
-    tcp->claimed_until = room || patience >= FAIR_TURN ? 0 : tcp->now + CLAIM_LASTS;
+    tcp->claimed_until = room || !urgent ? 0 : tcp->now + CLAIM_LASTS;
     return room;
 }
 
 /* Whether a socket has just been refused because the program has used up the descriptors. We then
  * make do with those that we have, of the other kind if there is none of this. */
-static bool lacks_descriptors(weft_tcp_device *tcp, bool outgoing, weft_time patience)
+static bool lacks_descriptors(weft_tcp_device *tcp, bool outgoing, bool urgent)
 {
     if (errno != EMFILE && errno != ENFILE)
         return false;
     tcp->device.last_error = errno;
-    evict(tcp, tcp->counts[outgoing] > 0 ? outgoing : !outgoing, patience);
+    evict(tcp, tcp->counts[outgoing] > 0 ? outgoing : !outgoing, urgent);
     return true;
 }
 
-weft_tcp_connection *weft_tcp_connect(weft_tcp_device *tcp, const weft_address *peer,
-                                      weft_time patience)
+weft_tcp_connection *weft_tcp_connect(weft_tcp_device *tcp, const weft_address *peer, bool urgent)
 {
-    if (!may_call(tcp, peer, patience)) {
+    if (!may_call(tcp, peer, urgent)) {
         errno = EAGAIN;
         return NULL;
     }
-    const weft_tcp_way *way = weft_tcp_way_to(tcp, peer, false);
-    uint16_t mtu = way ? way->mtu : 0;
+    uint16_t mtu = (uint16_t)weft_device_mtu(&tcp->device, peer);
     int fd = weft_tcp_dial(&tcp->device.rail, peer, mtu);
     if (fd < 0) {
-        errno = lacks_descriptors(tcp, true, patience) ? EAGAIN : errno;
+        errno = lacks_descriptors(tcp, true, urgent) ? EAGAIN : errno;
         return NULL;
     }
 
@@ -151,14 +183,14 @@ static void keep_callers_waiting(weft_tcp_device *tcp, bool wait)
 
 void weft_tcp_accept(weft_tcp_device *tcp)
 {
-    if (!has_room(tcp, false, ACCEPT_PATIENCE)) {
+    if (!has_room(tcp, false, true)) {
         keep_callers_waiting(tcp, true);
         return;
     }
     int fd = accept4(tcp->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    keep_callers_waiting(tcp, fd < 0 && lacks_descriptors(tcp, false, ACCEPT_PATIENCE));
+    keep_callers_waiting(tcp, fd < 0 && lacks_descriptors(tcp, false, true));
 
-    /* Were each silent caller's turn to begin only now, a queue of them would add up. */
+    /* Time in the listener's queue counts, or each silent caller there would take a full turn. */
     weft_tcp_connection *caller = fd >= 0 ? weft_tcp_adopt(tcp, fd, false) : NULL;
     if (caller)
         caller->called_at -= weft_min(weft_tcp_health_of(fd).silence, FAIR_TURN);
@@ -174,38 +206,50 @@ static bool yields(const weft_tcp_device *tcp, const weft_tcp_connection *ours,
     return memcmp(&tcp->device.address, &theirs->peer, sizeof theirs->peer) > 0;
 }
 
-void weft_tcp_settle_rivals(weft_tcp_device *tcp, weft_tcp_connection *connection)
+void weft_tcp_drop_duplicate(weft_tcp_device *tcp, weft_tcp_connection *connection)
 {
     /* An earlier call of the peer's is one that it has given up. */
     WEFT_LIST_EACH (at, &tcp->connections) {
-        weft_tcp_connection *rival = weft_tcp_connection_of(at);
-        if (rival != connection && leads_to(rival, &connection->peer) &&
-            (!rival->outgoing || yields(tcp, rival, connection))) {
-            weft_tcp_retire(tcp, rival);
+        weft_tcp_connection *other = weft_tcp_connection_of(at);
+        if (other != connection && leads_to(other, &connection->peer) &&
+            (!other->outgoing || yields(tcp, other, connection))) {
+            weft_tcp_retire(tcp, other);
             return;
         }
     }
 }
 
-void weft_tcp_disconnect(weft_tcp_device *tcp, const weft_address *peer)
+void weft_tcp_disconnect(weft_device *device, const weft_address *peer)
 {
+    weft_tcp_device *tcp = (weft_tcp_device *)device;
+
     for (weft_link *at = tcp->connections.next, *next; at != &tcp->connections; at = next) {
         weft_tcp_connection *connection = weft_tcp_connection_of(at);
         next = at->next;
         if (memcmp(&connection->peer, peer, sizeof *peer) != 0)
             continue;
-        /* It may be given up for the very silence that an MTU black hole brings. */
-        if (connection->greeted && weft_tcp_health_of(connection->fd).unanswered)
-            weft_tcp_doubt(tcp, peer);
         weft_tcp_abort(tcp, connection, 0);
         connection->lost_data = false;
         connection->cut = true;
     }
 }
 
+/* A call that the peer's kernel has taken is waited for, since the peer may be stopped: a new one
+ * would only take another place in its listener's queue. Keep-alives tell if that kernel goes. */
+static void on_no_greeting(weft_tcp_device *tcp, weft_tcp_connection *connection)
+{
+    if (connection->outgoing && connection->established && connection->state == WEFT_TCP_OPEN) {
+        weft_tcp_keep_alive(connection->fd);
+        connection->opened_at = tcp->now;
+        return;
+    }
+    tcp->device.config.counters->rejected += !connection->outgoing;
+    weft_tcp_abort(tcp, connection, connection->established && !connection->kept ? 0 : ETIMEDOUT);
+}
+
 void weft_tcp_expire(weft_tcp_device *tcp)
 {
-    weft_time idle_limit = tcp->config.idle_timeout;
+    weft_time idle_limit = tcp->device.config.idle_timeout;
     bool busy = false;
 
     for (weft_link *at = tcp->connections.next, *next; at != &tcp->connections; at = next) {
@@ -215,12 +259,9 @@ void weft_tcp_expire(weft_tcp_device *tcp)
         busy |= idle < RESTING_AFTER;
         if (idle >= RESTING_AFTER && weft_tcp_parser_between_frames(&connection->parser))
             weft_tcp_parser_destroy(&connection->parser);
-        bool silent = !connection->greeted && tcp->now >= connection->opened_at + STUCK_AFTER;
-        tcp->config.counters->rejected += silent && !connection->outgoing;
-        if (silent)
-            weft_tcp_abort(tcp, connection,
-                           connection->established && !connection->kept ? 0 : ETIMEDOUT);
-        else if (connection->state != WEFT_TCP_OPEN && idle >= STUCK_AFTER)
+        if (!connection->greeted && tcp->now >= connection->opened_at + CLOSE_AFTER)
+            on_no_greeting(tcp, connection);
+        else if (connection->state != WEFT_TCP_OPEN && idle >= CLOSE_AFTER)
             weft_tcp_abort(tcp, connection, 0);
         else if (connection->greeted && !connection->kept && idle_limit && idle >= idle_limit)
             weft_tcp_retire(tcp, connection);

@@ -113,7 +113,7 @@ static void gather(frames *out, const weft_packet *packets, size_t count)
     }
 }
 
-/* A little is quicker copied together than walked by the kernel in parts. */
+/* For a few bytes, one copy costs less than the kernel's walk over many vectors. */
 static ssize_t send_frames(weft_tcp_device *tcp, int fd, frames *list, int flags)
 {
     struct msghdr message = {.msg_iov = list->parts, .msg_iovlen = list->count * PARTS};
@@ -142,7 +142,7 @@ static size_t write_some(weft_tcp_device *tcp, weft_tcp_connection *connection,
         weft_slice body = {last->body, last->body_length};
         size_t pinned = outcome(
             tcp, connection, weft_tcp_send_pinned(&tcp->pipe, connection->fd, body), body.length);
-        tcp->config.counters->pinned_bytes += tcp->pipe.open ? pinned : 0;
+        tcp->device.config.counters->pinned_bytes += tcp->pipe.open ? pinned : 0;
         done += pinned;
     }
     while (taken < list.count && done >= frame_length(&packets[taken]))

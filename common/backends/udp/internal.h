@@ -1,8 +1,8 @@
 /* internal.h: the udp backend's state, and what its parts call in each other.
  *
- * A rail has two sockets on one port. One serves everybody. The other is connected to the
- * favourite, the peer that has had all the latest packets, since the kernel then skips a route
- * look-up at each end: a tenth of the latency. */
+ * A rail has two sockets on one port. One serves everybody. The other is connected to the peer that
+ * has had all the latest packets, since the kernel then skips a route look-up at each end: a tenth
+ * of the latency. */
 #ifndef WEFT_UDP_INTERNAL_H
 #define WEFT_UDP_INTERNAL_H
 
@@ -22,28 +22,27 @@
 /* One socket, as it is read. */
 typedef struct {
     unsigned expected; /* datagrams to ask for next */
-    unsigned silence;  /* calls since it last had any */
+    bool had_some;     /* at the latest call */
 } weft_udp_source;
 
 typedef struct {
-    weft_device device; /* `fd` serves everybody, and `other_fd` the favourite */
-    weft_counters *counters;
-    bool segments;
-    uint32_t drops; /* the kernel's count when last read */
+    weft_device device; /* `fd` serves everybody, and `other_fd` is the connected socket */
+    bool gso;           /* UDP_SEGMENT works */
+    bool gro;           /* UDP_GRO is on */
+    uint32_t drops;     /* the kernel's count when last read */
 
-    bool has_favourite;
-    weft_address favourite;
+    bool is_connected;
+    weft_address connected_to;
     weft_address latest; /* that was sent to */
     unsigned streak;     /* of sends to it */
 
-    /* See send.c. */
-    int relief_fd;        /* or -1 */
+    int overflow_fd;      /* a third socket, while the others are blocked by ARP; or -1 */
     weft_time full_since; /* of the latest spell in which a socket took nothing */
     weft_time full_at;    /* the latest time that one did not */
     bool taken_since;     /* one has taken something since then */
 
     weft_udp_source from_any;
-    weft_udp_source from_favourite;
+    weft_udp_source from_connected;
     weft_envelopes buffers;
     struct mmsghdr incoming[WEFT_UDP_RECEIVE_MAX];
     struct iovec vectors[WEFT_UDP_RECEIVE_MAX];
@@ -52,11 +51,24 @@ typedef struct {
     uint8_t staging[2 * WEFT_UDP_DATAGRAM_MAX];
 } weft_udp_device;
 
+/* --- socket.c --- */
+
+/* Fills in the descriptors, the address and the capacity. Fails as a backend's `open` does. */
+weft_status weft_udp_open_sockets(weft_udp_device *udp, weft_text *why);
+
+/* Moves them to the rail's present interface, under the same descriptors. False if that cannot be
+ * done yet. */
+bool weft_udp_move_sockets(const weft_udp_device *udp);
+
+/* Opens another socket on the device's address, which `first_fd` has. -1 on failure. */
+int weft_udp_share_port(const weft_device *device, int first_fd);
+
 /* --- send.c --- */
 
 size_t weft_udp_send(weft_device *device, const weft_address *address, const weft_packet *packets,
                      size_t count);
 
+void weft_udp_close_overflow(weft_udp_device *udp);
 void weft_udp_maintain(weft_device *device);
 
 /* --- receive.c --- */

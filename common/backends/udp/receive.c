@@ -4,11 +4,6 @@
 /* Merged datagrams are taken few at a time, so that they are still in the cache when copied. */
 #define RECEIVE_BYTES (128 * WEFT_KIB)
 
-/* In calls: a socket is busy until it has been silent this long. While only one of the two is, the
- * other is read now and then. */
-#define BUSY_FOR        256
-#define READ_IDLE_EVERY 16
-
 void weft_udp_post_buffers(weft_udp_device *udp)
 {
     for (unsigned i = 0; i < WEFT_UDP_RECEIVE_MAX; i++) {
@@ -18,8 +13,6 @@ void weft_udp_post_buffers(weft_udp_device *udp)
                                                    .msg_iov = &udp->vectors[i],
                                                    .msg_iovlen = 1};
     }
-
-    udp->from_any.silence = udp->from_favourite.silence = BUSY_FOR;
 }
 
 /* A datagram that was cut short, or is not ours, ends in the middle of a packet. */
@@ -33,7 +26,7 @@ static size_t deliver(weft_udp_device *udp, unsigned i, weft_sink *sink, void *c
         size_t length = weft_take(&in, WEFT_UDP_PREFIX);
         const uint8_t *packet = weft_take_bytes(&in, length);
         if (in.failed || length == 0) {
-            udp->counters->rejected++;
+            udp->device.config.counters->rejected++;
             break;
         }
         sink(context, &from, packet, length);
@@ -58,13 +51,13 @@ static size_t read_socket(weft_udp_device *udp, int fd, weft_udp_source *source,
 {
     int received = read_datagrams(udp, fd, source->expected);
     /* One datagram after silence is most likely a reply, and alone. */
-    bool streaming = source->silence <= 1;
+    bool streaming = source->had_some;
     size_t count = 0;
 
     source->expected = 1;
+    source->had_some = received > 0;
     for (int i = 0; i < received; i++) {
         count += deliver(udp, (unsigned)i, sink, context);
-        source->silence = 0;
         if (streaming)
             source->expected = (unsigned)weft_min(RECEIVE_BYTES / (udp->incoming[i].msg_len + 1),
                                                   WEFT_UDP_RECEIVE_MAX);
@@ -72,32 +65,16 @@ static size_t read_socket(weft_udp_device *udp, int fd, weft_udp_source *source,
     return count;
 }
 
-static bool is_worth_reading(const weft_udp_source *source, const weft_udp_source *other)
-{
-    return source->silence < BUSY_FOR || other->silence >= BUSY_FOR ||
-           source->silence % READ_IDLE_EVERY == 0;
-}
-
-/* Never wraps round to seem busy. */
-static void note_call(weft_udp_source *source)
-{
-    source->silence = source->silence + 1 == 2 * BUSY_FOR ? BUSY_FOR : source->silence + 1;
-}
-
 size_t weft_udp_receive(weft_device *device, weft_sink *sink, void *context)
 {
     weft_udp_device *udp = (weft_udp_device *)device;
     size_t count = 0;
 
-    note_call(&udp->from_any);
-    note_call(&udp->from_favourite);
-    if (is_worth_reading(&udp->from_any, &udp->from_favourite))
+    if (!(device->skipped & WEFT_FD))
         count = read_socket(udp, device->fd, &udp->from_any, sink, context);
-    /* With no favourite the twin still gets what we send to ourselves, when a peer has our address.
-     */
-    bool twin_due = udp->has_favourite ? is_worth_reading(&udp->from_favourite, &udp->from_any)
-                                       : udp->from_favourite.silence % READ_IDLE_EVERY == 0;
-    if (device->other_fd >= 0 && twin_due)
-        count += read_socket(udp, device->other_fd, &udp->from_favourite, sink, context);
+    /* Until it has a peer, the second socket is connected to itself. It then gets what we send to a
+     * peer that has our own address. */
+    if (!(device->skipped & WEFT_OTHER_FD) && device->other_fd >= 0)
+        count += read_socket(udp, device->other_fd, &udp->from_connected, sink, context);
     return count;
 }

@@ -6,15 +6,14 @@
 #include "common/backends/errors.h"
 #include "common/backends/netlink.h"
 #include "common/backends/udp/internal.h"
-#include "common/backends/udp/socket.h"
 #include "common/base/clock.h"
 
-/* Sends in a row that make a peer the favourite. A change costs a system call, and may let a few
- * packets overtake. */
-#define FAVOURITE_AFTER 32
+/* Sends in a row that connect the second socket to a peer. A change costs a system call, and may
+ * reorder a few packets. */
+#define CONNECT_AFTER 32
 
-#define CLOGGED_AFTER (5 * WEFT_MS)
-#define RELIEF_LASTS  (100 * WEFT_MS)
+#define BLOCKED_AFTER  (5 * WEFT_MS)   /* a NIC that is only behind makes room sooner */
+#define OVERFLOW_LASTS (100 * WEFT_MS) /* unused, so that the next burst needs no new one */
 
 typedef struct {
     _Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int))];
@@ -49,20 +48,18 @@ static outlet named_outlet(const weft_udp_device *udp, int fd, const weft_addres
 
 static outlet outlet_for(weft_udp_device *udp, const weft_address *address, weft_inet_name *name)
 {
-    int favourite_fd = udp->device.other_fd;
+    int connected_fd = udp->device.other_fd;
 
     udp->streak = same(address, &udp->latest) ? udp->streak + 1 : 1;
     udp->latest = *address;
-    if (udp->has_favourite && same(address, &udp->favourite))
-        return (outlet){.fd = favourite_fd};
+    if (udp->is_connected && same(address, &udp->connected_to))
+        return (outlet){.fd = connected_fd};
 
     outlet to = named_outlet(udp, udp->device.fd, address, name);
-    if (udp->streak == FAVOURITE_AFTER && favourite_fd >= 0 &&
-        connect(favourite_fd, to.name, to.name_length) == 0) {
-        udp->favourite = *address;
-        udp->has_favourite = true;
-        /* Its next packets come by the other socket. */
-        udp->from_favourite.silence = 0;
+    if (udp->streak == CONNECT_AFTER && connected_fd >= 0 &&
+        connect(connected_fd, to.name, to.name_length) == 0) {
+        udp->connected_to = *address;
+        udp->is_connected = true;
     }
     return to;
 }
@@ -81,9 +78,9 @@ static uint8_t *put_segment(uint8_t *out, const weft_packet *packet)
 static size_t run_length(const weft_udp_device *udp, const weft_packet *packets, size_t count)
 {
     size_t segment = segment_length(&packets[0]);
-    size_t most = udp->segments ? weft_min(weft_min(count, WEFT_UDP_SEGMENTS_MAX),
-                                           WEFT_UDP_DATAGRAM_MAX / segment)
-                                : 1;
+    size_t most =
+        udp->gso ? weft_min(weft_min(count, WEFT_UDP_SEGMENTS_MAX), WEFT_UDP_DATAGRAM_MAX / segment)
+                 : 1;
     size_t run = 1;
 
     while (run < most && segment_length(&packets[run - 1]) == segment &&
@@ -159,17 +156,17 @@ static size_t send_some(weft_udp_device *udp, outlet to, const weft_packet *pack
     return taken;
 }
 
-static void close_relief(weft_udp_device *udp)
+void weft_udp_close_overflow(weft_udp_device *udp)
 {
-    if (udp->relief_fd >= 0)
-        close(udp->relief_fd);
-    udp->relief_fd = -1;
+    if (udp->overflow_fd >= 0)
+        close(udp->overflow_fd);
+    udp->overflow_fd = -1;
 }
 
 /* A socket has just been found full. A NIC that is behind soon makes room. But packets for a host
  * that does not answer ARP are charged to the socket for seconds, and would stop those for everyone
- * else. They then go by a new socket, the relief. Returns whether there is one to try. */
-static bool find_relief(weft_udp_device *udp, int full_fd)
+ * else. They then go by a new socket. Returns whether there is one to try. */
+static bool find_overflow(weft_udp_device *udp, int full_fd)
 {
     weft_device *device = &udp->device;
     weft_time now = weft_clock_now();
@@ -178,23 +175,23 @@ static bool find_relief(weft_udp_device *udp, int full_fd)
         udp->full_since = now;
     udp->taken_since = false;
     udp->full_at = now;
-    if (udp->relief_fd >= 0 && full_fd != udp->relief_fd)
+    if (udp->overflow_fd >= 0 && full_fd != udp->overflow_fd)
         return true;
-    if (now < udp->full_since + CLOGGED_AFTER)
+    if (now < udp->full_since + BLOCKED_AFTER)
         return false;
     udp->full_since = now;
-    close_relief(udp);
+    weft_udp_close_overflow(udp);
     if (weft_netlink_seeks_neighbour(device->rail.index))
-        udp->relief_fd = weft_udp_socket_twin(device->fd, &device->address, &device->rail);
-    return udp->relief_fd >= 0;
+        udp->overflow_fd = weft_udp_share_port(device, device->fd);
+    return udp->overflow_fd >= 0;
 }
 
 void weft_udp_maintain(weft_device *device)
 {
     weft_udp_device *udp = (weft_udp_device *)device;
 
-    if (udp->relief_fd >= 0 && weft_clock_now() > udp->full_at + RELIEF_LASTS)
-        close_relief(udp);
+    if (udp->overflow_fd >= 0 && weft_clock_now() > udp->full_at + OVERFLOW_LASTS)
+        weft_udp_close_overflow(udp);
 }
 
 /* The kernel has refused a run with `error`. Its packets are too long for the interface, though the
@@ -203,7 +200,7 @@ static void send_apart(weft_udp_device *udp, outlet to, const weft_packet *packe
                        int error)
 {
     if (error != EMSGSIZE && send_one(udp, to, packets)) {
-        udp->segments = false;
+        udp->gso = false;
         for (size_t i = 1; i < count; i++)
             send_one(udp, to, &packets[i]);
         return;
@@ -226,9 +223,9 @@ __attribute__((cold, noinline)) static size_t send_after_refusal(weft_udp_device
     while (taken < count) {
         int error = errno;
         if (error == EAGAIN) {
-            if (!find_relief(udp, to.fd))
+            if (!find_overflow(udp, to.fd))
                 break;
-            to = named_outlet(udp, udp->relief_fd, address, &name);
+            to = named_outlet(udp, udp->overflow_fd, address, &name);
         } else if (!to.name) {
             /* A connected socket reports what ICMP said of some earlier packet. */
             udp->device.last_error = error;

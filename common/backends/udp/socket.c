@@ -1,19 +1,19 @@
-#include "common/backends/udp/socket.h"
-
+/* socket.c: opening a rail's sockets, and moving them to a new interface. */
+#include <fcntl.h>
 #include <netinet/udp.h>
 #include <unistd.h>
 
-#include "common/backends/inet.h"
-#include "common/base/units.h"
+#include "common/backends/udp/internal.h"
 
-/* The socket's buffer is this backend's pool of envelopes. The kernel charges it for a packet's
- * whole allocation, and gives back what has been read a quarter of the buffer at a time. A packet
- * is either in one piece, or, if it was cut from a run, a share of a page beside headers of its
- * own. */
-static uint32_t size_buffers(int fd, size_t max_packet, size_t count)
+/* The socket's buffer is this backend's pool of envelopes. Returns how many packets fit the buffer
+ * that the kernel grants. It charges for a packet's whole allocation, and gives back what has been
+ * read a quarter of the buffer at a time. A packet is either in one piece, or, if it was cut from a
+ * run, a share of a page beside headers of its own. */
+static uint32_t size_buffers(const weft_device *device, int fd)
 {
-    uint64_t charge =
-        weft_max(weft_power_of_two(max_packet + 512) + 256, max_packet + 1024) * 4 / 3;
+    size_t segment = WEFT_UDP_PREFIX + device->attr.max_packet;
+    size_t count = device->config.envelope_count;
+    uint64_t charge = weft_max(weft_power_of_two(segment + 512) + 256, segment + 1024) * 4 / 3;
     int granted = 0;
     socklen_t length = sizeof granted;
 
@@ -25,12 +25,12 @@ static uint32_t size_buffers(int fd, size_t max_packet, size_t count)
 }
 
 /* The port can be shared only for the moment of this bind, so no other process can take part. The
- * socket starts out connected to itself, which keeps everybody's packets from it. */
-int weft_udp_socket_twin(int first_fd, const weft_address *address, const weft_rail *rail)
+ * socket starts out connected to itself, so that no peer's packets come to it. */
+int weft_udp_share_port(const weft_device *device, int first_fd)
 {
     weft_inet_name name;
-    socklen_t length = weft_inet_name_of(address, rail, &name);
-    int fd = weft_inet_socket(SOCK_DGRAM, rail);
+    socklen_t length = weft_inet_name_of(&device->address, &device->rail, &name);
+    int fd = weft_inet_socket(SOCK_DGRAM, &device->rail);
 
     if (fd < 0)
         return -1;
@@ -46,28 +46,60 @@ int weft_udp_socket_twin(int first_fd, const weft_address *address, const weft_r
     return fd;
 }
 
-/* Before Linux 6.0 a connected socket ignores IP_UNICAST_IF, and takes the first NIC on its subnet.
- */
-static bool needs_twin(const weft_rail *rail)
+static void configure(const weft_udp_device *udp, int fd)
 {
-    return !rail->loopback && !rail->spare && !rail->crowded;
+    size_buffers(&udp->device, fd);
+    weft_inet_set_option(fd, SOL_UDP, UDP_GRO, udp->gro);
 }
 
-weft_status weft_udp_socket_open(weft_udp_socket *udp, const weft_rail *rail,
-                                 const weft_device_config *config, size_t max_packet,
-                                 weft_text *why)
+weft_status weft_udp_open_sockets(weft_udp_device *udp, weft_text *why)
 {
-    weft_status status = weft_inet_open(SOCK_DGRAM, rail, config, &udp->fd, &udp->address, why);
+    weft_device *device = &udp->device;
+    const weft_rail *rail = &device->rail;
+    bool offload = device->config.offload;
+    weft_status status =
+        weft_inet_open(SOCK_DGRAM, rail, &device->config, &device->fd, &device->address, why);
 
     if (status != WEFT_OK)
         return status;
-    udp->capacity = size_buffers(udp->fd, max_packet, config->envelope_count);
-    udp->segments = config->offload && weft_inet_set_option(udp->fd, SOL_UDP, UDP_SEGMENT, 0);
-    udp->merges = config->offload && weft_inet_set_option(udp->fd, SOL_UDP, UDP_GRO, 1);
-    udp->twin_fd = needs_twin(rail) ? weft_udp_socket_twin(udp->fd, &udp->address, rail) : -1;
-    if (udp->twin_fd >= 0) {
-        size_buffers(udp->twin_fd, max_packet, config->envelope_count);
-        weft_inet_set_option(udp->twin_fd, SOL_UDP, UDP_GRO, udp->merges);
-    }
+    device->attr.capacity = size_buffers(device, device->fd);
+    udp->gso = offload && weft_inet_set_option(device->fd, SOL_UDP, UDP_SEGMENT, 0);
+    udp->gro = offload && weft_inet_set_option(device->fd, SOL_UDP, UDP_GRO, 1);
+    /* Before Linux 6.0 a connected socket ignores IP_UNICAST_IF, and takes the first NIC on its
+     * subnet. So a rail that shares its subnet has none. */
+    if (!rail->loopback && !rail->spare && !rail->crowded)
+        device->other_fd = weft_udp_share_port(device, device->fd);
+    if (device->other_fd >= 0)
+        configure(udp, device->other_fd);
     return WEFT_OK;
+}
+
+static void replace(const weft_udp_device *udp, int fd, int successor)
+{
+    configure(udp, successor);
+    dup3(successor, fd, O_CLOEXEC);
+    close(successor);
+}
+
+bool weft_udp_move_sockets(const weft_udp_device *udp)
+{
+    const weft_device *device = &udp->device;
+    bool two = device->other_fd >= 0;
+
+    if (!weft_inet_is_stranded(device->fd, &device->rail))
+        return weft_inet_tie(device->fd, SOCK_DGRAM, &device->rail) &&
+               (!two || weft_inet_tie(device->other_fd, SOCK_DGRAM, &device->rail));
+
+    int fd = weft_inet_reopen(SOCK_DGRAM, &device->rail, &device->address);
+    if (fd < 0)
+        return false;
+    int other_fd = two ? weft_udp_share_port(device, fd) : -1;
+    if (two && other_fd < 0) {
+        close(fd);
+        return false;
+    }
+    if (two)
+        replace(udp, device->other_fd, other_fd);
+    replace(udp, device->fd, fd);
+    return true;
 }

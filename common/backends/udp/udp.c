@@ -1,22 +1,24 @@
-#include "common/backends/udp/udp.h"
-
+/* udp.c: packets as UDP datagrams over IPv4 or IPv6. Two sockets a rail, however many peers, and no
+ * privileges. */
 #include <linux/sock_diag.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "common/backends/errors.h"
+#include "common/backends/udp/inspect.h"
 #include "common/backends/udp/internal.h"
-#include "common/backends/udp/socket.h"
 
 static void udp_close(weft_device *device)
 {
     weft_udp_device *udp = (weft_udp_device *)device;
 
     weft_envelopes_unmap(&udp->buffers);
-    if (device->other_fd >= 0)
+    if (device->other_fd >= 0) {
+        weft_udp_disown(device->other_fd);
         close(device->other_fd);
-    if (udp->relief_fd >= 0)
-        close(udp->relief_fd);
+    }
+    weft_udp_close_overflow(udp);
+    weft_udp_disown(device->fd);
     close(device->fd);
     free(udp);
 }
@@ -39,25 +41,20 @@ static weft_status udp_open(const weft_rail *rail, const weft_device_config *con
         (uint32_t)weft_min(weft_min(rail->mtu, UINT16_MAX) - overhead, config->envelope_size);
     uint32_t segment = WEFT_UDP_PREFIX + max_packet;
     uint32_t run = (uint32_t)weft_min(WEFT_UDP_DATAGRAM_MAX / segment, WEFT_UDP_SEGMENTS_MAX);
-    weft_udp_socket socket;
-    weft_status status = weft_udp_socket_open(&socket, rail, config, segment, why);
+    udp->device = (weft_device){
+        .backend = &weft_backend_udp,
+        .config = *config,
+        .rail = *rail,
+        .attr = {.max_packet = max_packet, .run_bytes = run * max_packet, .run_count = run},
+        .other_fd = -1};
+    udp->overflow_fd = -1;
+
+    weft_status status = weft_udp_open_sockets(udp, why);
     if (status != WEFT_OK) {
         free(udp);
         return status;
     }
-    udp->device = (weft_device){.backend = &weft_backend_udp,
-                                .rail = *rail,
-                                .carrier = {.max_packet = max_packet,
-                                            .capacity = socket.capacity,
-                                            .run_bytes = run * max_packet,
-                                            .run_count = run},
-                                .address = socket.address,
-                                .fd = socket.fd,
-                                .other_fd = socket.twin_fd};
-    udp->counters = config->counters;
-    udp->relief_fd = -1;
-    udp->segments = socket.segments;
-    weft_envelopes_plan(&udp->buffers, socket.merges ? UINT16_MAX : segment, WEFT_UDP_RECEIVE_MAX);
+    weft_envelopes_plan(&udp->buffers, udp->gro ? UINT16_MAX : segment, WEFT_UDP_RECEIVE_MAX);
     if (!weft_envelopes_map(&udp->buffers, -1)) {
         udp_close(&udp->device);
         return weft_backend_no_memory(why);
@@ -86,6 +83,21 @@ static uint64_t udp_take_overruns(weft_device *device)
     return udp->drops - before;
 }
 
+static bool udp_relink(weft_device *device)
+{
+    weft_udp_device *udp = (weft_udp_device *)device;
+    uint32_t uncounted = drops_of(device->fd) + drops_of(device->other_fd) - udp->drops;
+
+    if (!weft_udp_move_sockets(udp))
+        return false;
+    /* New sockets count from 0, and are not connected. */
+    udp->drops = drops_of(device->fd) + drops_of(device->other_fd) - uncounted;
+    udp->is_connected = false;
+    udp->streak = 0;
+    weft_udp_close_overflow(udp);
+    return true;
+}
+
 const weft_backend weft_backend_udp = {
     .name = "udp",
     .id = 2,
@@ -99,6 +111,7 @@ const weft_backend weft_backend_udp = {
     .send = weft_udp_send,
     .receive = weft_udp_receive,
     .take_overruns = udp_take_overruns,
+    .relink = udp_relink,
     .maintain = weft_udp_maintain,
     .describe = weft_inet_describe,
 };

@@ -1,5 +1,5 @@
 /* absent.c: the verbs backend of a build without libibverbs. It only says so. */
-#include "common/backends/verbs/verbs.h"
+#include "common/backends/backend.h"
 
 static weft_status absent_open(__attribute__((unused)) const weft_rail *rail,
                                __attribute__((unused)) const weft_device_config *config,

@@ -43,7 +43,7 @@ static void sink(weft_verbs_device *verbs, const weft_verbs_connection *connecti
 
 static void repay(weft_verbs_device *verbs, weft_verbs_arrival *arrival, bool arrived)
 {
-    const weft_device_hooks *hooks = &verbs->config.hooks;
+    const weft_device_hooks *hooks = &verbs->device.config.hooks;
 
     if (arrival->registration)
         weft_rcache_release(arrival->registration);
@@ -64,17 +64,18 @@ bool weft_verbs_on_packet(weft_verbs_device *verbs, weft_verbs_connection *conne
     return ++connection->waiting <= WEFT_VERBS_BEHIND_MAX && enqueue(verbs, connection, packet);
 }
 
-static weft_verbs_stage find_home(weft_verbs_device *verbs, const weft_verbs_connection *connection,
-                                  weft_verbs_arrival *arrival)
+static weft_verbs_stage borrow_target(weft_verbs_device *verbs,
+                                      const weft_verbs_connection *connection,
+                                      weft_verbs_arrival *arrival)
 {
-    const weft_device_hooks *hooks = &verbs->config.hooks;
+    const weft_device_hooks *hooks = &verbs->device.config.hooks;
     weft_loan *loan = &arrival->loan;
     size_t length = arrival->source.length;
 
     if (!hooks->borrow ||
         !hooks->borrow(hooks->context, &verbs->device, bytes_of(arrival), length, loan))
-        return WEFT_VERBS_HOMELESS;
-    if (length <= verbs->device.carrier.max_long)
+        return WEFT_VERBS_UNWANTED;
+    if (length <= verbs->device.attr.max_long)
         arrival->registration = weft_rcache_acquire(&verbs->domain, loan->whole,
                                                     (weft_slice){loan->memory, length}, true);
     if (!arrival->registration) {
@@ -96,7 +97,7 @@ bool weft_verbs_on_offer(weft_verbs_device *verbs, weft_verbs_connection *connec
         return false;
     *long_at(connection, connection->taken++) = arrival;
     arrival->source = notice->place;
-    arrival->stage = find_home(verbs, connection, arrival);
+    arrival->stage = borrow_target(verbs, connection, arrival);
     return true;
 }
 
@@ -115,13 +116,13 @@ bool weft_verbs_on_written(weft_verbs_connection *connection, const weft_verbs_n
 static bool deliver_long(weft_verbs_device *verbs, weft_verbs_connection *connection,
                          weft_verbs_arrival *arrival)
 {
-    const weft_device_hooks *hooks = &verbs->config.hooks;
+    const weft_device_hooks *hooks = &verbs->device.config.hooks;
 
     if (arrival->stage == WEFT_VERBS_STORED) {
         repay(verbs, arrival, true);
     } else if (arrival->stage == WEFT_VERBS_DECLINED) {
         connection->declined = true;
-    } else if (arrival->stage != WEFT_VERBS_HOMELESS) {
+    } else if (arrival->stage != WEFT_VERBS_UNWANTED) {
         return false;
     } else if (hooks->placed) {
         hooks->placed(hooks->context, &verbs->device, bytes_of(arrival), arrival->source.length);
@@ -136,7 +137,7 @@ void weft_verbs_deliver(weft_verbs_device *verbs, weft_verbs_connection *connect
 {
     weft_verbs_arrival *arrival;
 
-    while (connection->state != WEFT_VERBS_DOOMED &&
+    while (connection->state != WEFT_VERBS_DRAINING &&
            (arrival = WEFT_LIST_FIRST(&connection->arrivals, weft_verbs_arrival, link))) {
         if (arrival->stage == WEFT_VERBS_SHORT) {
             connection->waiting--;
@@ -156,7 +157,7 @@ static bool add_read(weft_verbs_chain *chain, weft_verbs_arrival *arrival)
                                                 arrival->registration, &arrival->source);
     work->reading = arrival;
     arrival->stage = WEFT_VERBS_READING;
-    chain->verbs->config.counters->rdma_reads++;
+    chain->verbs->device.config.counters->rdma_reads++;
     return true;
 }
 

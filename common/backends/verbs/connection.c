@@ -4,6 +4,7 @@
 #include "common/backends/verbs/internal.h"
 
 #define STUCK_AFTER (10 * WEFT_S) /* with no answer to a bye */
+#define STALLS_MAX  10            /* calls of weft_verbs_expire: about a second */
 
 weft_verbs_connection *weft_verbs_create(weft_verbs_device *verbs, const weft_address *peer)
 {
@@ -24,7 +25,7 @@ weft_verbs_connection *weft_verbs_create(weft_verbs_device *verbs, const weft_ad
     }
     verbs->device.last_error = errno;
     if (qp)
-        weft_ibv.destroy_qp(qp);
+        weft_verbs_destroy_qp(verbs, qp);
     free(connection);
     return NULL;
 }
@@ -88,11 +89,11 @@ void weft_verbs_on_message(weft_verbs_device *verbs, const struct ibv_wc *comple
         weft_verbs_abort(verbs, connection, ECONNRESET);
     if (connection->state == WEFT_VERBS_ANSWERING)
         weft_verbs_establish(verbs, connection);
-    if (connection->state == WEFT_VERBS_DOOMED)
+    if (connection->state == WEFT_VERBS_DRAINING)
         return;
     connection->used = true;
     if (!take_message(verbs, connection, completion)) {
-        verbs->config.counters->rejected++;
+        verbs->device.config.counters->rejected++;
         weft_verbs_abort(verbs, connection, EPROTO);
     }
 }
@@ -120,7 +121,7 @@ static bool add_bye(weft_verbs_chain *chain, weft_verbs_connection *connection)
     return connection->bye_sent;
 }
 
-static bool has_parted(const weft_verbs_connection *connection)
+static bool has_said_bye(const weft_verbs_connection *connection)
 {
     return connection->bye_sent && connection->bye_received;
 }
@@ -129,7 +130,7 @@ void weft_verbs_post_due(weft_verbs_device *verbs, weft_verbs_connection *connec
 {
     weft_verbs_chain chain;
 
-    if (connection->state == WEFT_VERBS_DOOMED)
+    if (connection->state == WEFT_VERBS_DRAINING)
         return;
     weft_verbs_chain_begin(&chain, verbs, connection);
     bool opened = add_opening(&chain, connection);
@@ -141,28 +142,29 @@ void weft_verbs_post_due(weft_verbs_device *verbs, weft_verbs_connection *connec
         free(connection->kept);
         connection->kept = NULL;
     }
-    if (has_parted(connection) && connection->completed == connection->posted)
-        weft_verbs_doom(verbs, connection, 0);
+    if (has_said_bye(connection) && connection->completed == connection->posted)
+        weft_verbs_drain(verbs, connection, 0);
 }
 
 /* In error, a queue pair stores nothing more, and hands back the envelope that it was filling. To
  * destroy it sooner would lose that envelope, and any others of its in the completion queue. */
-void weft_verbs_doom(weft_verbs_device *verbs, weft_verbs_connection *connection, int error)
+void weft_verbs_drain(weft_verbs_device *verbs, weft_verbs_connection *connection, int error)
 {
     weft_verbs_state state = connection->state;
 
-    if (state == WEFT_VERBS_DOOMED)
+    if (state == WEFT_VERBS_DRAINING)
         return;
     /* After the byes, the peer may go before our last request has completed. */
-    if (error && !has_parted(connection)) {
+    if (error && !has_said_bye(connection)) {
         verbs->device.last_error = error;
-        verbs->config.counters->resets += state >= WEFT_VERBS_OPEN;
+        verbs->device.config.counters->resets += state >= WEFT_VERBS_OPEN;
     }
-    connection->lost_data = !has_parted(connection) || connection->completed != connection->posted;
-    connection->state = WEFT_VERBS_DOOMED;
+    connection->lost_data =
+        !has_said_bye(connection) || connection->completed != connection->posted;
+    connection->state = WEFT_VERBS_DRAINING;
     connection->since = weft_clock_now();
     weft_list_remove(&connection->unsettled);
-    weft_list_append(&verbs->doomed, &connection->unsettled);
+    weft_list_append(&verbs->draining, &connection->unsettled);
     if (state == WEFT_VERBS_CALLING)
         weft_verbs_flushed(verbs, connection);
     else
@@ -172,14 +174,14 @@ void weft_verbs_doom(weft_verbs_device *verbs, weft_verbs_connection *connection
 
 void weft_verbs_abort(weft_verbs_device *verbs, weft_verbs_connection *connection, int error)
 {
-    if (connection->state == WEFT_VERBS_DOOMED)
+    if (connection->state == WEFT_VERBS_DRAINING)
         return;
     weft_verbs_send_call(verbs, &(weft_verbs_call){.hang_up = true,
                                                    .from = verbs->device.address,
                                                    .to = connection->peer,
                                                    .generation = connection->generation,
                                                    .your_generation = connection->peer_generation});
-    weft_verbs_doom(verbs, connection, error);
+    weft_verbs_drain(verbs, connection, error);
 }
 
 /* Under a flood the completion queue is never empty, but it holds only so many. */
@@ -191,28 +193,27 @@ void weft_verbs_flushed(weft_verbs_device *verbs, weft_verbs_connection *connect
 
 void weft_verbs_destroy(weft_verbs_device *verbs, weft_verbs_connection *connection, bool tell)
 {
-    const weft_device_hooks *hooks = &verbs->config.hooks;
-
     weft_verbs_table_remove(&verbs->table, connection);
     weft_list_remove(&connection->unsettled);
     weft_list_remove(&connection->due);
-    weft_ibv.destroy_qp(connection->qp);
+    weft_verbs_destroy_qp(verbs, connection->qp);
     weft_verbs_retire_work(verbs, connection, connection->posted);
     weft_verbs_release_offers(connection, connection->offered);
     weft_verbs_drop_arrivals(verbs, connection, tell);
-    if (tell && connection->lost_data && hooks->broken)
-        hooks->broken(hooks->context, &verbs->device, &connection->peer);
+    if (tell && connection->lost_data)
+        weft_device_report(&verbs->device, &connection->peer,
+                           (weft_event){.kind = WEFT_EVENT_RESET});
     free(connection->kept);
     free(connection);
 }
 
-void weft_verbs_bury(weft_verbs_device *verbs, bool empty)
+void weft_verbs_reap(weft_verbs_device *verbs, bool empty)
 {
     weft_link drained;
 
-    /* The hooks may doom others. */
+    /* The hooks may end other connections. */
     weft_list_init(&drained);
-    for (weft_link *at = verbs->doomed.next, *next; at != &verbs->doomed; at = next) {
+    for (weft_link *at = verbs->draining.next, *next; at != &verbs->draining; at = next) {
         uint64_t drained_at = WEFT_CONTAINER(at, weft_verbs_connection, unsettled)->drained_at;
         next = at->next;
         if (drained_at && (empty || verbs->polled >= drained_at)) {
@@ -224,23 +225,32 @@ void weft_verbs_bury(weft_verbs_device *verbs, bool empty)
         weft_verbs_destroy(verbs, WEFT_CONTAINER(link, weft_verbs_connection, unsettled), true);
 }
 
+/* The adapter tries a stopped peer for ever, and only the end of the queue pair takes a request
+ * back. The engine still has the data. */
+static bool starves_others(const weft_verbs_device *verbs, weft_verbs_connection *connection)
+{
+    connection->stalls += connection->completed != connection->signalled;
+    return connection->stalls > STALLS_MAX && weft_verbs_runs_short(verbs);
+}
+
 void weft_verbs_expire(weft_verbs_device *verbs, weft_time now)
 {
-    weft_time idle_limit = verbs->config.idle_timeout;
+    weft_time idle_limit = verbs->device.config.idle_timeout;
 
     WEFT_LIST_EACH (at, &verbs->table.all) {
         weft_verbs_connection *connection = WEFT_CONTAINER(at, weft_verbs_connection, link);
         bool open = connection->state == WEFT_VERBS_OPEN;
-        if (open && (connection->used || connection->offered != connection->released ||
-                     connection->taken != connection->delivered)) {
+        bool stuck =
+            connection->state == WEFT_VERBS_RETIRING && now >= connection->since + STUCK_AFTER;
+        if (stuck || starves_others(verbs, connection)) {
+            weft_verbs_abort(verbs, connection, 0);
+        } else if (open && (connection->used || connection->offered != connection->released ||
+                            connection->taken != connection->delivered)) {
             connection->used = false;
             connection->since = now;
         } else if (open && idle_limit && now >= connection->since + idle_limit) {
             retire(connection);
             weft_verbs_post_due(verbs, connection);
-        } else if (connection->state == WEFT_VERBS_RETIRING &&
-                   now >= connection->since + STUCK_AFTER) {
-            weft_verbs_abort(verbs, connection, 0);
         }
     }
 }

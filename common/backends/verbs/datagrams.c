@@ -8,7 +8,7 @@
 #include "common/backends/verbs/neighbour.h"
 
 #define QKEY      0x57454654 /* "WEFT"; one with the top bit set would need privileges */
-#define HOP_LIMIT 64
+#define HOP_LIMIT 64         /* Linux's default for IP */
 
 _Static_assert(WEFT_VERBS_ROUTING_HEADER + WEFT_VERBS_CALL_SIZE <= WEFT_VERBS_DATAGRAM_STRIDE,
                "a call fits its buffer");
@@ -37,8 +37,8 @@ static bool move_to(weft_verbs_device *verbs, enum ibv_qp_state state, int field
 {
     struct ibv_qp_attr attributes = {.qp_state = state,
                                      .qkey = QKEY,
-                                     .pkey_index = verbs->site.pkey_index,
-                                     .port_num = verbs->site.port};
+                                     .pkey_index = verbs->hca.pkey_index,
+                                     .port_num = verbs->hca.port};
 
     errno = weft_ibv.modify_qp(verbs->datagrams.qp, &attributes, IBV_QP_STATE | fields);
     return errno == 0;
@@ -91,6 +91,7 @@ void weft_verbs_datagrams_close(weft_verbs_device *verbs)
         drop_handles(verbs);
     }
     free(verbs->datagrams.handles);
+    verbs->datagrams = (weft_verbs_datagrams){0};
 }
 
 void weft_verbs_datagrams_mend(weft_verbs_device *verbs)
@@ -105,20 +106,20 @@ void weft_verbs_datagrams_mend(weft_verbs_device *verbs)
 static int obstacle_to(weft_verbs_device *verbs, const weft_verbs_endpoint *peer,
                        weft_verbs_route *route)
 {
-    weft_verbs_site *site = &verbs->site;
+    weft_verbs_hca *hca = &verbs->hca;
     weft_verbs_endpoint self = weft_verbs_endpoint_of(&verbs->device.address);
 
     if (!weft_verbs_route_between(&self, peer, verbs->always_global, route))
         return EAFNOSUPPORT;
-    if (site->infiniband)
+    if (hca->infiniband)
         return 0;
-    if (!weft_verbs_refresh_gid(site))
+    if (!weft_verbs_refresh_gid(hca))
         return ENETDOWN;
-    return weft_verbs_resolve(site->gid.interface, &self.gid, &peer->gid);
+    return weft_verbs_resolve(hca->gid.interface, &self.gid, &peer->gid);
 }
 
-bool weft_verbs_find_way(weft_verbs_device *verbs, const weft_address *peer,
-                         struct ibv_ah_attr *way)
+bool weft_verbs_resolve_peer(weft_verbs_device *verbs, const weft_address *peer,
+                             struct ibv_ah_attr *ah_attr)
 {
     weft_verbs_endpoint endpoint = weft_verbs_endpoint_of(peer);
     weft_verbs_route route;
@@ -128,12 +129,12 @@ bool weft_verbs_find_way(weft_verbs_device *verbs, const weft_address *peer,
         verbs->device.last_error = error;
         return false;
     }
-    *way = (struct ibv_ah_attr){
-        .grh = {.sgid_index = (uint8_t)verbs->site.gid.index, .hop_limit = HOP_LIMIT},
+    *ah_attr = (struct ibv_ah_attr){
+        .grh = {.sgid_index = (uint8_t)verbs->hca.gid.index, .hop_limit = HOP_LIMIT},
         .dlid = route.lid,
         .is_global = route.global,
-        .port_num = verbs->site.port};
-    memcpy(way->grh.dgid.raw, &endpoint.gid, sizeof endpoint.gid);
+        .port_num = verbs->hca.port};
+    memcpy(ah_attr->grh.dgid.raw, &endpoint.gid, sizeof endpoint.gid);
     return true;
 }
 
@@ -161,15 +162,15 @@ static bool post_call(weft_verbs_device *verbs, const weft_verbs_call *call, uin
 bool weft_verbs_send_call(weft_verbs_device *verbs, const weft_verbs_call *call)
 {
     weft_verbs_datagrams *datagrams = &verbs->datagrams;
-    struct ibv_ah_attr way;
+    struct ibv_ah_attr ah_attr;
     uint32_t index = 0;
 
     while (index < verbs->plan.datagram_sends && datagrams->handles[index])
         index++;
     if (datagrams->failed || index == verbs->plan.datagram_sends ||
-        !weft_verbs_find_way(verbs, &call->to, &way))
+        !weft_verbs_resolve_peer(verbs, &call->to, &ah_attr))
         return false;
-    datagrams->handles[index] = weft_ibv.create_ah(verbs->pd, &way);
+    datagrams->handles[index] = weft_ibv.create_ah(verbs->pd, &ah_attr);
     if (datagrams->handles[index])
         return post_call(verbs, call, index);
     verbs->device.last_error = errno;
@@ -201,5 +202,5 @@ void weft_verbs_on_datagram(weft_verbs_device *verbs, const struct ibv_wc *compl
     if (valid)
         weft_verbs_on_call(verbs, &call);
     else
-        verbs->config.counters->rejected++;
+        verbs->device.config.counters->rejected++;
 }

@@ -6,12 +6,12 @@
  * the connection that we have. */
 #include "common/backends/verbs/internal.h"
 
-#define RETRY_SOON    WEFT_MS /* if the call could not leave */
-#define REPEAT_LEAST  (10 * WEFT_MS)
+/* A call is repeated after half as long as it has been unanswered, within these bounds. */
+#define RETRY_SOON    WEFT_MS        /* if it could not leave */
+#define REPEAT_LEAST  (10 * WEFT_MS) /* the helper thread of a busy peer looks every 4 ms */
 #define REPEAT_MOST   (100 * WEFT_MS)
-#define GIVE_UP_AFTER (3 * WEFT_S)
+#define GIVE_UP_AFTER (3 * WEFT_S) /* frees the queue pair. The engine's next packet calls anew */
 #define PROMPT        (150 * WEFT_MS) /* an answer within this shows that short frames still passed */
-#define YOUNG         (2 * WEFT_S)
 
 /* In the codes of the InfiniBand specification. A silent peer breaks a connection after half a
  * second; one that only lacks envelopes never does. Soft-RoCE takes 7 retries for no limit. */
@@ -20,12 +20,17 @@
 #define RNR_WAIT_160_US   8
 #define RNR_FOR_EVER      7
 
+static unsigned bytes_of(uint8_t mtu)
+{
+    return 128U << mtu;
+}
+
 /* The interface's MTU may have changed since the last connection. */
 static uint8_t port_mtu(const weft_verbs_device *verbs)
 {
     struct ibv_port_attr port;
 
-    if (!weft_verbs_query_port(verbs->site.context, verbs->site.port, &port))
+    if (!weft_verbs_query_port(verbs->hca.context, verbs->hca.port, &port))
         return IBV_MTU_256;
     return (uint8_t)weft_clamp(port.active_mtu, IBV_MTU_256, IBV_MTU_4096);
 }
@@ -56,7 +61,10 @@ static weft_verbs_connection *begin(weft_verbs_device *verbs, const weft_address
     weft_verbs_connection *connection = weft_verbs_create(verbs, peer);
 
     if (connection) {
+        unsigned limit = weft_device_mtu(&verbs->device, peer);
         connection->mtu = port_mtu(verbs);
+        while (limit && connection->mtu > IBV_MTU_256 && bytes_of(connection->mtu) > limit)
+            connection->mtu--;
         connection->give_up_at = connection->since + GIVE_UP_AFTER;
         weft_list_append(&verbs->callers, &connection->unsettled);
     }
@@ -72,30 +80,23 @@ weft_verbs_connection *weft_verbs_connect(weft_verbs_device *verbs, const weft_a
     return connection;
 }
 
-/* To a queue pair, a path that drops long frames is as silent as a dead one. A call tells them
- * apart, so the one with the lower MTU is soon given up, and after an outage the next has the
- * port's again. The MTU goes on falling only while connections fail young. */
+/* To a queue pair, a path that drops long frames is as silent as a dead one. Calls are short, so a
+ * prompt answer to one tells them apart. */
 void weft_verbs_time_out(weft_verbs_device *verbs, weft_verbs_connection *connection, size_t length)
 {
-    bool young = weft_clock_now() < connection->opened_at + YOUNG;
-    unsigned tried = young ? connection->path_mtu : port_mtu(verbs);
-    unsigned lower = (unsigned)weft_min(tried - 1, IBV_MTU_1024);
-
     weft_verbs_abort(verbs, connection, ETIMEDOUT);
-    if (lower < IBV_MTU_256 || length <= (size_t)128 << lower)
+    if (length <= bytes_of(IBV_MTU_256))
         return;
-    weft_verbs_connection *next = begin(verbs, &connection->peer);
+    weft_verbs_connection *next = weft_verbs_connect(verbs, &connection->peer);
     if (next) {
-        next->mtu = (uint8_t)weft_min(next->mtu, lower);
-        next->narrowed = true;
+        next->suspect_mtu = (uint16_t)bytes_of(connection->path_mtu);
         next->give_up_at = next->since + PROMPT;
-        place_call(verbs, next);
     }
 }
 
 /* Returns 0 or an errno. */
 static int join(const weft_verbs_device *verbs, weft_verbs_connection *connection,
-                const weft_verbs_call *call, const struct ibv_ah_attr *way)
+                const weft_verbs_call *call, const struct ibv_ah_attr *ah_attr)
 {
     static const struct {
         enum ibv_qp_state state;
@@ -108,11 +109,11 @@ static int join(const weft_verbs_device *verbs, weft_verbs_connection *connectio
                           IBV_QP_MAX_QP_RD_ATOMIC},
     };
     struct ibv_qp_attr attributes = {
-        .pkey_index = verbs->site.pkey_index,
-        .port_num = verbs->site.port,
+        .pkey_index = verbs->hca.pkey_index,
+        .port_num = verbs->hca.port,
         .qp_access_flags =
             IBV_ACCESS_REMOTE_WRITE | (reads_served(verbs) ? IBV_ACCESS_REMOTE_READ : 0),
-        .ah_attr = *way,
+        .ah_attr = *ah_attr,
         .path_mtu = (enum ibv_mtu)weft_min(connection->mtu, call->mtu),
         .dest_qp_num = call->qpn,
         .rq_psn = weft_verbs_first_psn(call->generation),
@@ -140,19 +141,17 @@ static int join(const weft_verbs_device *verbs, weft_verbs_connection *connectio
 
 void weft_verbs_establish(weft_verbs_device *verbs, weft_verbs_connection *connection)
 {
-    const weft_device_hooks *hooks = &verbs->config.hooks;
     connection->state = WEFT_VERBS_OPEN;
     connection->used = true;
-    connection->opened_at = weft_clock_now();
     weft_list_remove(&connection->unsettled);
-    verbs->config.counters->connections++;
-    verbs->config.counters->mtu_drops += connection->narrowed;
-    if (connection->narrowed && hooks->narrowed)
-        hooks->narrowed(hooks->context, &verbs->device, &connection->peer,
-                        128U << connection->path_mtu);
+    verbs->device.config.counters->connections++;
     /* Waiting for ARP is no error, now that it has ended well. */
     if (verbs->device.last_error == EHOSTUNREACH)
         verbs->device.last_error = 0;
+    if (connection->suspect_mtu)
+        weft_device_report(
+            &verbs->device, &connection->peer,
+            (weft_event){.kind = WEFT_EVENT_TOO_BIG, .mtu = connection->suspect_mtu});
     weft_verbs_post_due(verbs, connection);
 }
 
@@ -161,7 +160,7 @@ static void on_hang_up(weft_verbs_device *verbs, weft_verbs_connection *connecti
 {
     if (connection && (connection->generation == call->your_generation ||
                        connection->peer_generation == call->generation))
-        weft_verbs_doom(verbs, connection, ECONNRESET);
+        weft_verbs_drain(verbs, connection, ECONNRESET);
 }
 
 /* Tells the peer that the connection which it answers is gone. */
@@ -174,18 +173,18 @@ static void refuse(weft_verbs_device *verbs, const weft_verbs_call *call)
                                                    .your_generation = call->generation});
 }
 
-/* With no way to the peer yet, the call is as if lost, and will be repeated. */
+/* If the peer cannot be reached yet, the call is as if lost, and will be repeated. */
 static weft_verbs_connection *accept_call(weft_verbs_device *verbs,
                                           weft_verbs_connection *connection,
                                           const weft_verbs_call *call)
 {
-    struct ibv_ah_attr way;
+    struct ibv_ah_attr ah_attr;
 
-    if (!weft_verbs_find_way(verbs, &call->from, &way))
+    if (!weft_verbs_resolve_peer(verbs, &call->from, &ah_attr))
         return NULL;
     if (!connection && !(connection = begin(verbs, &call->from)))
         return NULL;
-    int error = join(verbs, connection, call, &way);
+    int error = join(verbs, connection, call, &ah_attr);
     if (error)
         weft_verbs_abort(verbs, connection, error);
     return error ? NULL : connection;
@@ -203,7 +202,7 @@ void weft_verbs_on_call(weft_verbs_device *verbs, const weft_verbs_call *call)
         return;
     if (connection && connection->peer_generation &&
         connection->peer_generation < call->generation) {
-        weft_verbs_doom(verbs, connection, ECONNRESET);
+        weft_verbs_drain(verbs, connection, ECONNRESET);
         connection = NULL;
     }
     if (call->your_generation && (!connection || connection->generation != call->your_generation)) {

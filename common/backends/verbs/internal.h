@@ -7,15 +7,15 @@
 #define WEFT_VERBS_INTERNAL_H
 
 #include "common/backends/backend.h"
+#include "common/backends/verbs/hca.h"
 #include "common/backends/verbs/plan.h"
-#include "common/backends/verbs/survey.h"
 #include "common/backends/verbs/wire.h"
 #include "common/base/clock.h"
 #include "common/memory/pool.h"
 
-#define WEFT_VERBS_POLL_MAX  32 /* completions in one call of `receive` */
-#define WEFT_VERBS_CHAIN_MAX 64 /* requests in one post */
-#define WEFT_VERBS_READS_MAX 16
+#define WEFT_VERBS_POLL_MAX  32                    /* completions in one call of `receive` */
+#define WEFT_VERBS_CHAIN_MAX 64                    /* requests in one post */
+#define WEFT_VERBS_READS_MAX WEFT_VERBS_OFFERS_MAX /* one read for each offer */
 
 /* A request's id holds its purpose, an epoch that tells it from those of an earlier queue pair with
  * the same number, and an index. A failed completion tells nothing else. */
@@ -62,7 +62,7 @@ typedef enum {
     WEFT_VERBS_TO_INVITE,
     WEFT_VERBS_INVITED,
     WEFT_VERBS_STORED,
-    WEFT_VERBS_HOMELESS, /* its body belongs nowhere */
+    WEFT_VERBS_UNWANTED, /* its body belongs nowhere */
     WEFT_VERBS_DECLINED,
 } weft_verbs_stage;
 
@@ -90,7 +90,7 @@ typedef enum {
     WEFT_VERBS_ANSWERING, /* ours is joined to it, but the peer may not know ours */
     WEFT_VERBS_OPEN,
     WEFT_VERBS_RETIRING, /* takes no more packets, and ends when both ends have said bye */
-    WEFT_VERBS_DOOMED,   /* its queue pair is in error, and is destroyed once it has drained */
+    WEFT_VERBS_DRAINING, /* its queue pair is in error, and is destroyed once it has drained */
 } weft_verbs_state;
 
 typedef enum {
@@ -108,19 +108,18 @@ typedef struct weft_verbs_connection {
     uint32_t max_packet;      /* the peer's */
     uint8_t mtu;              /* that we proposed */
     uint8_t path_mtu;
-    bool narrowed; /* we proposed less than the port has */
+    uint16_t suspect_mtu; /* the connection before it timed out on frames of this length; or 0 */
     bool can_read;
     bool used; /* since the last look for idle ones */
 
     weft_link link;      /* among all */
-    weft_link unsettled; /* among the callers, or the doomed */
+    weft_link unsettled; /* among the callers, or those that drain */
     weft_link due;       /* among those that have something to post */
     struct weft_verbs_connection *next[WEFT_VERBS_INDEXES];
 
-    weft_time since;   /* it was made or last seen in use, or began to retire, or was doomed */
+    weft_time since;   /* it was made, last seen in use, or began to retire or to drain */
     weft_time call_at; /* again */
     weft_time give_up_at;
-    weft_time opened_at;
     weft_time copy_until; /* the peer has lately declined an offer */
     uint64_t drained_at; /* once flushed: the device's `polled` that none of its completions pass */
     bool lost_data;      /* perhaps, as it ended */
@@ -150,6 +149,7 @@ typedef struct weft_verbs_connection {
     uint32_t signalled;
     uint32_t completed;
     uint32_t envelopes; /* that the requests hold */
+    uint32_t stalls;    /* looks for idle ones since a request that was waited for completed */
     weft_verbs_work work[];
 } weft_verbs_connection;
 
@@ -170,12 +170,12 @@ typedef struct {
 
 typedef struct {
     weft_device device; /* its descriptors are for completions and for the adapter's events */
-    weft_device_config config;
-    weft_verbs_site site;
+    weft_verbs_hca hca;
     struct ibv_device_attr limits;
     weft_verbs_plan plan;
     uint32_t max_inline;
     bool always_global;
+    bool withholds; /* libibverbs keeps registered pages from a forked child */
 
     struct ibv_pd *pd;
     struct ibv_comp_channel *channel;
@@ -194,7 +194,7 @@ typedef struct {
 
     weft_verbs_table table;
     weft_link callers;
-    weft_link doomed;
+    weft_link draining;
     weft_link due;
     uint64_t generation;
 
@@ -231,9 +231,10 @@ static inline void weft_verbs_make_due(weft_verbs_device *verbs, weft_verbs_conn
 
 /* --- resources.c: what a device has of the adapter --- */
 
-/* Given the site and the settings. Fails as a backend's `open` does, and must be undone even so. */
+/* Needs `hca` and the settings. Fails as a backend's `open` does, and must be undone even so.
+ */
 weft_status weft_verbs_acquire(weft_verbs_device *verbs, weft_text *why);
-void weft_verbs_relinquish(weft_verbs_device *verbs);
+void weft_verbs_release(weft_verbs_device *verbs);
 
 /* Puts at most WEFT_VERBS_POLL_MAX envelopes on the shared receive queue. */
 bool weft_verbs_post_envelopes(weft_verbs_device *verbs, const uint32_t *indexes, size_t count);
@@ -243,6 +244,7 @@ void weft_verbs_watch_envelopes(weft_verbs_device *verbs);
 
 /* A reliable queue pair that is not yet joined to another, or NULL with errno. */
 struct ibv_qp *weft_verbs_create_qp(weft_verbs_device *verbs);
+void weft_verbs_destroy_qp(weft_verbs_device *verbs, struct ibv_qp *qp);
 
 /* --- table.c: connections by their peer's address, and by the number of their queue pair --- */
 
@@ -251,7 +253,7 @@ void weft_verbs_table_destroy(weft_verbs_table *table);
 bool weft_verbs_table_add(weft_verbs_table *table, weft_verbs_connection *connection);
 void weft_verbs_table_remove(weft_verbs_table *table, weft_verbs_connection *connection);
 
-/* Passes over the doomed. */
+/* Passes over those that drain. */
 weft_verbs_connection *weft_verbs_find(const weft_verbs_table *table, const weft_address *peer);
 weft_verbs_connection *weft_verbs_find_qpn(const weft_verbs_table *table, uint32_t qpn);
 
@@ -264,9 +266,10 @@ void weft_verbs_datagrams_close(weft_verbs_device *verbs);
 /* Starts the queue pair again after it has failed. */
 void weft_verbs_datagrams_mend(weft_verbs_device *verbs);
 
-/* Fills in the way to a peer. False, having set the device's error, if there is none yet. */
-bool weft_verbs_find_way(weft_verbs_device *verbs, const weft_address *peer,
-                         struct ibv_ah_attr *way);
+/* Fills in the address vector for a peer. False, having set the device's error, if it cannot be
+ * reached yet. */
+bool weft_verbs_resolve_peer(weft_verbs_device *verbs, const weft_address *peer,
+                             struct ibv_ah_attr *ah_attr);
 
 /* False if it could not leave. */
 bool weft_verbs_send_call(weft_verbs_device *verbs, const weft_verbs_call *call);
@@ -278,8 +281,8 @@ void weft_verbs_on_datagram(weft_verbs_device *verbs, const struct ibv_wc *compl
 weft_verbs_connection *weft_verbs_connect(weft_verbs_device *verbs, const weft_address *peer);
 void weft_verbs_on_call(weft_verbs_device *verbs, const weft_verbs_call *call);
 
-/* A request of `length` bytes has had no answer. Ends the connection, and tries a lower MTU if that
- * may be the cause. */
+/* A request of `length` bytes has had no answer. Ends the connection, and finds out whether
+ * its frames were too big. */
 void weft_verbs_time_out(weft_verbs_device *verbs, weft_verbs_connection *connection,
                          size_t length);
 
@@ -301,19 +304,20 @@ void weft_verbs_post_due(weft_verbs_device *verbs, weft_verbs_connection *connec
 
 /* Ends it, whatever is lost. `error` is an errno for the user, or 0. Aborting also tells the peer.
  */
-void weft_verbs_doom(weft_verbs_device *verbs, weft_verbs_connection *connection, int error);
+void weft_verbs_drain(weft_verbs_device *verbs, weft_verbs_connection *connection, int error);
 void weft_verbs_abort(weft_verbs_device *verbs, weft_verbs_connection *connection, int error);
 
-/* The adapter has nothing more to add to the completion queue for this doomed connection. */
+/* The adapter has nothing more to add to the completion queue for this draining connection. */
 void weft_verbs_flushed(weft_verbs_device *verbs, weft_verbs_connection *connection);
 
-/* Frees the doomed that have drained. `empty` says that the completion queue has just been. */
-void weft_verbs_bury(weft_verbs_device *verbs, bool empty);
+/* Frees the connections that have drained. `empty` says that the completion queue has just been. */
+void weft_verbs_reap(weft_verbs_device *verbs, bool empty);
 
 /* With `tell`, repays its loans and reports what it may have lost. */
 void weft_verbs_destroy(weft_verbs_device *verbs, weft_verbs_connection *connection, bool tell);
 
-/* Retires the connections that are idle, and ends those that are stuck in that. */
+/* Retires the connections that are idle. Ends those whose bye is not answered, and those that hold
+ * the envelopes that others need. */
 void weft_verbs_expire(weft_verbs_device *verbs, weft_time now);
 
 /* --- queue.c: a connection's send queue --- */
@@ -343,6 +347,9 @@ bool weft_verbs_add_place(weft_verbs_chain *chain, weft_verbs_kind kind, uint32_
 weft_verbs_work *weft_verbs_add_rdma(weft_verbs_chain *chain, enum ibv_wr_opcode opcode,
                                      const uint8_t *local, const weft_registration *registration,
                                      const weft_verbs_place *remote);
+
+/* Whether the requests of all connections hold most of the envelopes, or of the completions. */
+bool weft_verbs_runs_short(const weft_verbs_device *verbs);
 
 /* A failure ends the connection. */
 void weft_verbs_chain_post(weft_verbs_chain *chain);

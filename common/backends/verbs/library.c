@@ -30,7 +30,7 @@ static bool load(weft_text *why)
     for (size_t i = 0; i < WEFT_COUNT_OF(calls); i++) {
         void *function = dlsym(library, calls[i].symbol);
         if (!function) {
-            weft_text_add(why, "libibverbs lacks %s. Install rdma-core 32 or later.",
+            weft_text_add(why, "libibverbs lacks %s. Install rdma-core 35 or later.",
                           calls[i].symbol);
             return false;
         }

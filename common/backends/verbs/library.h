@@ -10,6 +10,7 @@
 #include "common/base/text.h"
 
 #define WEFT_IBV_CALLS(X)                                                                          \
+    X(is_fork_initialized, ibv_is_fork_initialized)                                                \
     X(get_device_list, ibv_get_device_list)                                                        \
     X(free_device_list, ibv_free_device_list)                                                      \
     X(open_device, ibv_open_device)                                                                \

@@ -7,7 +7,6 @@ library_sources += \
     common/backends/verbs/plan.h \
     common/backends/verbs/ports.c \
     common/backends/verbs/ports.h \
-    common/backends/verbs/verbs.h \
     common/backends/verbs/wire.c \
     common/backends/verbs/wire.h
 
@@ -17,14 +16,14 @@ library_sources += \
     common/backends/verbs/connection.c \
     common/backends/verbs/datagrams.c \
     common/backends/verbs/handshake.c \
+    common/backends/verbs/hca.c \
+    common/backends/verbs/hca.h \
     common/backends/verbs/internal.h \
     common/backends/verbs/library.c \
     common/backends/verbs/library.h \
     common/backends/verbs/offers.c \
     common/backends/verbs/queue.c \
     common/backends/verbs/resources.c \
-    common/backends/verbs/survey.c \
-    common/backends/verbs/survey.h \
     common/backends/verbs/table.c \
     common/backends/verbs/verbs.c
 else

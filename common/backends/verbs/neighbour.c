@@ -1,13 +1,12 @@
 #include "common/backends/verbs/neighbour.h"
 
 #include <errno.h>
-#include <netinet/in.h>
-#include <string.h>
 #include <unistd.h>
 
+#include "common/backends/inet.h"
 #include "common/backends/netlink.h"
 
-#define DISCARD_PORT 9
+#define DISCARD_PORT 9 /* RFC 863 */
 #define KNOWN        (NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_PROBE | NUD_STALE | NUD_DELAY)
 
 /* A question to the kernel's routing tables, and then its answer. */
@@ -85,26 +84,17 @@ static int state_of(int fd, unsigned interface, const ip_address *hop)
 }
 
 /* Without privileges, the only way to start ARP is to have something to send. */
-static void nudge(unsigned interface, const weft_verbs_gid *to)
+static void solicit(unsigned interface, const weft_verbs_gid *to)
 {
-    ip_address ip = ip_of(to);
-    struct sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(DISCARD_PORT)};
-    struct sockaddr_in6 ipv6 = {
-        .sin6_family = AF_INET6, .sin6_port = htons(DISCARD_PORT), .sin6_scope_id = interface};
-    uint32_t index = htonl(interface);
-    int fd = socket(ip.family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    weft_rail rail = {.index = interface, .addresses = {{.ip = *to}}};
+    weft_address address = {.bytes = {[WEFT_INET_PORT_AT + 1] = DISCARD_PORT}};
+    weft_inet_name name;
+    int fd = weft_inet_socket(SOCK_DGRAM, &rail);
 
     if (fd < 0)
         return;
-    if (ip.family == AF_INET) {
-        memcpy(&ipv4.sin_addr, ip.bytes, sizeof ipv4.sin_addr);
-        setsockopt(fd, IPPROTO_IP, IP_UNICAST_IF, &index, sizeof index);
-        sendto(fd, "", 0, 0, (struct sockaddr *)&ipv4, sizeof ipv4);
-    } else {
-        memcpy(&ipv6.sin6_addr, ip.bytes, sizeof ipv6.sin6_addr);
-        setsockopt(fd, IPPROTO_IPV6, IPV6_UNICAST_IF, &index, sizeof index);
-        sendto(fd, "", 0, 0, (struct sockaddr *)&ipv6, sizeof ipv6);
-    }
+    memcpy(&address, to, sizeof *to);
+    sendto(fd, "", 0, 0, &name.any, weft_inet_name_of(&address, &rail, &name));
     close(fd);
 }
 
@@ -129,10 +119,10 @@ static int resolve(int fd, unsigned interface, const weft_verbs_gid *from, const
 
     int state = state_of(fd, interface, &hop);
     if (state < 0 || !(state & (KNOWN | NUD_INCOMPLETE))) {
-        nudge(interface, to);
+        solicit(interface, to);
         state = state_of(fd, interface, &hop);
     }
-    /* With no entry even now, a firewall has stopped the nudge, or Linux is older than 5.0. */
+    /* With no entry even now, a firewall has stopped that datagram. */
     return state < 0 || state & KNOWN ? 0 : EHOSTUNREACH;
 }
 

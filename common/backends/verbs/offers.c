@@ -73,7 +73,7 @@ static bool add_offer(weft_verbs_chain *chain, const weft_packet *packet)
                            .shorts_before = connection->shorts,
                            .registration = verbs->staged};
     verbs->staged = NULL;
-    verbs->config.counters->pinned_bytes += packet->body_length;
+    verbs->device.config.counters->pinned_bytes += packet->body_length;
     return true;
 }
 
@@ -92,7 +92,7 @@ static bool fits(const weft_verbs_device *verbs, const weft_verbs_connection *co
         return weft_packet_length(packet) <=
                weft_min(verbs->plan.max_packet, connection->max_packet);
     return packet->head_length <= WEFT_VERBS_HEAD_MAX && packet->body_length > 0 &&
-           packet->body_length <= verbs->device.carrier.max_long;
+           packet->body_length <= verbs->device.attr.max_long;
 }
 
 size_t weft_verbs_write(weft_verbs_device *verbs, weft_verbs_connection *connection,
@@ -143,7 +143,7 @@ bool weft_verbs_add_writes(weft_verbs_chain *chain)
         work->registration = offer->registration;
         offer->registration = NULL;
         weft_verbs_add_notice(chain, WEFT_VERBS_WRITTEN, number);
-        chain->verbs->config.counters->rdma_writes++;
+        chain->verbs->device.config.counters->rdma_writes++;
     }
     return true;
 }
@@ -160,7 +160,6 @@ void weft_verbs_release_offers(weft_verbs_connection *connection, uint32_t end)
 bool weft_verbs_on_release(weft_verbs_device *verbs, weft_verbs_connection *connection,
                            const weft_verbs_notice *notice)
 {
-    const weft_device_hooks *hooks = &verbs->config.hooks;
     uint32_t count = weft_verbs_beyond(notice->number, connection->released);
 
     if (count > connection->offered - connection->released)
@@ -168,8 +167,8 @@ bool weft_verbs_on_release(weft_verbs_device *verbs, weft_verbs_connection *conn
     weft_verbs_release_offers(connection, connection->released + count);
     if (notice->kind == WEFT_VERBS_DECLINE) {
         connection->copy_until = weft_clock_now() + COPY_FOR;
-        if (hooks->broken)
-            hooks->broken(hooks->context, &verbs->device, &connection->peer);
+        weft_device_report(&verbs->device, &connection->peer,
+                           (weft_event){.kind = WEFT_EVENT_RESET});
     }
     return true;
 }

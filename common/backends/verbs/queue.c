@@ -55,11 +55,17 @@ static void add_piece(struct ibv_send_wr *request, const void *data, size_t leng
             (struct ibv_sge){.addr = (uintptr_t)data, .length = (uint32_t)length, .lkey = key};
 }
 
-/* A peer that takes nothing must not keep the envelopes from all the others. */
+/* A peer that takes nothing must not keep the envelopes from the others, so each leaves as many as
+ * it holds. */
 static bool may_take_envelope(const weft_verbs_chain *chain)
 {
-    const weft_verbs_device *verbs = chain->verbs;
-    return verbs->spare_count > 0 && chain->connection->envelopes < verbs->plan.sends / 2;
+    return chain->connection->envelopes < chain->verbs->spare_count;
+}
+
+bool weft_verbs_runs_short(const weft_verbs_device *verbs)
+{
+    return verbs->spare_count < verbs->plan.sends / 4 ||
+           verbs->outstanding > verbs->plan.work_limit - verbs->plan.work_limit / 4;
 }
 
 static bool add_send(weft_verbs_chain *chain, uint32_t notice, const weft_packet *packet)
@@ -183,7 +189,7 @@ void weft_verbs_on_work(weft_verbs_device *verbs, const struct ibv_wc *completio
     weft_verbs_connection *connection = weft_verbs_find_qpn(&verbs->table, completion->qp_num);
     uint32_t index = weft_verbs_index_of(completion->wr_id);
 
-    if (!connection || connection->state == WEFT_VERBS_DOOMED ||
+    if (!connection || connection->state == WEFT_VERBS_DRAINING ||
         !weft_verbs_is_of_epoch(completion->wr_id, connection->generation))
         return;
     if (completion->status == IBV_WC_RETRY_EXC_ERR) {
@@ -195,6 +201,7 @@ void weft_verbs_on_work(weft_verbs_device *verbs, const struct ibv_wc *completio
                          completion->status == IBV_WC_WR_FLUSH_ERR ? ECONNRESET : EIO);
         return;
     }
+    connection->stalls = 0;
     weft_verbs_retire_work(verbs, connection, index + 1);
     weft_verbs_deliver(verbs, connection);
     if (connection->state == WEFT_VERBS_RETIRING)

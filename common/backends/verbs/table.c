@@ -89,7 +89,7 @@ weft_verbs_connection *weft_verbs_find(const weft_verbs_table *table, const weft
     weft_verbs_connection *at =
         table->count ? *bucket(table, WEFT_VERBS_BY_ADDRESS, key_of_address(peer)) : NULL;
 
-    while (at && (at->state == WEFT_VERBS_DOOMED || memcmp(&at->peer, peer, sizeof *peer) != 0))
+    while (at && (at->state == WEFT_VERBS_DRAINING || memcmp(&at->peer, peer, sizeof *peer) != 0))
         at = at->next[WEFT_VERBS_BY_ADDRESS];
     return at;
 }

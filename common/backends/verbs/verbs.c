@@ -1,16 +1,19 @@
-#include "common/backends/verbs/verbs.h"
-
+/* verbs.c: packets on the reliable connections of an RDMA adapter, RoCE or InfiniBand.
+ *
+ * A short packet is copied through registered envelopes. The body of a long one goes from the
+ * user's memory to the user's memory. To the engine, a connection that breaks is only packets lost.
+ */
 #include <poll.h>
 #include <stdlib.h>
 
 #include "common/backends/errors.h"
 #include "common/backends/verbs/internal.h"
 
-#define PIN_THRESHOLD (64 * WEFT_KIB)
-#define RUN_BYTES     (64 * WEFT_KIB)
-#define SPARE_BYTES   (256 * WEFT_KIB)
-#define EXPIRE_EVERY  (100 * WEFT_MS)
-#define EVENTS_MAX    64
+#define PIN_THRESHOLD (64 * WEFT_KIB)  /* below it, a copy costs less than an offer */
+#define RUN_BYTES     (64 * WEFT_KIB)  /* as for tcp */
+#define SPARE_BYTES   (256 * WEFT_KIB) /* of freed arrivals, kept to spare calls of malloc */
+#define EXPIRE_EVERY  (100 * WEFT_MS)  /* a tenth of the least tcp_idle_timeout */
+#define EVENTS_MAX    64               /* bounds the time of one call */
 
 /* The adapter holds the sender back by itself. This only bounds what the engine keeps track of. */
 #define CAPACITY 1024
@@ -19,6 +22,9 @@
  * this. Soft-RoCE never says, and needs at most a tick of the kernel's clock. */
 #define FLUSH_HARDWARE (50 * WEFT_MS)
 #define FLUSH_SOFTWARE (10 * WEFT_MS)
+
+/* InfiniBand's MTUs. 2048 is left out: what drops 4096 is nearly always Ethernet with 1500. */
+static const uint16_t plateaus[] = {1024, 512, 256, 0};
 
 static weft_verbs_device *verbs_of(weft_device *device)
 {
@@ -33,7 +39,7 @@ static void verbs_close(weft_device *device)
     while ((connection = WEFT_LIST_FIRST(&verbs->table.all, weft_verbs_connection, link)))
         weft_verbs_destroy(verbs, connection, false);
     weft_verbs_unstage(verbs);
-    weft_verbs_relinquish(verbs);
+    weft_verbs_release(verbs);
     weft_verbs_table_destroy(&verbs->table);
     weft_pool_destroy(&verbs->pool);
     free(verbs);
@@ -42,31 +48,33 @@ static void verbs_close(weft_device *device)
 static weft_status verbs_open(const weft_rail *rail, const weft_device_config *config,
                               weft_device **device, weft_text *why)
 {
-    weft_verbs_site site;
-    weft_status status = weft_verbs_survey(rail, config->named, &site, why);
+    weft_verbs_hca hca;
+    weft_status status = weft_verbs_open_hca(rail, config->named, &hca, why);
 
     if (status != WEFT_OK)
         return status;
     weft_verbs_device *verbs = calloc(1, sizeof *verbs);
     if (!verbs) {
-        weft_ibv.close_device(site.context);
+        weft_ibv.close_device(hca.context);
         return weft_backend_no_memory(why);
     }
     verbs->device = (weft_device){.backend = &weft_backend_verbs,
+                                  .config = *config,
                                   .rail = *rail,
-                                  .carrier = {.pin_threshold = PIN_THRESHOLD,
-                                              .capacity = CAPACITY,
-                                              .run_bytes = RUN_BYTES,
-                                              .run_count = WEFT_VERBS_CHAIN_MAX / 2,
-                                              .lossless = true,
-                                              .must_pin = true},
+                                  .attr = {.pin_threshold = PIN_THRESHOLD,
+                                           .capacity = CAPACITY,
+                                           .run_bytes = RUN_BYTES,
+                                           .run_count = WEFT_VERBS_CHAIN_MAX / 2,
+                                           .plateaus = plateaus,
+                                           .guard = WEFT_GUARD_ADAPTER,
+                                           .lossless = true,
+                                           .must_pin = true},
                                   .same_host = config->named};
-    verbs->config = *config;
-    verbs->site = site;
+    verbs->hca = hca;
     weft_pool_init(&verbs->pool, SPARE_BYTES);
     weft_verbs_table_init(&verbs->table);
     weft_list_init(&verbs->callers);
-    weft_list_init(&verbs->doomed);
+    weft_list_init(&verbs->draining);
     weft_list_init(&verbs->due);
 
     status = weft_verbs_acquire(verbs, why);
@@ -130,6 +138,13 @@ static void verbs_disconnect(weft_device *device, const weft_address *address)
         weft_verbs_abort(verbs, connection, 0);
 }
 
+static void verbs_reconnect(weft_device *device, const weft_address *address, bool reset)
+{
+    (void)reset;
+    verbs_disconnect(device, address);
+    verbs_reach(device, address);
+}
+
 static void take_completions(weft_verbs_device *verbs, int count)
 {
     uint32_t emptied[WEFT_VERBS_POLL_MAX];
@@ -182,8 +197,8 @@ static size_t verbs_receive(weft_device *device, weft_sink *sink, void *context)
         verbs->sink_context = context;
         take_completions(verbs, count);
     }
-    if (!weft_list_empty(&verbs->doomed))
-        weft_verbs_bury(verbs, empty);
+    if (!weft_list_empty(&verbs->draining))
+        weft_verbs_reap(verbs, empty);
     if (!weft_list_empty(&verbs->due))
         post_all_due(verbs);
     return verbs->packets;
@@ -207,7 +222,7 @@ static void take_events(weft_verbs_device *verbs)
 {
     struct ibv_async_event event;
 
-    for (int i = 0; i < EVENTS_MAX && !weft_ibv.get_async_event(verbs->site.context, &event); i++) {
+    for (int i = 0; i < EVENTS_MAX && !weft_ibv.get_async_event(verbs->hca.context, &event); i++) {
         switch (event.event_type) {
         case IBV_EVENT_QP_FATAL:
         case IBV_EVENT_QP_REQ_ERR:
@@ -250,7 +265,7 @@ static bool verbs_arm(weft_device *device)
         take_events(verbs);
     if (!verbs->armed)
         verbs->armed = ibv_req_notify_cq(verbs->cq, 0) == 0;
-    /* What completed before that raises no event, and there is no looking without taking. */
+    /* What completed before that raises no event, and a completion queue cannot be peeked at. */
     if (!verbs->early)
         verbs->early = poll_completions(verbs);
     return !verbs->early;
@@ -258,12 +273,12 @@ static bool verbs_arm(weft_device *device)
 
 static void await_flushes(weft_verbs_device *verbs, weft_time now)
 {
-    weft_time patience = verbs->site.software ? FLUSH_SOFTWARE : FLUSH_HARDWARE;
+    weft_time flush_time = verbs->hca.software ? FLUSH_SOFTWARE : FLUSH_HARDWARE;
 
     take_events(verbs);
-    WEFT_LIST_EACH (at, &verbs->doomed) {
+    WEFT_LIST_EACH (at, &verbs->draining) {
         weft_verbs_connection *connection = WEFT_CONTAINER(at, weft_verbs_connection, unsettled);
-        if (now >= connection->since + patience)
+        if (now >= connection->since + flush_time)
             weft_verbs_flushed(verbs, connection);
     }
 }
@@ -276,7 +291,7 @@ static void verbs_maintain(weft_device *device)
     if (verbs->datagrams.failed)
         weft_verbs_datagrams_mend(verbs);
     weft_verbs_call_again(verbs, now);
-    if (!weft_list_empty(&verbs->doomed))
+    if (!weft_list_empty(&verbs->draining))
         await_flushes(verbs, now);
     if (now < verbs->expired_at + EXPIRE_EVERY)
         return;
@@ -300,6 +315,17 @@ static uint64_t verbs_take_overruns(weft_device *device)
     return overruns;
 }
 
+/* The adapter outlasts a bond or a VLAN on it. Connections by the old one time out, and the next
+ * call looks for our GID on the new one. */
+static bool verbs_relink(weft_device *device)
+{
+    weft_verbs_hca *hca = &verbs_of(device)->hca;
+
+    if (!hca->infiniband)
+        hca->gid.interface = device->rail.index;
+    return true;
+}
+
 const weft_backend weft_backend_verbs = {
     .name = "verbs",
     .id = WEFT_VERBS_ID,
@@ -313,7 +339,9 @@ const weft_backend weft_backend_verbs = {
     .describe = weft_verbs_describe,
     .reach = verbs_reach,
     .disconnect = verbs_disconnect,
+    .reconnect = verbs_reconnect,
     .pin = weft_verbs_pin,
     .arm = verbs_arm,
+    .relink = verbs_relink,
     .maintain = verbs_maintain,
 };

@@ -10,7 +10,7 @@ weft_address weft_verbs_address_of(const weft_verbs_endpoint *endpoint)
 
     out = weft_put(out, endpoint->qpn, 3);
     out = weft_put(out, endpoint->lid, 2);
-    weft_put(out, endpoint->key, 3);
+    weft_put(out, endpoint->key, 8);
     return address;
 }
 
@@ -19,7 +19,7 @@ weft_verbs_endpoint weft_verbs_endpoint_of(const weft_address *address)
     const uint8_t *rest = address->bytes + sizeof(weft_verbs_gid);
     weft_verbs_endpoint endpoint = {.qpn = (uint32_t)weft_peek(rest, 3),
                                     .lid = (uint16_t)weft_peek(rest + 3, 2),
-                                    .key = (uint32_t)weft_peek(rest + 5, 3)};
+                                    .key = weft_peek(rest + 5, 8)};
 
     memcpy(&endpoint.gid, address->bytes, sizeof endpoint.gid);
     return endpoint;

@@ -8,12 +8,12 @@
 
 #define WEFT_VERBS_MASK_24 0xffffffU
 
-/* What a weft_address holds: 16, 3, 2 and 3 bytes. */
+/* What a weft_address holds: 16, 3, 2 and 8 bytes. */
 typedef struct {
     weft_verbs_gid gid;
     uint32_t qpn; /* of the queue pair for datagrams */
     uint16_t lid; /* 0 on RoCE */
-    uint32_t key; /* random, since the next job may get the same queue pair number */
+    uint64_t key; /* random: a call that lacks it is from a stranger, or for an earlier job */
 } weft_verbs_endpoint;
 
 weft_address weft_verbs_address_of(const weft_verbs_endpoint *endpoint);
@@ -32,13 +32,11 @@ bool weft_verbs_route_between(const weft_verbs_endpoint *from, const weft_verbs_
 
 /* --- Datagrams, which arrange connections --- */
 
-#define WEFT_VERBS_CALL_SIZE 76
+#define WEFT_VERBS_CALL_SIZE (28 + 2 * sizeof(weft_address))
 
 /* Each end of a connection has a generation, which is never 0 and rises with each that its device
  * makes. An answer is a call that names the other end's. */
 typedef struct {
-    weft_address from;
-    weft_address to;
     uint64_t generation;
     uint64_t your_generation;
     uint32_t qpn;
@@ -46,6 +44,8 @@ typedef struct {
     uint8_t mtu;   /* 1 for 256 bytes, up to 5 for 4096 */
     uint8_t reads; /* that the peer may have outstanding */
     bool hang_up;  /* the connection that the generations name is gone; only they count */
+    weft_address from;
+    weft_address to;
 } weft_verbs_call;
 
 void weft_verbs_put_call(uint8_t *out, const weft_verbs_call *call);

@@ -109,13 +109,25 @@ launch_export_component_path()
     export OMPI_MCA_mca_base_component_path=$ours:${standard#path:pkglibdir:}
 }
 
+# launch_may_load_tcp MPIRUN-ARGUMENT...: unless a list of the BTLs to use leaves it out.
+launch_may_load_tcp()
+{
+    local btls=${OMPI_MCA_btl-^}
+    [[ ! " $* " =~ .*\ --?mca\ btl\ ([^ ]+) ]] || btls=${BASH_REMATCH[1]}
+    [[ $btls == ^* || ,$btls, == *,tcp,* ]]
+}
+
 # btl/tcp would hang on the management network. It refuses to have both an include and an exclude.
 launch_pin_tcp()
 {
-    local IFS=,
-    if [[ "$* ${!OMPI_MCA_btl_tcp_if_*}" != *btl_tcp_if_* ]]; then
-        export OMPI_MCA_btl_tcp_if_include="${RAILS[*]}"
+    local settings="$* ${!OMPI_MCA_btl_*}"
+    if [[ $settings == *btl_tcp_if_* ]] || ! launch_may_load_tcp "$@"; then
+        return
     fi
+    local IFS=,
+    export OMPI_MCA_btl_tcp_if_include="${RAILS[*]}"
+    # Weft has to find its own way. Any list of its own keeps it from btl/tcp's, even an empty one.
+    [[ $settings == *btl_weft_if_* ]] || export OMPI_MCA_btl_weft_if_exclude=,
 }
 
 launch_mpirun()

@@ -66,12 +66,15 @@ network_disable_offloads()
     ip netns exec "$1" ethtool -K "$2" "${features[@]}" >/dev/null
 }
 
-# network_limit_rate PORT KBIT QUEUE MTU
+# network_limit_rate HOST RAIL KBIT QUEUE MTU: in each direction.
 network_limit_rate()
 {
     # A millisecond of credit rides out a late timer. tbf drops a frame that exceeds it.
-    local burst=$(($2 / 8)) least=$((2 * ($4 + 14)))
-    tc qdisc add dev "$1" root tbf rate "$2kbit" burst $((burst > least ? burst : least)) limit "$3"
+    local frame=$(($5 + 14)) burst=$(($3 / 8))
+    local tbf=(root tbf rate "$3kbit" burst $((burst > 2 * frame ? burst : 2 * frame)))
+    tc qdisc add dev "$2-$1" "${tbf[@]}" limit "$4"
+    # The host's own queue is as long as Linux makes that of a NIC.
+    tc -n "$1" qdisc add dev "$2" "${tbf[@]}" limit $((1000 * frame))
 }
 
 # The kernel reports a carrier to the bridge some time after the link is set up.
@@ -111,7 +114,7 @@ network_create()
             rate=${rates[${rail#r}]}
             network_connect "$host" "$rail" $((${rail#r} + 1)) "$mtu"
             [[ $offloads == on ]] || network_disable_offloads "$host" "$rail"
-            ((rate == 0)) || network_limit_rate "$rail-$host" "$rate" "$queue" "$mtu"
+            ((rate == 0)) || network_limit_rate "$host" "$rail" "$rate" "$queue" "$mtu"
         done
     done
     for port in /sys/class/net/*-h*; do

@@ -80,6 +80,9 @@ def main() -> None:
         if child := os.fork():
             print(child)
             return
+        # Linux shares the CPUs between sessions first. Among ranks that spin, a relay would fall
+        # seconds behind, and its kind of frame would seem to be blocked.
+        os.setsid()
         # Whoever reads our caller's output would wait for it to close.
         for descriptor in range(3):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)

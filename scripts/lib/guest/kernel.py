@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 from . import LIB, Refusal, require_tool
@@ -16,14 +17,15 @@ from . import LIB, Refusal, require_tool
 # The cloud kernel is smaller, but has neither rxe nor 9p.
 PACKAGE = "linux-image-amd64"
 MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay", "dummy", "virtio_net", "crc32_generic",
-           "ib_uverbs", "rdma_rxe")
+           "8021q", "ib_uverbs", "rdma_rxe")
 XZ_MAGIC = b"\xfd7zXZ\0"
 
 
 def fetch() -> Path:
     """Returns a folder with the kernel and its modules, which is filled only the first time."""
     cache = Path(os.environ.get("WEFT_GUEST_CACHE") or LIB.parents[2] / "build-guest").resolve()
-    folder = cache / "kernel"
+    # One that was filled for other modules will not do.
+    folder = cache / f"kernel-{zlib.crc32(repr(MODULES).encode()):08x}"
     if folder.is_dir():
         return folder
     if platform.machine() != "x86_64":

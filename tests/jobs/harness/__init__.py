@@ -62,7 +62,7 @@ def call(*command, check=True, **environment):
 
 def variables():
     """Maps the name of each row of the option table to its type."""
-    table = (SOURCE_DIR / "common/node/option_table.c").read_text()
+    table = (SOURCE_DIR / "common/settings/option_table.c").read_text()
     rows = dict(re.findall(r"\{OPTION\((\w+), (\w+),", table))
     assert "backends" in rows
     return rows

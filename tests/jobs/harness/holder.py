@@ -33,7 +33,7 @@ def borrow():
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     subprocess.run(sys.argv[1], stdout=theirs, stdin=subprocess.DEVNULL, timeout=60)
     grant, fds, _, _ = socket.recv_fds(ours, 64, 4, socket.MSG_DONTWAIT)
-    return grant[8:], [socket.socket(fileno=fd) for fd in fds]
+    return grant[8:18], [socket.socket(fileno=fd) for fd in fds]
 
 
 def change_filter(held):
@@ -44,7 +44,7 @@ def change_filter(held):
 def waiting(held):
     labels = set()
     while select.select([held], [], [], 0)[0]:
-        labels.add(held.recv(2048)[22:].decode(errors="replace"))
+        labels.add(held.recv(2048)[28:].decode(errors="replace"))
     return sorted(labels)
 
 
@@ -52,7 +52,7 @@ def main():
     station, sockets = borrow()
     other_station, (witness, sender) = borrow()
     found = {"own": outcome(socket.socket, socket.AF_PACKET, socket.SOCK_RAW),
-             "stations_differ": station != other_station,
+             "stations_differ": station != other_station, "station_bits": 8 * len(station),
              "protocols": [held.getsockname()[1] for held in sockets],
              "queued": [waiting(held) for held in sockets],
              "changes": [change_filter(held) for held in sockets]}
@@ -62,8 +62,10 @@ def main():
         held.bind(("lo", ALL))
         held.setsockopt(SOL_PACKET, PACKET_ADD_MEMBERSHIP, promiscuous)
     # A socket on every protocol sees a frame as it leaves, so before this call returns.
+    near_misses = [("near-miss", WEFT, station[:at] + bytes([byte ^ 1]) + station[at + 1:])
+                   for at, byte in enumerate(station)]
     for label, kind, to in [("own", WEFT, station), ("other-protocol", OTHER, station),
-                            ("other-station", WEFT, other_station)]:
+                            ("other-station", WEFT, other_station), *near_misses]:
         frame = bytes(12) + struct.pack("!H4x", kind) + to + label.encode()
         sender.sendto(frame, ("lo", kind))
     found["seen"] = [waiting(held) for held in sockets]

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from types import SimpleNamespace
 
+from . import OPEN_MPI_5
+
 # mpirun forwards 4 KiB at a time, so with more than about ten peers the full reports of different
 # ranks may be mixed within a line.
-_REPORT = re.compile(r"weft: (?P<host>\w+), rank (?P<rank>\d+): (?:counters|"
+_REPORT = re.compile(r"weft: (?P<host>\w+), rank (?P<rank>\d+): (?:counters|(?P<coll>collectives)|"
                      r"(?:device|path to (?P<to>\w+), rank \d+:) "
                      r"(?P<rail>\S+) (?P<backend>\w+) (?P<address>\S+))(?P<figures>( \w+=\d+)+)")
 _ADVICE = re.compile(r"weft: \w+, rank (?P<rank>\d+): advice: (?P<text>.*)")
@@ -25,9 +27,23 @@ SHORTENED = (r"packets longer than (?P<length>\d+) bytes do not reach (?P<to>\w+
 UNANSWERED = r".*has not answered for"
 NO_PATH_YET = r".*no path yet to"
 
+# How jobs end that Open MPI 5.0's launcher has failed, from the most telling to the least.
+LAUNCHER_SYMPTOMS = [
+    "PRTE has lost communication with a remote daemon",
+    "LAUNCHER JOB OBJECT",
+    "PMIX ERROR",
+    "dpm.c",
+    "stuck in MPI_Session_init",
+    "case spawn: not finished",
+]
 
-class DaemonDied(AssertionError):
-    """A daemon of Open MPI 5.0's launcher ended before its job."""
+
+class LauncherFault(AssertionError):
+    """A job failed with some of those symptoms, and Weft had no complaint. See launcher.py."""
+
+    def __init__(self, symptoms, stderr):
+        super().__init__(stderr)
+        self.symptoms = symptoms
 
 
 def notices(text, notice):
@@ -44,6 +60,7 @@ class Report:
     devices: list = field(default_factory=list)
     paths: list = field(default_factory=list)
     counters: SimpleNamespace = None
+    collectives: dict = field(default_factory=dict)
     advice: list = field(default_factory=list)
 
     def device(self, rail, backend):
@@ -70,7 +87,9 @@ class Job:
                 continue
             report = reports[int(match["rank"])]
             item = SimpleNamespace(**match.groupdict(), **_figures(match["figures"]))
-            if item.to:
+            if item.coll:
+                report.collectives = _figures(match["figures"])
+            elif item.to:
                 report.paths.append(item)
             elif item.rail:
                 report.devices.append(item)
@@ -88,12 +107,14 @@ class Job:
 
     def succeeded(self, *allowed):
         """It said nothing but its report, and perhaps these notices."""
-        if "PRTE has lost communication with a remote daemon" in self.stderr:
-            raise DaemonDied(self.stderr)
+        unexpected = [line for line in self.complaints
+                      if not any(notices(line, notice) for notice in allowed)]
+        symptoms = [symptom for symptom in LAUNCHER_SYMPTOMS if symptom in self.stderr]
+        if OPEN_MPI_5 and symptoms and not any("weft:" in line for line in unexpected):
+            raise LauncherFault(symptoms, self.stderr)
         assert self.status == 0
         assert re.search("^ok ", self.stdout, re.M)
-        assert [line for line in self.complaints
-                if not any(notices(line, notice) for notice in allowed)] == []
+        assert unexpected == []
         return self
 
     def failed(self):
@@ -138,6 +159,11 @@ class Job:
         assert all(path.backend in kinds and fnmatch(path.rail, rail) for path in self.paths())
         assert sum(path.bytes_sent for path in self.paths()) >= self.payload
         assert (self.total("damaged") > 0) == damaged
+
+    def assert_windows_carried_by(self, backends):
+        """And by Weft's own RDMA, not as messages: nothing else asks it for atomics."""
+        self.assert_carried_by(backends)
+        assert self.total("atomics") > 0
 
     def assert_carried_by_btl_tcp(self):
         assert self.paths() == []

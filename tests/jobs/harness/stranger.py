@@ -47,8 +47,8 @@ def overhear(wanted):
 
 
 def spoilt(packet):
-    """Junk, half a header, another job's token, and another wire version."""
-    return [noise(40), packet[:6], packet[:1] + noise(4) + packet[5:],
+    """Junk, half a header, half of the token, and another wire version."""
+    return [noise(40), packet[:6], packet[:5] + noise(4) + packet[9:],
             bytes([packet[0] + 0x10]) + packet[1:]]
 
 
@@ -63,10 +63,10 @@ def on_eth(_):
     real = overhear(lambda frame: frame[12:14] == WEFT_TYPE)
 
     def framed(packet):
-        covered = real[18:26] + struct.pack("<H", len(packet)) + packet
+        covered = real[18:38] + struct.pack("<H", len(packet)) + packet
         return real[:14] + crc32c(real[6:12] + covered) + covered
 
-    frames = [*map(framed, spoilt(real[28:100])), real[:24], real[:-1], real[:22] + noise(60)]
+    frames = [*map(framed, spoilt(real[40:100])), real[:36], real[:-1], real[:28] + noise(60)]
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as raw:
         raw.bind(("r0", 0))
         return send_all(raw.send, frames)
@@ -106,10 +106,10 @@ def on_tcp(port):
         return struct.pack("<I", length) + crc32c(struct.pack("<I", length)) + packet
 
     # The last two are a greeting for another job, and a frame of 16 MiB.
-    firsts = [noise(1000), b"GET / HTTP/1.0\r\n\r\n", framed(54, noise(54)), framed(0xffffff, b"")]
+    firsts = [noise(1000), b"GET / HTTP/1.0\r\n\r\n", framed(64, noise(64)), framed(0xffffff, b"")]
     await_drops([call(port, first) for first in firsts], 0)
     # Nothing, half a header, or a header and half of what it announces.
-    halves = [b"", noise(4), framed(54, noise(27))]
+    halves = [b"", noise(4), framed(64, noise(32))]
     kept = await_drops([call(port, halves[i % 3]) for i in range(SILENT_CLIENTS)], KEPT_CLIENTS)
     if os.fork() == 0:
         os.closerange(0, 3)

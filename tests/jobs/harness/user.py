@@ -36,7 +36,7 @@ class User:
             pytest.skip(obstacle)
         self.cluster = make_cluster(users="all")
         self.groups = [GROUP]
-        self.as_root("install", "-D", "-t", f"{PREFIX}/lib/openmpi", build / "mca_btl_weft.so")
+        self.as_root("install", "-D", "-t", f"{PREFIX}/lib/openmpi", *build.glob("mca_*_weft.so"))
         self.as_root("install", "-D", "-t", f"{PREFIX}/bin", build / "weft-rawsock",
                      build / "weft-info", self.cluster.exercise)
         self.cluster.component_dir = f"{PREFIX}/lib/openmpi"

@@ -52,26 +52,38 @@ static void placed(__attribute__((unused)) void *context, weft_device *device, w
         sink(device, NULL, landing, head.length + body_length);
 }
 
-static void broken(__attribute__((unused)) void *context,
-                   __attribute__((unused)) weft_device *device, const weft_address *address)
+static void on_event(__attribute__((unused)) void *context,
+                     __attribute__((unused)) weft_device *device, const weft_address *address,
+                     const weft_event *event)
 {
-    bench.breaks++;
-    bench.broken = *address;
+    bench.events[event->kind]++;
+    bench.latest[event->kind] = *event;
+    if (event->kind == WEFT_EVENT_RESET) {
+        bench.breaks++;
+        bench.broken = *address;
+    }
+}
+
+static unsigned mtu(__attribute__((unused)) void *context,
+                    __attribute__((unused)) weft_device *device,
+                    __attribute__((unused)) const weft_address *address)
+{
+    return bench.mtu;
 }
 
 int bench_set_up(void **state)
 {
-    bench =
-        (bench_state){.backend = *state,
-                      .config = {.envelope_size = 9000,
-                                 .envelope_count = 1024,
-                                 .port_range = UINT16_MAX,
-                                 .offload = true,
-                                 .max_connections = 64,
-                                 .hooks = {.locate = locate, .placed = placed, .broken = broken},
-                                 .named = true,
-                                 .cache = &bench.cache,
-                                 .counters = &bench.counters}};
+    bench = (bench_state){
+        .backend = *state,
+        .config = {.envelope_size = 9000,
+                   .envelope_count = 1024,
+                   .port_range = UINT16_MAX,
+                   .offload = true,
+                   .max_connections = 64,
+                   .hooks = {.locate = locate, .placed = placed, .event = on_event, .mtu = mtu},
+                   .named = true,
+                   .cache = &bench.cache,
+                   .counters = &bench.counters}};
     weft_rcache_init(&bench.cache, &bench.counters);
     ledger.made = 0;
     if (bench.backend->adapter) {
@@ -88,7 +100,7 @@ int bench_set_up(void **state)
 int bench_tear_down(__attribute__((unused)) void **state)
 {
     bench_close_all();
-    assert_int_equal(bench.cache.pinned_bytes + bench.cache.pool_bytes, 0);
+    assert_int_equal(bench.cache.pinned_bytes + bench.cache.reserved_bytes, 0);
     if (bench.backend->adapter)
         process_assert_holds(holdings);
     else
@@ -167,8 +179,8 @@ void bench_fill(weft_packet *packets, size_t count, size_t length)
 
 size_t bench_batch_max(size_t length)
 {
-    const weft_carrier *carrier = &bench.tx->carrier;
-    return weft_min(2 * weft_min(carrier->run_count, carrier->run_bytes / length), WEFT_BATCH_MAX);
+    const weft_device_attr *attr = &bench.tx->attr;
+    return weft_min(2 * weft_min(attr->run_count, attr->run_bytes / length), WEFT_BATCH_MAX);
 }
 
 void bench_expect(const weft_device *from, const weft_device *to, const weft_packet *packet)
@@ -249,7 +261,7 @@ void bench_poll(void)
 
 uint64_t bench_overruns(weft_device *device)
 {
-    require(bench.backend->take_overruns || device->carrier.lossless);
+    require(bench.backend->take_overruns || device->attr.lossless);
     return bench.backend->take_overruns ? bench.backend->take_overruns(device) : 0;
 }
 
@@ -272,7 +284,7 @@ void bench_pass(const weft_packet *packets, size_t count)
 {
     for (weft_time deadline = unit_deadline(); count > 0;) {
         size_t taken =
-            bench_offer(bench.tx, bench.rx, packets, weft_min(count, bench.rx->carrier.capacity));
+            bench_offer(bench.tx, bench.rx, packets, weft_min(count, bench.rx->attr.capacity));
         patience(deadline);
         if (taken == 0)
             bench_poll();

@@ -21,8 +21,11 @@ typedef struct {
     bool homeless;       /* the bodies of long packets have nowhere to go */
     size_t dropped;      /* long packets, for that reason */
     size_t repaid;       /* long packets that a test's own hooks have been given whole */
-    size_t breaks;       /* calls of the hook `broken` */
+    size_t breaks;       /* resets that were reported */
     weft_address broken; /* in the latest of them */
+    unsigned mtu;        /* what the hook of that name gives */
+    size_t events[WEFT_EVENT_PROBE_FAILED + 1]; /* of each kind */
+    weft_event latest[WEFT_EVENT_PROBE_FAILED + 1];
 } bench_state;
 
 extern bench_state bench;

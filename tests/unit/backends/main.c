@@ -1,6 +1,5 @@
 /* main.c: the tests of the backends. An argument is a pattern of test names. */
-#include "common/backends/tcp/tcp.h"
-#include "common/backends/udp/udp.h"
+#include "common/backends/backend.h"
 #include "tests/unit/groups.h"
 #include "tests/unit/support/network.h"
 

@@ -2,8 +2,8 @@
 #ifndef WEFT_UNIT_TCP_BENCH_H
 #define WEFT_UNIT_TCP_BENCH_H
 
+#include "common/backends/backend.h"
 #include "common/backends/tcp/internal.h"
-#include "common/backends/tcp/tcp.h"
 #include "tests/unit/backends/bench.h"
 
 #define TCP_TEST(name) BENCH_TEST(name, &weft_backend_tcp)

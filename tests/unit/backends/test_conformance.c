@@ -3,12 +3,12 @@
 
 static size_t max_packet(void)
 {
-    return bench.tx->carrier.max_packet;
+    return bench.tx->attr.max_packet;
 }
 
 static bool lossless(void)
 {
-    return bench.tx->carrier.lossless;
+    return bench.tx->attr.lossless;
 }
 
 /* Alone and in the longest batch: backends send the two in different ways. */
@@ -41,13 +41,13 @@ TEST(device_describes_itself)
     if (lossless()) {
         /* Neither the MTU nor the envelopes limit a stream. */
         assert_int_equal(max_packet(), bench.config.envelope_size);
-        assert_true(bench.tx->carrier.capacity >= bench.config.envelope_count);
+        assert_true(bench.tx->attr.capacity >= bench.config.envelope_count);
     } else {
         assert_in_range(max_packet(), 1400, 1500);
-        assert_in_range(bench.tx->carrier.capacity, 16, bench.config.envelope_count);
+        assert_in_range(bench.tx->attr.capacity, 16, bench.config.envelope_count);
     }
-    assert_in_range(bench.tx->carrier.run_count, 1, WEFT_BATCH_MAX / 2);
-    assert_true(bench.tx->carrier.run_bytes >= max_packet());
+    assert_in_range(bench.tx->attr.run_count, 1, WEFT_BATCH_MAX / 2);
+    assert_true(bench.tx->attr.run_bytes >= max_packet());
     bench.backend->describe(&bench.tx->address, &texts[0]);
     bench.backend->describe(&bench_open(HERE)->address, &texts[1]);
     assert_string_not_equal(texts[0].string, texts[1].string);
@@ -154,7 +154,7 @@ TEST(descriptor_is_readable_just_while_packets_wait)
 {
     bench_open_pair();
     assert_falls_silent(bench.rx);
-    for (size_t count = 1; count <= weft_min(bench.rx->carrier.capacity, 100); count *= 3) {
+    for (size_t count = 1; count <= weft_min(bench.rx->attr.capacity, 100); count *= 3) {
         for (size_t i = 0; i < count; i++)
             bench_send(1, 100);
         bench_await(bench.rx->fd);
@@ -177,7 +177,8 @@ TEST(receiving_nothing_returns_and_is_as_cheap_as_declared)
     bench_open_pair();
     assert_falls_silent(bench.rx);
     assert_int_equal(bench_receive(bench.rx), 0);
-    assert_int_equal(process_count_calls(receive_once, bench.rx), !bench.backend->free_poll);
+    for (bench.rx->skipped = WEFT_FD; bench.rx->skipped <= WEFT_OTHER_FD; bench.rx->skipped++)
+        assert_int_equal(process_count_calls(receive_once, bench.rx), !bench.backend->free_poll);
 }
 
 TEST(jumbo_frames_are_filled)
@@ -218,7 +219,7 @@ TEST(packets_beyond_the_envelopes_are_counted_as_dropped_unless_lossless)
         assert_int_equal(bench_overruns(bench.rx), 0);
         return;
     }
-    assert_int_equal(bench.rx->carrier.capacity, 16);
+    assert_int_equal(bench.rx->attr.capacity, 16);
     for (weft_time deadline = unit_deadline(); received + overruns < 100;) {
         patience(deadline);
         overruns += bench_overruns(bench.rx);

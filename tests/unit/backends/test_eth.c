@@ -1,7 +1,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/backends/eth/eth.h"
+#include "common/backends/backend.h"
 #include "common/backends/eth/frame.h"
 #include "common/backends/eth/socket.h"
 #include "tests/unit/backends/bench.h"
@@ -164,12 +164,12 @@ TEST(without_cap_net_raw_it_is_unavailable_and_says_so)
     assert_contains(bench.why.string, "needs CAP_NET_RAW; udp needs no privilege");
 }
 
-TEST(address_is_shown_as_nic_and_station)
+TEST(address_is_shown_without_the_secret_of_its_station)
 {
     weft_text text = {0};
 
     bench.backend->describe(&(weft_address){{2, 0, 0, 0, 0xab, 1, 0xde, 0xad, 0, 7}}, &text);
-    assert_string_equal(text.string, "02:00:00:00:ab:01/dead0007");
+    assert_string_equal(text.string, "02:00:00:00:ab:01/dead");
 }
 
 int test_eth(void)
@@ -185,7 +185,7 @@ int test_eth(void)
         BENCH_TEST(frame_above_a_lowered_mtu_does_not_take_its_batch_with_it, &weft_backend_eth),
         BENCH_TEST(first_frame_after_the_link_was_down_is_not_lost, &weft_backend_eth),
         BENCH_TEST(without_cap_net_raw_it_is_unavailable_and_says_so, &weft_backend_eth),
-        BENCH_TEST(address_is_shown_as_nic_and_station, &weft_backend_eth),
+        BENCH_TEST(address_is_shown_without_the_secret_of_its_station, &weft_backend_eth),
     };
     return cmocka_run_group_tests_name("eth", tests, NULL, NULL);
 }

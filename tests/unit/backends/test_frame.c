@@ -2,8 +2,8 @@
 #include "common/base/crc32c.h"
 #include "tests/unit/groups.h"
 
-static const weft_address sender = {{2, 0, 0, 0, 0, 1, 0xa1, 0xa2, 0xa3, 0xa4}};
-static const weft_address receiver = {{2, 0, 0, 0, 0, 2, 0xb1, 0xb2, 0xb3, 0xb4}};
+static const weft_address sender = {{2, 0, 0, 0, 0, 1, 0xa1, 0xa2, 0xa3, 0xa4, 5, 6, 7, 8, 9, 10}};
+static const weft_address receiver = {{2, 0, 0, 0, 0, 2, 0xb1, 0xb2, 0xb3, 0xb4, 1, 2, 3, 4, 5, 6}};
 
 static uint8_t frame[60];
 static weft_address from;
@@ -22,11 +22,12 @@ static size_t write_frame(void)
 
 TEST(frame_has_the_published_layout)
 {
-    assert_int_equal(write_frame(), 33);
+    assert_int_equal(write_frame(), 45);
     assert_memory_equal(frame, "\2\0\0\0\0\2\2\0\0\0\0\1\x88\xb5", 14);
     assert_int_equal(weft_peek(frame + 14, 4),
-                     weft_crc32c(weft_crc32c(0, frame + 6, 6), frame + 18, 15));
-    assert_memory_equal(frame + 18, "\xb1\xb2\xb3\xb4\xa1\xa2\xa3\xa4\5\0hello", 15);
+                     weft_crc32c(weft_crc32c(0, frame + 6, 6), frame + 18, 27));
+    assert_memory_equal(frame + 18,
+                        "\xb1\xb2\xb3\xb4\1\2\3\4\5\6\xa1\xa2\xa3\xa4\5\6\7\10\11\12\5\0hello", 27);
 }
 
 TEST(padding_is_no_part_of_the_packet)

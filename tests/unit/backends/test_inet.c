@@ -84,7 +84,7 @@ static void pass_over_ipv6(bool link_local_only, const char *address)
     bench_open_pair();
     expect_address(bench.rx, address);
     for (int i = 0; i < 50; i++)
-        bench_pass_equal(3, bench.tx->carrier.max_packet);
+        bench_pass_equal(3, bench.tx->attr.max_packet);
 }
 
 TEST(ipv6_alone_is_enough)

@@ -1,4 +1,5 @@
-/* test_tcp_faults.c: outages, MTU black holes, and networks that let only one end call. */
+/* test_tcp_faults.c: what the backend does and reports in outages, in MTU black holes, and where
+ * only one end can call. What the engine makes of that is in node/test_tcp_paths.c. */
 #include "tests/unit/backends/tcp_bench.h"
 
 #define LONG_ENOUGH 8000
@@ -6,7 +7,6 @@
 /* The packets that a broken connection lost may still arrive in part, so the tests here keep no
  * ledger. Each device has a count of the packets that it has received. */
 static size_t received[HOSTS];
-static unsigned narrowed_to;
 
 static weft_device *device_at(int host)
 {
@@ -53,17 +53,8 @@ static void pass(int from, size_t length)
     }
 }
 
-static void on_narrowed(__attribute__((unused)) void *context,
-                        __attribute__((unused)) weft_device *device,
-                        __attribute__((unused)) const weft_address *address, unsigned mtu)
-{
-    narrowed_to = mtu;
-}
-
 static void open_apart(void)
 {
-    narrowed_to = 0;
-    bench.config.hooks.narrowed = on_narrowed;
     bench.tx = bench_open(HERE);
     bench.rx = bench_open(THERE);
 }
@@ -85,25 +76,34 @@ static bool is_connected(int host)
     return connection_at(host) && connection_at(host)->greeted;
 }
 
-/* The kernel then waits longer than any test before it tries again, as after a long outage. */
-static void put_off_resends(int host)
+/* Returns the result of a probe from HERE. */
+static weft_event probe(unsigned mtu)
 {
-    network_run(host, "ip route add 10.0.0.%d dev r0 rto_min 100s", host == HERE ? 2 : 1);
+    memset(bench.events, 0, sizeof bench.events);
+    require(bench.backend->probe(bench.tx, &bench.rx->address, mtu));
+    for (weft_time deadline = unit_deadline();; poll_for(WEFT_MS)) {
+        patience(deadline);
+        for (int kind = WEFT_EVENT_PROBE_ACKED; kind <= WEFT_EVENT_PROBE_FAILED; kind++)
+            if (bench.events[kind])
+                return bench.latest[kind];
+    }
 }
 
-TEST(connection_in_back_off_is_replaced_once_a_new_one_can_be_made)
+TEST(outage_is_reported_as_a_stall_and_the_connection_is_left_alone)
 {
-    put_off_resends(HERE);
     open_and_meet();
     network_drop(THERE, "meta l4proto tcp");
+    size_t before = received[THERE];
     assert_int_equal(offer(HERE, 100), 1);
-    poll_for(WEFT_S);
-    assert_int_equal(bench.breaks, 0);
+    poll_until(bench.latest[WEFT_EVENT_STALLED].stalled_for > 800 * WEFT_MS);
+
+    weft_event result = probe(0);
+    assert_int_equal(result.kind, WEFT_EVENT_PROBE_FAILED);
+    assert_true(result.stalled_for > 800 * WEFT_MS && !result.caller_heard);
     network_repair(THERE);
-    poll_until(bench.breaks > 0 && is_connected(HERE));
-    pass(HERE, 100);
-    pass(THERE, 100);
-    assert_int_equal(bench.counters.mtu_drops + bench.counters.rejected, 0);
+    poll_until(received[THERE] > before && !weft_tcp_health_of(connection_at(HERE)->fd).holding);
+    assert_int_equal(probe(0).stalled_for, 0);
+    assert_int_equal(bench.breaks + bench.counters.rejected, 0);
 }
 
 TEST(call_that_gets_no_answer_is_made_again_with_nothing_lost)
@@ -131,6 +131,7 @@ TEST(peer_that_only_stops_reading_keeps_its_connection)
         poll_host(HERE);
     }
     assert_true(weft_tcp_health_of(connection_at(HERE)->fd).holding);
+    assert_true(bench.latest[WEFT_EVENT_STALLED].stalled_for < 250 * WEFT_MS);
     poll_until(received[THERE] == sent);
     assert_int_equal(bench.breaks, 0);
 }
@@ -142,69 +143,38 @@ static void send_real_segments(void)
                           "ip link set r0 gso_max_segs 1");
 }
 
-TEST(packet_loss_is_left_to_the_kernel)
+TEST(probe_shows_which_frames_pass)
 {
     send_real_segments();
     open_and_meet();
-    network_drop(THERE, "numgen inc mod 20 == 0");
-    for (int i = 0; i < 40; i++)
-        pass(HERE, LONG_ENOUGH);
+    network_drop(THERE, "meta length gt 1300");
+
+    weft_event result = probe(0);
+    assert_int_equal(result.kind, WEFT_EVENT_PROBE_LOST);
+    assert_in_range(result.mtu, 1401, 1500);
+    assert_int_equal(probe(1400).kind, WEFT_EVENT_PROBE_LOST);
+    assert_int_equal(probe(1280).kind, WEFT_EVENT_PROBE_ACKED);
     network_repair(THERE);
-    assert_int_equal(bench.breaks + bench.counters.mtu_drops, 0);
+    assert_int_equal(bench.breaks + bench.counters.rejected, 0);
+    assert_int_equal(bench.counters.connections, 2);
 }
 
-static void drop_above(int host, unsigned mtu)
+TEST(reconnecting_takes_the_new_mtu_and_loses_nothing_unless_it_resets)
 {
-    weft_text rule = {0};
-
-    weft_text_add(&rule, "meta length gt %u", mtu);
-    network_drop(host, rule.string);
-}
-
-TEST(black_hole_at_the_start_lowers_the_mtu_to_the_highest_that_passes)
-{
-    static const unsigned holes[][2] = {{1500, 1500}, {1300, 1280}, {600, 576}};
-
-    send_real_segments();
-    network_set_mtu(9000);
-    for (size_t i = 0; i < WEFT_COUNT_OF(holes); i++) {
-        drop_above(THERE, holes[i][0]);
-        open_apart();
-        pass(HERE, LONG_ENOUGH);
-        assert_int_equal(narrowed_to, holes[i][1]);
-        assert_int_equal(bench.counters.mtu_drops, i + 1);
-        network_repair(THERE);
-        bench_close_all();
-    }
-    assert_int_equal(bench.counters.rejected, 0);
-}
-
-TEST(black_hole_in_mid_run_is_survived_both_ways_and_its_end_noticed)
-{
-    send_real_segments();
     open_and_meet();
-    drop_above(HERE, 1300);
-    pass(THERE, LONG_ENOUGH);
-    assert_int_equal(narrowed_to, 1280);
-    assert_true(weft_tcp_health_of(connection_at(HERE)->fd).mss < 1280);
-    network_repair(HERE);
-
-    size_t breaks = bench.breaks;
-    poll_until((pass(HERE, LONG_ENOUGH), is_connected(HERE) && connection_at(HERE)->mtu == 0));
-    assert_true(weft_tcp_health_of(connection_at(HERE)->fd).mss > 1400);
-    assert_int_equal(bench.breaks, breaks);
-}
-
-TEST(connection_given_up_in_a_black_hole_has_its_successor_find_the_mtu)
-{
-    send_real_segments();
-    open_and_meet();
-    drop_above(THERE, 1300);
+    size_t before = received[THERE];
     assert_int_equal(offer(HERE, LONG_ENOUGH), 1);
-    bench.backend->disconnect(bench.tx, &bench.rx->address);
-    pass(HERE, 100);
-    poll_until(narrowed_to == 1280);
-    network_repair(THERE);
+    bench.mtu = 1280;
+    bench.backend->reconnect(bench.tx, &bench.rx->address, false);
+    poll_until(received[THERE] > before && is_connected(HERE) && is_connected(THERE));
+    for (int host = 0; host < HOSTS; host++)
+        assert_true(weft_tcp_health_of(connection_at(host)->fd).mss < 1280);
+    assert_int_equal(bench.breaks, 0);
+
+    bench.mtu = 0;
+    bench.backend->reconnect(bench.tx, &bench.rx->address, true);
+    poll_until(bench.breaks == 2 && is_connected(HERE));
+    assert_true(weft_tcp_health_of(connection_at(HERE)->fd).mss > 1400);
 }
 
 static void refuse_calls_to_here(void)
@@ -264,21 +234,6 @@ TEST(idle_connection_is_closed_if_both_ends_can_call)
     assert_int_equal(bench.breaks + bench.counters.rejected + bench.counters.resets, 0);
 }
 
-TEST(end_that_cannot_call_has_the_other_find_a_black_hole)
-{
-    send_real_segments();
-    refuse_calls_to_here();
-    open_and_meet();
-    drop_above(HERE, 1300);
-    drop_above(THERE, 1300);
-    assert_int_equal(offer(THERE, LONG_ENOUGH), 1);
-    /* The engine of a rank that waits for data pings. */
-    poll_until((offer(HERE, 30), narrowed_to == 1280));
-    poll_until(is_connected(THERE) && connection_at(THERE)->mtu == 1280);
-    pass(THERE, LONG_ENOUGH);
-    network_repair(HERE);
-}
-
 static void disconnect_at_once(void *count, const weft_address *from, const uint8_t *packet,
                                size_t length)
 {
@@ -309,18 +264,15 @@ TEST(disconnecting_from_the_sink_drops_the_rest_and_calls_no_hook)
 int test_tcp_faults(void)
 {
     const struct CMUnitTest tests[] = {
-        TCP_TEST(connection_in_back_off_is_replaced_once_a_new_one_can_be_made),
+        TCP_TEST(outage_is_reported_as_a_stall_and_the_connection_is_left_alone),
         TCP_TEST(call_that_gets_no_answer_is_made_again_with_nothing_lost),
         TCP_TEST(peer_that_only_stops_reading_keeps_its_connection),
-        TCP_TEST(packet_loss_is_left_to_the_kernel),
-        TCP_TEST(black_hole_at_the_start_lowers_the_mtu_to_the_highest_that_passes),
-        TCP_TEST(black_hole_in_mid_run_is_survived_both_ways_and_its_end_noticed),
-        TCP_TEST(connection_given_up_in_a_black_hole_has_its_successor_find_the_mtu),
+        TCP_TEST(probe_shows_which_frames_pass),
+        TCP_TEST(reconnecting_takes_the_new_mtu_and_loses_nothing_unless_it_resets),
         TCP_TEST(source_nat_changes_nothing),
         TCP_TEST(caller_calls_again_after_a_reset_so_that_the_peer_can_send),
         TCP_TEST(idle_connection_is_kept_if_only_one_end_can_call),
         TCP_TEST(idle_connection_is_closed_if_both_ends_can_call),
-        TCP_TEST(end_that_cannot_call_has_the_other_find_a_black_hole),
         TCP_TEST(disconnecting_from_the_sink_drops_the_rest_and_calls_no_hook),
     };
     return cmocka_run_group_tests_name("tcp_faults", tests, NULL, NULL);

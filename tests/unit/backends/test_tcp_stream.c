@@ -87,7 +87,7 @@ TEST(rest_of_a_partly_taken_packet_is_not_borrowed)
 TEST(long_packets_are_read_into_place)
 {
     bench_open_pair();
-    size_t most = bench.tx->carrier.max_long;
+    size_t most = bench.tx->attr.max_long;
     pass_long(most, false);
     assert_in_range(bench.counters.placed_bytes, most - 16 * WEFT_KIB, most);
     for (size_t length = 1; length < most; length = 3 * length + 1)
@@ -132,7 +132,7 @@ TEST(pinned_body_that_is_partly_taken_leaves_nothing_in_the_pipe)
     pipe = &((weft_tcp_device *)bench.tx)->pipe;
     for (int round = 0; round < 3; round++) {
         uint64_t before = bench.counters.pinned_bytes;
-        weft_packet packet = long_packet(bench.tx->carrier.max_long, true);
+        weft_packet packet = long_packet(bench.tx->attr.max_long, true);
         assert_int_equal(pass_counting_splits(&packet, 1), 1);
         assert_in_range(bench.counters.pinned_bytes - before, 1, packet.body_length - 1);
         require(pipe->open && ioctl(pipe->ends[0], FIONREAD, &left) == 0);
@@ -221,7 +221,11 @@ TEST(program_that_blocks_sigpipe_finds_only_its_own)
 
 static void expect_break_and_recovery(void)
 {
-    bench_poll_until(bench.breaks == 2);
+    /* With no call of `maintain`, which would open the connection again. */
+    for (weft_time deadline = unit_deadline(); bench.breaks < 2; bench_receive(bench.rx)) {
+        patience(deadline);
+        bench_receive(bench.tx);
+    }
     assert_int_equal(tcp_count(bench.tx) + tcp_count(bench.rx), 0);
     bench_forget();
     pass_long(100 * WEFT_KIB, true);

@@ -136,6 +136,38 @@ TEST(busy_connection_gives_way_after_its_turn)
     assert_int_equal(bench.breaks, 0);
 }
 
+/* Neither peer is ever polled, and nothing expires without `maintain`. */
+TEST(stopped_peer_does_not_keep_the_place_that_another_needs)
+{
+    bench.config.max_connections = 2;
+    bench_open_pair();
+    weft_device *other = bench_open(THERE);
+    for (weft_time deadline = unit_deadline(); offer_one(bench.tx, other) == 0;) {
+        patience(deadline);
+        bench.backend->receive(bench.tx, NULL, NULL);
+        unit_sleep(WEFT_MS);
+    }
+    bench_collect();
+    assert_int_equal(bench.breaks, 1);
+}
+
+/* What it has been sent takes several turns to arrive. */
+TEST(slow_peer_gives_way_with_nothing_lost)
+{
+    bench.config.max_connections = 2;
+    bench_open_pair();
+    weft_device *other = bench_open(THERE);
+    network_run(HERE, "tc qdisc add dev r0 root tbf rate 1mbit burst 2k limit 1m");
+    for (int i = 0; i < 60; i++) {
+        weft_packet packet = bench_packet(20, 1000);
+        bench_poll_until(bench_offer(bench.tx, bench.rx, &packet, 1) == 1);
+    }
+    bench_poll_until(offer_one(bench.tx, other) == 1);
+    assert_int_equal(bench.breaks, 0);
+    bench_collect();
+    network_run(HERE, "tc qdisc delete dev r0 root");
+}
+
 TEST(reach_connects_but_takes_only_the_place_of_an_idle_connection)
 {
     bench.config.max_connections = 2;
@@ -419,6 +451,8 @@ int test_tcp_table(void)
         TCP_TEST(simultaneous_connects_end_as_one_connection_with_nothing_lost),
         TCP_TEST(more_peers_than_connections_are_all_served),
         TCP_TEST(busy_connection_gives_way_after_its_turn),
+        TCP_TEST(stopped_peer_does_not_keep_the_place_that_another_needs),
+        TCP_TEST(slow_peer_gives_way_with_nothing_lost),
         TCP_TEST(reach_connects_but_takes_only_the_place_of_an_idle_connection),
         TCP_TEST(shortage_of_descriptors_delays_packets_and_is_then_forgotten),
         TCP_TEST(with_no_descriptor_left_a_connection_of_either_kind_gives_way),

@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "common/backends/backend.h"
 #include "common/backends/inet.h"
-#include "common/backends/udp/udp.h"
 #include "tests/unit/backends/bench.h"
 
 /* Passes a run of ten packets, and returns how many came in the first datagram. */
@@ -69,7 +69,7 @@ static void lose_what_exceeds_a_lowered_mtu(void)
 
     bench_open_pair();
     network_run(HERE, "ip link set r0 mtu 1280");
-    /* The later rounds go by the favourite's socket. */
+    /* The later rounds go by the connected socket. */
     for (size_t round = 0; round < 5; round++)
         for (size_t count = 1; count <= WEFT_COUNT_OF(lengths); count++)
             pass_the_short_ones(lengths, count);
@@ -89,7 +89,7 @@ TEST(ipv6_is_not_fragmented_either)
     for (int host = 0; host < HOSTS; host++)
         network_run(host, "ip -4 address flush dev r0");
     lose_what_exceeds_a_lowered_mtu();
-    assert_int_equal(bench.tx->carrier.max_packet, 1450);
+    assert_int_equal(bench.tx->attr.max_packet, 1450);
     bench_pass_equal(bench_batch_max(1450), 1450);
 }
 
@@ -103,7 +103,7 @@ TEST(mtu_of_the_route_is_not_believed)
     network_run(HERE, "nstat -asz IpFragCreates | grep -q 'IpFragCreates  *0 '");
 }
 
-static void make_favourite(const weft_address *address)
+static void connect_to(const weft_address *address)
 {
     weft_packet packet = bench_packet(10, 0);
 
@@ -118,7 +118,7 @@ TEST(error_that_icmp_left_on_the_socket_costs_no_packet)
         bench_open_pair();
         weft_address address = bench.rx->address;
         bench_close(bench.rx);
-        make_favourite(&address);
+        connect_to(&address);
         struct pollfd failed = {.fd = bench.tx->other_fd};
         for (weft_time deadline = unit_deadline(); poll(&failed, 1, 1) == 0;) {
             patience(deadline);
@@ -167,20 +167,20 @@ TEST(loopback_is_not_held_to_the_range)
 /* Keeps the buffer full while it is being read, which is when the kernel charges the most. */
 static void keep_full(size_t batch)
 {
-    size_t capacity = bench.rx->carrier.capacity;
+    size_t capacity = bench.rx->attr.capacity;
     weft_time deadline = unit_deadline();
 
     for (size_t sent = 0; sent < 2 * capacity;) {
         size_t count = weft_min(batch, capacity - bench_missing());
         patience(deadline);
         if (count > 0)
-            bench_send(count, bench.rx->carrier.max_packet);
+            bench_send(count, bench.rx->attr.max_packet);
         else
             bench_receive(bench.rx);
         sent += count;
         if (bench.backend->take_overruns(bench.rx) > 0)
             fail_msg("%zu envelopes of %u bytes overran, in batches of %zu", capacity,
-                     bench.rx->carrier.max_packet, batch);
+                     bench.rx->attr.max_packet, batch);
     }
     bench_collect();
 }
@@ -199,7 +199,7 @@ TEST(capacity_fits_the_buffer_that_was_granted)
             bench.tx = bench_open(HERE);
             bench.config.offload = i % 2;
             bench.rx = bench_open(THERE);
-            assert_in_range(bench.rx->carrier.capacity, 4, counts[j]);
+            assert_in_range(bench.rx->attr.capacity, 4, counts[j]);
             keep_full(1);
             keep_full(7);
             bench_close_all();
@@ -240,8 +240,8 @@ TEST(port_that_nobody_holds_does_not_disturb_the_sender)
     assert_int_equal(bench.tx->last_error, 0);
 }
 
-/* Sends one packet to the device, and returns whether it came by the favourite's socket. */
-static bool comes_as_favourite(weft_device *from, weft_device *to)
+/* Sends one packet to the device, and returns whether it came by the connected socket. */
+static bool comes_connected(weft_device *from, weft_device *to)
 {
     weft_packet packet = bench_packet(20, 80);
     struct pollfd fds[] = {{.fd = to->fd, .events = POLLIN},
@@ -253,17 +253,17 @@ static bool comes_as_favourite(weft_device *from, weft_device *to)
     return fds[1].revents;
 }
 
-TEST(favourite_follows_the_traffic_and_others_are_still_heard)
+TEST(connected_socket_follows_the_traffic_and_others_are_still_heard)
 {
     weft_device *device = bench_open(HERE);
     weft_device *peers[] = {bench_open(THERE), bench_open(THERE)};
 
-    assert_false(comes_as_favourite(peers[0], device));
+    assert_false(comes_connected(peers[0], device));
     for (int turn = 0; turn < 4; turn++) {
         for (int i = 0; i < 100; i++)
-            comes_as_favourite(device, peers[turn % 2]);
-        assert_true(comes_as_favourite(peers[turn % 2], device));
-        assert_false(comes_as_favourite(peers[1 - turn % 2], device));
+            comes_connected(device, peers[turn % 2]);
+        assert_true(comes_connected(peers[turn % 2], device));
+        assert_false(comes_connected(peers[1 - turn % 2], device));
     }
 }
 
@@ -316,7 +316,8 @@ int test_udp(void)
         BENCH_TEST(capacity_fits_the_buffer_that_was_granted, &weft_backend_udp),
         BENCH_TEST(empty_and_oversized_datagrams_are_rejected, &weft_backend_udp),
         BENCH_TEST(port_that_nobody_holds_does_not_disturb_the_sender, &weft_backend_udp),
-        BENCH_TEST(favourite_follows_the_traffic_and_others_are_still_heard, &weft_backend_udp),
+        BENCH_TEST(connected_socket_follows_the_traffic_and_others_are_still_heard,
+                   &weft_backend_udp),
         BENCH_TEST(packet_sent_to_the_device_itself_is_read, &weft_backend_udp),
         BENCH_TEST(nobody_else_can_share_the_port, &weft_backend_udp),
         BENCH_TEST(no_privilege_is_needed, &weft_backend_udp),

@@ -24,7 +24,8 @@ TEST(known_vectors_match)
 
 TEST(hardware_equals_portable_at_every_length_and_alignment)
 {
-    for (size_t length = 0; length < 10000; length += length < 1600 ? 1 : 97)
+    /* Up to several blocks. The emulated CPUs of scripts/cpus lack the widest method. */
+    for (size_t length = 0; length < 120000; length += length < 1600 ? 1 : 997)
         for (const uint8_t *data = unit_noise(); data < unit_noise() + 8; data++)
             assert_int_equal(weft_crc32c(0, data, length), weft_crc32c_portable(0, data, length));
 }

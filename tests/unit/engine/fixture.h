@@ -36,6 +36,10 @@ uint8_t *unit_exact_copy(const void *bytes, size_t length);
     X(directory)                                                                                   \
     X(flight)                                                                                      \
     X(inbox)                                                                                       \
+    X(liveness)                                                                                    \
+    X(loss)                                                                                        \
+    X(path)                                                                                        \
+    X(pmtu)                                                                                        \
     X(outbox)                                                                                      \
     X(ranges)                                                                                      \
     X(records)                                                                                     \

@@ -15,7 +15,11 @@ tests_unit_engine_parts_SOURCES = \
     tests/unit/engine/test_directory.c \
     tests/unit/engine/test_flight.c \
     tests/unit/engine/test_inbox.c \
+    tests/unit/engine/test_liveness.c \
+    tests/unit/engine/test_loss.c \
     tests/unit/engine/test_outbox.c \
+    tests/unit/engine/test_path.c \
+    tests/unit/engine/test_pmtu.c \
     tests/unit/engine/test_ranges.c \
     tests/unit/engine/test_records.c \
     tests/unit/engine/test_rtt.c \

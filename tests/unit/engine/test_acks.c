@@ -1,5 +1,5 @@
-#include "common/engine/acks.h"
-#include "common/engine/rtt.h"
+#include "common/engine/path/acks.h"
+#include "common/engine/path/rtt.h"
 #include "common/engine/wire.h"
 #include "tests/unit/engine/fixture.h"
 

@@ -1,4 +1,4 @@
-#include "common/engine/backlog.h"
+#include "common/engine/stream/backlog.h"
 #include "tests/unit/engine/fixture.h"
 
 static void check_next(const weft_backlog *backlog, uint64_t start, uint64_t end)

@@ -1,4 +1,4 @@
-#include "common/engine/flight.h"
+#include "common/engine/path/flight.h"
 #include "tests/unit/engine/fixture.h"
 
 #define STEPS 1000

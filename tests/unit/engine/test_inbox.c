@@ -1,4 +1,4 @@
-#include "common/engine/inbox.h"
+#include "common/engine/stream/inbox.h"
 #include "tests/unit/engine/fixture.h"
 
 #define MESSAGES_MAX 40

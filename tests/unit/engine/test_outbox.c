@@ -1,4 +1,4 @@
-#include "common/engine/outbox.h"
+#include "common/engine/stream/outbox.h"
 #include "common/engine/wire.h"
 #include "tests/unit/engine/fixture.h"
 
@@ -90,6 +90,28 @@ static void ping_pong_reuses_the_same_bytes(unit_fixture *unit)
     weft_outbox_clear(&outbox, unit->pool);
 }
 
+/* As in an exchange, where each message is acknowledged only after the next has left. */
+static void message_is_never_cut_and_the_ring_stays_small(unit_fixture *unit)
+{
+    static const uint8_t payload[5000];
+    weft_outbox outbox;
+
+    weft_outbox_init(&outbox, 0);
+    for (int i = 0; i < 1000; i++) {
+        weft_outgoing message = {
+            .parts = {{payload, sim_between(unit->random, 0, sizeof payload)}}};
+        uint64_t start = outbox.backlog.end;
+        size_t length = weft_outbox_bytes(&message);
+        assert_true(weft_outbox_append(&outbox, unit->pool, &message));
+        weft_slice view = weft_outbox_view(&outbox, start, length);
+        assert_int_equal(view.length, length);
+        assert_in_range((const uint8_t *)view.data - outbox.ring, 0, outbox.capacity - length);
+        weft_outbox_on_ack(&outbox, unit->pool, outbox.acked, start);
+    }
+    assert_in_range(outbox.capacity, sizeof payload, 4 * sizeof payload);
+    weft_outbox_clear(&outbox, unit->pool);
+}
+
 static void failed_append_adds_nothing(unit_fixture *unit)
 {
     weft_outbox outbox;
@@ -105,6 +127,7 @@ int test_outbox(void)
     const struct CMUnitTest tests[] = {
         UNIT_TEST(outbox_holds_the_stream_until_it_is_acknowledged, 50),
         UNIT_TEST(ping_pong_reuses_the_same_bytes, 1),
+        UNIT_TEST(message_is_never_cut_and_the_ring_stays_small, 10),
         UNIT_TEST(failed_append_adds_nothing, 1),
     };
     return cmocka_run_group_tests_name("outbox", tests, NULL, NULL);

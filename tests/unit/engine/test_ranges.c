@@ -1,4 +1,4 @@
-#include "common/engine/ranges.h"
+#include "common/memory/ranges.h"
 #include "tests/unit/engine/fixture.h"
 
 #define SPAN 400

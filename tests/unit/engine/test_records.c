@@ -1,4 +1,4 @@
-#include "common/engine/records.h"
+#include "common/engine/rma/records.h"
 #include "tests/unit/engine/fixture.h"
 
 #define ID "\x04\x03\x02\x01"
@@ -29,6 +29,14 @@ static const struct golden {
                      "OOOOOOOO"
                      "CCCCCCCC")},
     {{7, .id = 0x01020304, .value = 0x5656565656565656}, BYTES(ID "VVVVVVVV")},
+    {{8, .id = 0x01020304, .value = 0x5656565656565656}, BYTES(ID "VVVVVVVV")},
+    {{9, .id = 0x01020304, .key = 0x4b4b4b4b4b4b4b4b, .whole = 0x5757575757575757,
+      .length = 0x10000},
+     BYTES(ID "KKKKKKKKWWWWWWWW\0\0\x01\0")},
+    {{10, .id = 0x01020304}, BYTES(ID)},
+    {{11, .id = 0x01020304}, BYTES(ID)},
+    {{12, FIELDS, .length = 0x400}, BYTES(ID MEMORY "\0\x04")},
+    {{13, .id = 0x01020304, .length = 1, .data = "x"}, BYTES(ID "x")},
 };
 
 #define GOLDENS_END (goldens + WEFT_COUNT_OF(goldens))
@@ -85,7 +93,7 @@ static void every_truncation_and_a_spare_byte_are_rejected(void **state)
         for (size_t cut = 0; cut < golden->length; cut++)
             assert_false(decodes(type, golden->bytes, cut));
         assert_int_equal(decodes(type, golden->bytes, golden->length + 1),
-                         type == WEFT_RECORD_WRITE_INLINE);
+                         golden->record.data != NULL);
     }
 }
 
@@ -94,7 +102,9 @@ static void unknown_types_and_empty_transfers_are_rejected(void **state)
     (void)state;
     for (unsigned type = 0; type < 256; type++)
         assert_int_equal(decodes(type, BYTES(ID)),
-                         type == WEFT_RECORD_DONE || type == WEFT_RECORD_REFUSED);
+                         type == WEFT_RECORD_DONE || type == WEFT_RECORD_REFUSED ||
+                             type == WEFT_RECORD_WITHDRAWN || type == WEFT_RECORD_DECLINED);
+    assert_false(decodes(WEFT_RECORD_READ_INLINE, BYTES(ID MEMORY "\x01\x04")));
     assert_false(decodes(WEFT_RECORD_READ, BYTES(ID MEMORY "\0\0\0\0"
                                                            "WWWWWWWWPPPPPPPP")));
     assert_false(decodes(WEFT_RECORD_WRITE, BYTES(ID MEMORY "\0\0\0\0\0\0\0\0"

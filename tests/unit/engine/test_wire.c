@@ -1,15 +1,16 @@
 #include "common/base/crc32c.h"
+#include "common/base/siphash.h"
 #include "common/engine/wire.h"
 #include "tests/unit/engine/fixture.h"
 
 #define HEADER                                                                                     \
-    "\x13"                                                                                         \
-    "\x04\x03\x02\x01"                                                                             \
+    "\x23"                                                                                         \
+    "\x04\x03\x02\x01\x0d\x0c\x0b\x0a"                                                             \
     "\x05\x07\0\0"                                                                                 \
     "\xff\xee\xdd\xcc"
 #define CHECKED_HEADER                                                                             \
-    "\x14"                                                                                         \
-    "\x04\x03\x02\x01"                                                                             \
+    "\x24"                                                                                         \
+    "\x04\x03\x02\x01\x0d\x0c\x0b\x0a"                                                             \
     "\x05\x07\0\0"                                                                                 \
     "\xff\xee\xdd\xcc"
 #define UNSEALED CHECKED_HEADER "????"
@@ -36,7 +37,6 @@
     "\x66\x55\x44\x33"
 #define HELLO                                                                                      \
     "\x06\x01"                                                                                     \
-    "RRRRRRRR"                                                                                     \
     "\x02\0\0\0\0\0\0\x01"                                                                         \
     "SSSSSSSS"                                                                                     \
     "\x01\x03\0\0"                                                                                 \
@@ -50,19 +50,18 @@
 #define LENGTH(text)         (sizeof(text) - 1)
 #define DECODE(text, frames) weft_wire_decode((const uint8_t *)(text), LENGTH(text), frames)
 
-static const weft_header header = {0x01020304, 0x705, 0xccddeeff,
+static const weft_header header = {0x0a0b0c0d01020304, 0x705, 0xccddeeff,
                                    WEFT_WIRE_NUMBERED | WEFT_WIRE_URGENT};
 
-static const weft_header checked = {0x01020304, 0x705, 0xccddeeff, WEFT_WIRE_CHECKED};
+static const weft_header checked = {0x0a0b0c0d01020304, 0x705, 0xccddeeff, WEFT_WIRE_CHECKED};
 
-static const weft_hello hello = {.receiver_secret = 0x5252525252525252,
-                                 .name = 0x0100000000000002,
-                                 .secret = 0x5353535353535353,
+static const weft_hello hello = {.name = 0x0100000000000002,
+                                 .masked_secret = 0x5353535353535353,
                                  .credit = 0x0001000000100000,
                                  .route = 0x301,
                                  .max_packet = 1472,
                                  .capacity = 1024,
-                                 .carrier = 2,
+                                 .device_id = 2,
                                  .rail = 1,
                                  .wants_answer = true,
                                  .host = "n7"};
@@ -107,6 +106,16 @@ static void writers_give_the_golden_bytes(void **state)
     assert_int_equal(LENGTH(CREDIT), WEFT_WIRE_CREDIT);
     assert_int_equal(LENGTH(MESSAGES), weft_wire_content_size(WEFT_CONTENT_MESSAGES));
     assert_int_equal(LENGTH(DATA), weft_wire_content_size(WEFT_CONTENT_DATA));
+}
+
+/* The first is SipHash's own example for eight bytes. */
+static void token_and_mask_are_siphashes(void **state)
+{
+    (void)state;
+    assert_int_equal(weft_siphash(0x0706050403020100, 0x0f0e0d0c0b0a0908, 0x0706050403020100),
+                     0x93f5f5799a932462);
+    assert_int_equal(weft_wire_token(5, 7), weft_siphash(5, 0, 7));
+    assert_int_equal(weft_wire_mask(5, 7), weft_siphash(5, 1, 7));
 }
 
 static void golden_bytes_decode(void **state)
@@ -218,14 +227,16 @@ static void hello_says_whether_it_wants_checksums(void **state)
     weft_frames frames;
 
     (void)state;
-    for (unsigned wants = 0; wants < 4; wants++) {
+    for (unsigned wants = 0; wants < 12; wants++) {
         asking.wants_answer = wants & 1;
-        asking.wants_checksums = wants & 2;
+        asking.unlikely = wants & 2;
+        asking.checking = (uint8_t)(wants >> 2);
         weft_wire_put_hello(packet + WEFT_WIRE_HEADER, &asking);
         assert_int_equal(packet[WEFT_WIRE_HEADER + 1], wants);
         SIM_REQUIRE(weft_wire_decode(packet, LENGTH(HEADER HELLO), &frames));
         assert_int_equal(frames.hello.wants_answer, asking.wants_answer);
-        assert_int_equal(frames.hello.wants_checksums, asking.wants_checksums);
+        assert_int_equal(frames.hello.unlikely, asking.unlikely);
+        assert_int_equal(frames.hello.checking, asking.checking);
     }
 }
 
@@ -292,7 +303,7 @@ static void head_of_a_long_packet_decodes_without_its_body(void **state)
     assert_null(frames.payload.data);
 }
 
-static void only_unchecked_data_may_be_long(void **state)
+static void only_data_may_be_long(void **state)
 {
     weft_frames frames;
 
@@ -301,6 +312,8 @@ static void only_unchecked_data_may_be_long(void **state)
     assert_false(DECODE_HEAD(HEADER CONTROL, 1, &frames));
     assert_false(DECODE_HEAD(HEADER HELLO DATA, 1, &frames));
     assert_false(DECODE_HEAD(UNSEALED DATA, 1, &frames));
+    SIM_REQUIRE(DECODE_HEAD(UNSEALED DATA "\x04\x03\x02\x01", 1, &frames));
+    assert_int_equal(frames.body_checksum, 0x01020304);
     assert_false(DECODE_HEAD(HEADER DATA "x", 1, &frames));
     assert_false(DECODE_HEAD(HEADER DATA, 0, &frames));
     for (size_t cut = 0; cut < LENGTH(HEADER ACK DATA); cut++)
@@ -373,6 +386,7 @@ int test_wire(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(writers_give_the_golden_bytes),
         cmocka_unit_test(golden_bytes_decode),
+        cmocka_unit_test(token_and_mask_are_siphashes),
         cmocka_unit_test(every_truncation_of_every_frame_is_rejected),
         cmocka_unit_test(unknown_versions_and_frames_are_rejected),
         cmocka_unit_test(acknowledgements_beyond_the_limits_are_rejected),
@@ -381,7 +395,7 @@ int test_wire(void)
         cmocka_unit_test(checksum_follows_the_header_and_covers_all_but_itself),
         cmocka_unit_test(any_changed_byte_or_truncation_is_noticed),
         cmocka_unit_test(head_of_a_long_packet_decodes_without_its_body),
-        cmocka_unit_test(only_unchecked_data_may_be_long),
+        cmocka_unit_test(only_data_may_be_long),
         UNIT_TEST(acknowledgement_fits_its_room_and_claims_only_what_arrived, 2000),
         UNIT_TEST(damaged_packets_are_decoded_within_their_bounds, 20),
         UNIT_TEST(low_bits_expand_to_the_nearest_value, 2000),

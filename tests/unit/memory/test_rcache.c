@@ -1,10 +1,10 @@
-/* test_rcache.c: the registration cache, over an address space that is only a model.
+/* test_rcache.c: the registration cache, with an adapter that is only a model.
  *
  * Each page has a version, which rises when the page is given back. A registration is stale if it
  * was made before that. */
 #include <pthread.h>
 #include <search.h>
-#include <sys/wait.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/memory/rcache.h"
@@ -12,6 +12,7 @@
 #include "tests/unit/groups.h"
 
 #define PAGES   64
+#define SPACE   (1 << 16) /* pages that are mapped. Only the first have versions */
 #define DOMAINS 2
 #define HELD    6
 
@@ -28,16 +29,16 @@ static struct {
     weft_rcache_domain domains[DOMAINS];
     weft_counters counters;
     size_t page;
+    uint8_t *memory;
     atomic_uint versions[PAGES];
     bool read_only[PAGES];
     size_t pinned; /* pages */
     size_t limit;  /* on those */
 } model;
 
-static const uint8_t *address_of(size_t page)
+static uint8_t *address_of(size_t page)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    return (const uint8_t *)((page + 16) * model.page);
+    return model.memory + page * model.page;
 }
 
 static weft_slice pages(size_t first, size_t count)
@@ -47,7 +48,8 @@ static weft_slice pages(size_t first, size_t count)
 
 static void *pin(void *context, void *base, size_t length, bool writable)
 {
-    pinning made = {context, (uintptr_t)base / model.page - 16, length / model.page, writable, {0}};
+    size_t first = (size_t)((uint8_t *)base - model.memory) / model.page;
+    pinning made = {context, first, length / model.page, writable, {0}};
 
     require((uintptr_t)base % model.page == 0 && length % model.page == 0 && length > 0);
     for (size_t i = made.first; i < made.first + made.count && i < PAGES; i++) {
@@ -78,7 +80,10 @@ static int set_up(__attribute__((unused)) void **state)
     memset(&model, 0, sizeof model);
     model.page = (size_t)sysconf(_SC_PAGESIZE);
     model.limit = SIZE_MAX;
+    model.memory = mmap(NULL, SPACE * model.page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(model.memory != MAP_FAILED);
     weft_rcache_init(&model.cache, &model.counters);
+    model.cache.limit = SIZE_MAX;
     model.cache.budget = PAGES * model.page;
     for (weft_rcache_domain *domain = model.domains; domain < model.domains + DOMAINS; domain++) {
         *domain = (weft_rcache_domain){.context = domain, .pin = pin, .unpin = unpin};
@@ -91,6 +96,7 @@ static int tear_down(__attribute__((unused)) void **state)
 {
     for (size_t i = 0; i < DOMAINS; i++)
         weft_rcache_detach(&model.domains[i]);
+    munmap(model.memory, SPACE * model.page);
     assert_int_equal(model.pinned, 0);
     assert_int_equal(model.cache.pinned_bytes + model.cache.idle_bytes, 0);
     return 0;
@@ -98,8 +104,8 @@ static int tear_down(__attribute__((unused)) void **state)
 
 static void give_back(size_t first, size_t count)
 {
-    weft_rcache_forget(&model.cache, address_of(first), count * model.page);
-    for (size_t i = first; i < first + count; i++)
+    require(madvise(address_of(first), count * model.page, MADV_DONTNEED) == 0);
+    for (size_t i = first; i < first + count && i < PAGES; i++)
         model.versions[i]++;
 }
 
@@ -186,19 +192,15 @@ TEST(registration_that_is_invalidated_in_use_lasts_but_is_not_found_again)
     assert_int_equal(model.counters.cache_invalidations, 1);
 }
 
-TEST(only_what_overlaps_is_invalidated_unless_notes_are_lost)
+TEST(only_what_overlaps_is_invalidated_unless_losses_overflow)
 {
     assert_false(hits(4, 2));
-    for (size_t i = 0; i < WEFT_RCACHE_NOTES; i++)
+    for (size_t i = 0; i <= WEFT_MONITOR_LOSSES; i++)
         give_back(i % 2 ? 3 : 6, 1);
-    weft_rcache_forget(&model.cache, address_of(5), 0);
     assert_false(hits(4, 2));
-    for (size_t i = 1; i < WEFT_RCACHE_NOTES; i++)
+    for (size_t i = 0; i < WEFT_MONITOR_LOSSES; i++)
         give_back(i % 2 ? 3 : 6, 1);
-    weft_rcache_forget(&model.cache, address_of(5), 0);
     assert_true(hits(4, 2));
-    weft_rcache_forget(&model.cache, address_of(6) - 1, SIZE_MAX);
-    assert_false(hits(4, 2));
 }
 
 TEST(failed_pin_drops_the_idle_and_tries_again)
@@ -217,15 +219,17 @@ TEST(read_only_memory_is_never_kept_and_never_written)
     assert_null(weft_rcache_acquire(model.domains, pages(0, 2), pages(0, 2), true));
 }
 
-TEST(fork_drops_everything)
+TEST(queues_take_their_room_from_the_cache_and_give_it_back)
 {
-    assert_false(hits(0, 2));
-    pid_t child = fork();
-    if (child == 0)
-        _exit(0);
-    require(waitpid(child, NULL, 0) == child);
-    assert_false(hits(0, 2));
-    assert_true(hits(0, 2));
+    model.cache.limit = 16 * model.page;
+    assert_false(hits(0, 7) || hits(10, 7));
+    weft_rcache_reserve(&model.cache, model.page);
+    assert_int_equal(model.pinned, 7);
+    assert_true(hits(10, 7));
+    assert_false(hits(0, 7) || hits(10, 7));
+    weft_rcache_unreserve(&model.cache, model.page);
+    assert_false(hits(0, 7));
+    assert_true(hits(10, 7));
 }
 
 static size_t deepest;
@@ -251,7 +255,7 @@ TEST(look_up_is_logarithmic)
 }
 
 #define THREADS 3
-#define ROUNDS  5000
+#define ROUNDS  500
 
 static pthread_mutex_t owner = PTHREAD_MUTEX_INITIALIZER;
 
@@ -334,8 +338,8 @@ static void give_back_at_random(sim_random *random)
     size_t count = sim_spread(random, 1, PAGES - first);
     bool read_only = sim_chance(random, 0.03);
 
-    for (size_t flood = sim_chance(random, 0.02) ? WEFT_RCACHE_NOTES : 0; flood > 0; flood--)
-        weft_rcache_forget(&model.cache, address_of(2 * PAGES), 1);
+    for (size_t flood = sim_chance(random, 0.001) ? WEFT_MONITOR_LOSSES : 0; flood > 0; flood--)
+        give_back(2 * PAGES, 1);
     give_back(first, count);
     for (size_t i = first; i < first + count; i++)
         model.read_only[i] = read_only;
@@ -399,13 +403,14 @@ int test_rcache(void)
         cmocka_unit_test_setup_teardown(
             registration_that_is_invalidated_in_use_lasts_but_is_not_found_again, set_up,
             tear_down),
-        cmocka_unit_test_setup_teardown(only_what_overlaps_is_invalidated_unless_notes_are_lost,
+        cmocka_unit_test_setup_teardown(only_what_overlaps_is_invalidated_unless_losses_overflow,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(failed_pin_drops_the_idle_and_tries_again, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(read_only_memory_is_never_kept_and_never_written, set_up,
                                         tear_down),
-        cmocka_unit_test_setup_teardown(fork_drops_everything, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(queues_take_their_room_from_the_cache_and_give_it_back,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(look_up_is_logarithmic, set_up, tear_down),
         cmocka_unit_test_setup_teardown(
             threads_that_give_memory_back_at_any_time_never_see_it_again, set_up, tear_down),

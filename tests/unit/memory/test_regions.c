@@ -4,7 +4,7 @@
 #define BOTH (WEFT_ACCESS_READ | WEFT_ACCESS_WRITE)
 
 static weft_regions regions;
-static uint8_t memory[1000];
+static _Alignas(8) uint8_t memory[1000];
 
 static weft_key add(unsigned access)
 {
@@ -20,6 +20,30 @@ static int tear_down(__attribute__((unused)) void **state)
 {
     weft_regions_destroy(&regions);
     return 0;
+}
+
+TEST(sparse_region_yields_only_the_words_of_its_parts)
+{
+    weft_key key = add(BOTH);
+
+    weft_regions_make_sparse(&regions, key);
+    assert_null(find(key, 16, 1));
+    assert_true(weft_regions_attach(&regions, key, memory + 19, 10));
+    assert_true(weft_regions_attach(&regions, key, memory + 29, 35));
+    assert_true(weft_regions_attach(&regions, key, memory + 72, 8));
+    assert_false(weft_regions_attach(&regions, key, memory + 60, 8));
+    assert_ptr_equal(find(key, 16, 48), memory + 16);
+    assert_null(find(key, 15, 2));
+    assert_null(find(key, 60, 16));
+
+    weft_regions_detach(&regions, key, memory + 30);
+    assert_true(weft_regions_still_hold(&regions, key, memory + 40, 8));
+    weft_regions_detach(&regions, key, memory + 29);
+    assert_false(weft_regions_still_hold(&regions, key, memory + 40, 8));
+    assert_ptr_equal(find(key, 19, 10), memory + 19);
+
+    weft_regions_remove(&regions, key);
+    assert_ptr_equal(find(add(BOTH), 0, sizeof memory), memory);
 }
 
 TEST(range_is_found_only_if_all_of_it_is_inside)
@@ -94,10 +118,28 @@ TEST(keys_survive_growth_and_slots_are_used_again)
     assert_int_equal(regions.count, sizeof memory);
 }
 
+TEST(region_that_is_only_read_can_move_to_a_copy)
+{
+    weft_key sent = add(WEFT_ACCESS_READ);
+    weft_key window = add(BOTH);
+    weft_key other = weft_regions_add(&regions, memory + 1, 1, WEFT_ACCESS_READ);
+
+    memory[sizeof memory - 1] = 7;
+    weft_regions_move_to_copy(&regions, memory);
+    memory[sizeof memory - 1] = 0;
+    assert_int_equal(*find(sent, sizeof memory - 1, 1), 7);
+    assert_ptr_equal(find(window, 0, 1), memory);
+    assert_ptr_equal(find(other, 0, 1), memory + 1);
+    weft_regions_remove(&regions, sent);
+    assert_ptr_equal(find(add(WEFT_ACCESS_READ), 0, 1), memory);
+}
+
 int test_regions(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(range_is_found_only_if_all_of_it_is_inside, tear_down),
+        cmocka_unit_test_teardown(sparse_region_yields_only_the_words_of_its_parts, tear_down),
+        cmocka_unit_test_teardown(region_that_is_only_read_can_move_to_a_copy, tear_down),
         cmocka_unit_test_teardown(access_must_be_granted_in_full, tear_down),
         cmocka_unit_test_teardown(stale_key_neither_finds_nor_removes_its_successor, tear_down),
         cmocka_unit_test_teardown(key_that_was_never_given_finds_nothing, tear_down),

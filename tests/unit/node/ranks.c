@@ -95,11 +95,11 @@ void rank_close(rank *self)
 
 weft_status rank_connect(rank *self, const rank *other, bool same_host)
 {
-    uint8_t card[WEFT_CARD_MAX];
+    uint8_t contact[WEFT_CONTACT_MAX];
 
     require(self->node && other->node);
-    return weft_node_connect(self->node, other->config.name, card,
-                             weft_node_card(other->node, card), same_host, &self->peer);
+    return weft_node_connect(self->node, other->config.name, contact,
+                             weft_node_contact(other->node, contact), same_host, &self->peer);
 }
 
 void ranks_open(void)
@@ -193,7 +193,7 @@ void rank_poll_until_nap(rank *self)
 weft_counters rank_counters(rank *self)
 {
     pthread_mutex_lock(&self->node->lock);
-    weft_counters counters = self->node->engine.counters;
+    weft_counters counters = *weft_engine_counters(self->node->engine);
     pthread_mutex_unlock(&self->node->lock);
     return counters;
 }

@@ -2,7 +2,8 @@
 #ifndef WEFT_UNIT_RANKS_H
 #define WEFT_UNIT_RANKS_H
 
-#include "common/node/internal.h"
+#include "common/engine/state.h"
+#include "common/runtime/internal.h"
 #include "tests/unit/groups.h"
 #include "tests/unit/support/network.h"
 #include "tests/unit/support/process.h"

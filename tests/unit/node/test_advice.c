@@ -1,4 +1,4 @@
-#include "common/node/advice.h"
+#include "common/report/advice.h"
 #include "tests/unit/groups.h"
 
 typedef struct {
@@ -25,7 +25,7 @@ static const sample samples[] = {
     {"rcache_max_bytes", {.registrations = 100, .cache_evictions = 90}, 0, 0, 4096},
     {NULL, {.registrations = 100, .cache_invalidations = 100}, 0, 0, 4096},
     {"pin_threshold", {.pin_failures = 100}, 0, 0, 0},
-    {"checksum", {.damaged = 1}, 0, 0, 0},
+    {"damaged", {.damaged = 1}, 0, 0, 0},
 };
 
 TEST(each_bad_counter_names_its_variable_and_the_harmless_ones_none)
@@ -40,8 +40,9 @@ TEST(each_bad_counter_names_its_variable_and_the_harmless_ones_none)
         options.envelope_size = it->envelope_size ? it->envelope_size : options.envelope_size;
         options.eager_limit = it->eager_limit ? it->eager_limit : options.eager_limit;
         weft_evidence evidence = {&it->counters, &options, 10, 2, it->cache_budget};
-        for (weft_advice_rule *const *rule = weft_advice_rules; *rule; rule++)
-            lines += (*rule)(&evidence, &said);
+        weft_advise(&evidence, &said);
+        for (size_t at = 0; at < said.length; at++)
+            lines += said.string[at] == '\n';
         assert_int_equal(lines, it->variable != NULL);
         if (it->variable)
             assert_contains(said.string, it->variable);

@@ -164,7 +164,7 @@ static void take_part(rank *self, unsigned round, const uint8_t *dice)
         weft_key key = weft_node_expose(self->node, memory, 1, WEFT_ACCESS_READ);
         if (weft_node_progress(self->node) == 0)
             sched_yield();
-        weft_node_withdraw(self->node, key);
+        weft_node_withdraw(self->node, NULL, key);
         atomic_fetch_add_explicit(&stress.bobs_polls, self == &bob, memory_order_relaxed);
     }
 }

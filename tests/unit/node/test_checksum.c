@@ -1,5 +1,6 @@
 /* test_checksum.c: checksum=1 between whole nodes. Packets are damaged on their way into the
- * backend, so that no check of the backend's or the kernel's can notice. */
+ * backend, so that no check of the kernel's can notice. eth makes the checksum itself, after that
+ * point, so test_eth.c damages its frames. */
 #include "tests/unit/node/ranks.h"
 
 #define MESSAGES 100
@@ -9,13 +10,14 @@ static uint8_t memory[1 + WEFT_MIB + 1];
 
 /* Used only under alice's lock. */
 static struct {
-    weft_backend rows[WEFT_CARRIERS_MAX];
-    const weft_backend *real[WEFT_CARRIERS_MAX];
+    weft_backend rows[WEFT_DEVICES_MAX];
+    const weft_backend *real[WEFT_DEVICES_MAX];
     size_t packets;
     uint8_t copy[WEFT_MIB];
 } damager;
 
-/* Flips a bit of one packet in eight: in its head or in its body, by turns. */
+/* Flips a bit of one packet in eight, and of every long one: in its head or in its body, by turns.
+ */
 static size_t send_with_damage(weft_device *device, const weft_address *to,
                                const weft_packet *packets, size_t count)
 {
@@ -24,7 +26,7 @@ static size_t send_with_damage(weft_device *device, const weft_address *to,
     for (size_t i = 0; i < count; i++) {
         const uint8_t *dice = unit_noise() + 4 * (damager.packets++ % WEFT_MIB);
         weft_packet packet = packets[i];
-        if (dice[0] % 8 == 0) {
+        if (dice[0] % 8 == 0 || packet.is_long) {
             size_t span = dice[0] & 8 ? packet.head_length : weft_packet_length(&packet);
             require(span > 0);
             weft_packet_copy(damager.copy, &packet);
@@ -46,6 +48,8 @@ static void damage_what_alice_sends(void)
     pthread_mutex_lock(&alice.node->lock);
     damager.packets = 0;
     for (size_t i = 0; i < devices->count; i++) {
+        if (devices->items[i]->attr.guard == WEFT_GUARD_BACKEND)
+            continue;
         damager.real[i] = devices->items[i]->backend;
         damager.rows[i] = *damager.real[i];
         damager.rows[i].send = send_with_damage;
@@ -56,9 +60,9 @@ static void damage_what_alice_sends(void)
 
 static void survive_damage(const rank *asker)
 {
-    ranks_options.checksum = asker == &alice;
+    ranks_options.checksum.value = asker == &alice;
     require(rank_open(&alice, HERE) == WEFT_OK);
-    ranks_options.checksum = asker == &bob;
+    ranks_options.checksum.value = asker == &bob;
     require(rank_open(&bob, THERE) == WEFT_OK);
     require(rank_connect(&alice, &bob, false) == WEFT_OK);
     require(rank_connect(&bob, &alice, false) == WEFT_OK);
@@ -99,5 +103,7 @@ int test_checksum(const char *backends)
         RANKS_TEST(checksum_that_the_sender_asks_for_keeps_damage_from_the_program, backends),
         RANKS_TEST(checksum_that_the_receiver_asks_for_keeps_damage_from_the_program, backends),
     };
+    if (strcmp(backends, "eth") == 0)
+        return 0;
     return cmocka_run_group_tests_name("checksum", tests, NULL, NULL);
 }

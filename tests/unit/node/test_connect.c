@@ -63,17 +63,20 @@ TEST(rail_that_leads_nowhere_does_not_hide_one_that_works)
     network_run(HERE, "tc -s qdisc show dev r0 | grep -q 'dropped [1-9]'");
 }
 
-TEST(card_of_another_version_is_explained)
+TEST(contact_of_another_version_is_explained_and_fatal_only_if_weft_was_asked_for)
 {
-    uint8_t card[WEFT_CARD_MAX];
+    uint8_t contact[WEFT_CONTACT_MAX];
 
     require(rank_open(&alice, HERE) == WEFT_OK);
-    size_t length = weft_node_card(alice.node, card);
-    card[0]++;
+    size_t length = weft_node_contact(alice.node, contact);
+    contact[0]++;
     process_begin_capture();
-    weft_status status = weft_node_connect(alice.node, 5, card, length, false, &alice.peer);
+    weft_status status = weft_node_connect(alice.node, 5, contact, length, false, &alice.peer);
     assert_contains(process_end_capture(), "rank 5 has another version of Weft");
     assert_int_equal(status, WEFT_ERR_PROTOCOL);
+    alice.node->config.optional = true;
+    assert_int_equal(weft_node_connect(alice.node, 5, contact, length, false, &alice.peer),
+                     WEFT_ERR_UNREACHABLE);
 }
 
 TEST(greeting_all_makes_the_first_message_leave_at_once)
@@ -112,7 +115,8 @@ int test_connect(void)
         RANKS_TEST(ranks_with_different_settings_find_what_they_share, "auto"),
         RANKS_TEST(hosts_on_different_ip_networks_are_still_tried, "auto"),
         RANKS_TEST(rail_that_leads_nowhere_does_not_hide_one_that_works, "auto"),
-        RANKS_TEST(card_of_another_version_is_explained, "auto"),
+        RANKS_TEST(contact_of_another_version_is_explained_and_fatal_only_if_weft_was_asked_for,
+                   "auto"),
         RANKS_TEST(greeting_all_makes_the_first_message_leave_at_once, "auto"),
         RANKS_TEST(greeting_all_makes_the_first_message_leave_at_once, "tcp"),
         RANKS_TEST(greeting_all_ends_when_a_peer_cannot_be_reached, "tcp"),

@@ -1,7 +1,6 @@
 #include <sys/resource.h>
 
-#include "common/backends/tcp/internal.h"
-#include "common/backends/verbs/verbs.h"
+#include "common/backends/backend.h"
 #include "tests/unit/node/ranks.h"
 
 static weft_devices devices;
@@ -124,10 +123,10 @@ TEST(adapter_on_the_worst_rail_beats_every_backend_on_the_best_at_every_size)
     weft_devices_add(&(weft_devices){0}, &adapter, WEFT_RAILS_MAX - 1);
     expect("auto", 1, "eth/r0 udp/r0 udp/lo tcp/r0");
     for (size_t i = 0; i < devices.count; i++) {
-        const weft_carrier *other = &devices.items[i]->carrier;
-        assert_true(adapter.carrier.quick_cost < other->quick_cost);
-        assert_true(adapter.carrier.bulk_cost < other->bulk_cost);
-        assert_true(adapter.carrier.large_cost < other->large_cost);
+        const weft_device_attr *other = &devices.items[i]->attr;
+        assert_true(adapter.attr.quick_cost < other->quick_cost);
+        assert_true(adapter.attr.bulk_cost < other->bulk_cost);
+        assert_true(adapter.attr.large_cost < other->large_cost);
     }
 }
 
@@ -143,13 +142,13 @@ TEST(costs_favour_the_better_rail_then_eth_for_delay_and_udp_for_bulk)
 {
     network_add_rail(1);
     expect("auto", 1, "eth/r0 eth/r1 udp/r0 udp/r1 udp/lo tcp/r0 tcp/r1");
-    const weft_carrier *eth = &devices.items[0]->carrier;
-    const weft_carrier *udp = &devices.items[2]->carrier;
+    const weft_device_attr *eth = &devices.items[0]->attr;
+    const weft_device_attr *udp = &devices.items[2]->attr;
     assert_true(eth->quick_cost < udp->quick_cost);
     assert_true(udp->bulk_cost < eth->bulk_cost);
-    assert_true(udp->quick_cost < devices.items[1]->carrier.quick_cost);
-    assert_true(eth->bulk_cost < devices.items[3]->carrier.bulk_cost);
-    const weft_carrier *tcp = &devices.items[5]->carrier;
+    assert_true(udp->quick_cost < devices.items[1]->attr.quick_cost);
+    assert_true(eth->bulk_cost < devices.items[3]->attr.bulk_cost);
+    const weft_device_attr *tcp = &devices.items[5]->attr;
     assert_true(udp->quick_cost < tcp->quick_cost && udp->bulk_cost < tcp->bulk_cost);
     assert_true(tcp->large_cost < udp->large_cost && udp->large_cost < eth->large_cost);
 }
@@ -157,7 +156,7 @@ TEST(costs_favour_the_better_rail_then_eth_for_delay_and_udp_for_bulk)
 static const weft_device_config *open_tcp(void)
 {
     require(open_devices("tcp", 1) == WEFT_OK);
-    return &((const weft_tcp_device *)devices.items[1])->config;
+    return &devices.items[1]->config;
 }
 
 TEST(connections_share_a_quarter_of_the_descriptors_unless_their_number_is_set)

@@ -42,7 +42,7 @@ TEST(helper_flushes_a_held_burst_but_completes_nothing)
     /* On a slow machine sends come too far apart to be a burst, until the window has filled. */
     while (rank_counters(&alice).held_messages == 0) {
         require(count < WEFT_COUNT_OF(operations));
-        alice.node->habit = (weft_habit){.prompt = 1}; /* as if she had polled after a burst */
+        alice.node->engine->burst.skips = 0; /* as if she had never paused after a burst */
         rank_send(&alice, &operations[count++], 0, 8, true);
     }
     ranks_poll_until(&bob, &bob.received, count);
@@ -59,7 +59,7 @@ TEST(helper_resends_what_a_dead_link_lost)
     network_set_link(true);
     ranks_poll_until(&bob, &bob.received, 1);
     /* A lossless backend may have resent it by itself. */
-    if (!alice.node->devices.items[alice.peer->paths->carrier]->carrier.lossless)
+    if (!alice.node->devices.items[alice.peer->paths->device_id]->attr.lossless)
         assert_true(rank_counters(&alice).resends + rank_counters(&alice).pings > 0);
     else
         assert_int_equal(rank_counters(&alice).resends + rank_counters(&alice).resets, 0);

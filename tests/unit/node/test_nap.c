@@ -49,7 +49,9 @@ TEST(rank_that_works_between_polls_never_naps)
     meet_sleepily();
     uint64_t before = rank_counters(&bob).naps;
     for (int i = 0; i < 100; i++) {
-        unit_sleep(50 * WEFT_US);
+        /* A thread that loses its core for the whole time has not slept, but only yielded. */
+        for (long slept = times_asleep(); times_asleep() == slept;)
+            unit_sleep(50 * WEFT_US);
         weft_node_progress(bob.node);
     }
     assert_int_equal(rank_counters(&bob).naps, before);

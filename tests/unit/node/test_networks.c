@@ -16,11 +16,11 @@ static size_t count_paths(const char *part, bool only_proven)
 
     pthread_mutex_lock(&alice.node->lock);
     WEFT_EACH_PATH (path, alice.peer) {
-        const weft_device *device = alice.node->devices.items[path->carrier];
+        const weft_device *device = alice.node->devices.items[path->device_id];
         weft_text text = {0};
         weft_text_add(&text, "%s %s ", device->backend->name, device->rail.name);
         device->backend->describe(&path->address, &text);
-        count += strstr(text.string, part) && (path->proven || !only_proven);
+        count += strstr(text.string, part) && (path->state != WEFT_PATH_PROBING || !only_proven);
     }
     pthread_mutex_unlock(&alice.node->lock);
     return count;
@@ -99,7 +99,7 @@ TEST(of_several_addresses_the_one_on_the_peers_network_is_tried_first)
                       "ip address add 10.$net.0.1/24 dev r0; done");
     ranks_open();
     assert_int_equal(count_paths("", false), 1);
-    assert_true(alice.peer->paths->carrier > 1);
+    assert_true(alice.peer->paths->device_id > 1);
     pass_both_ways();
 }
 
@@ -201,61 +201,6 @@ TEST(loopback_is_never_tried_for_another_host)
     assert_int_equal(count_paths(" lo ", false) + count_paths("127.", false), 0);
 }
 
-/* The test stands in for the launcher. */
-static struct {
-    uint8_t bytes[2 * WEFT_CARD_MAX];
-    atomic_size_t length;
-} request;
-
-static void on_post(__attribute__((unused)) void *context, uint64_t name, const void *bytes,
-                    size_t length)
-{
-    if (request.length == 0 && name == alice.config.name) {
-        memcpy(request.bytes, bytes, length);
-        request.length = length;
-    }
-}
-
-/* Alice admits no new flow, and has not even been introduced to bob. */
-static void have_bob_ask(void)
-{
-    static operation send;
-
-    request.length = 0;
-    bob.config.post = on_post;
-    network_drop(HERE, "ct state new");
-    require(rank_open(&alice, HERE) == WEFT_OK && rank_open(&bob, THERE) == WEFT_OK);
-    require(rank_connect(&bob, &alice, false) == WEFT_OK);
-    rank_send(&bob, &send, 0, 8, false);
-    for (weft_time deadline = unit_deadline(); request.length == 0; unit_sleep(WEFT_MS))
-        patience(deadline);
-}
-
-TEST(peer_behind_a_firewall_calls_when_it_is_asked_to)
-{
-    have_bob_ask();
-    assert_int_equal(weft_node_progress(alice.node), 0);
-    weft_node_hear(alice.node, request.bytes, request.length);
-    ranks_poll_until(NULL, &alice.received, 1);
-    network_repair(HERE);
-}
-
-static void on_collect(void *context)
-{
-    ((rank *)context)->received++;
-}
-
-TEST(only_a_rank_whose_job_has_other_hosts_collects_requests)
-{
-    alice.config.collect = bob.config.collect = on_collect;
-    alice.config.job_ranks = 1;
-    bob.config.job_ranks = 2;
-    require(rank_open(&alice, HERE) == WEFT_OK && rank_open(&bob, THERE) == WEFT_OK);
-    for (weft_time deadline = unit_deadline(); bob.received < 2; unit_sleep(WEFT_MS))
-        patience(deadline);
-    assert_int_equal(alice.received, 0);
-}
-
 #define OVER_IP(name) RANKS_TEST(name, "udp"), RANKS_TEST(name, "tcp")
 
 int test_networks(void)
@@ -275,8 +220,6 @@ int test_networks(void)
         OVER_IP(two_nics_on_one_subnet_both_carry_traffic_and_either_may_fail),
         OVER_IP(two_nics_on_one_subnet_go_by_link_local_address_if_they_can),
         RANKS_TEST(loopback_is_never_tried_for_another_host, "udp"),
-        OVER_IP(peer_behind_a_firewall_calls_when_it_is_asked_to),
-        RANKS_TEST(only_a_rank_whose_job_has_other_hosts_collects_requests, "udp"),
     };
     return cmocka_run_group_tests_name("networks", tests, NULL, NULL);
 }

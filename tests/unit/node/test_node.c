@@ -1,3 +1,6 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "tests/unit/node/ranks.h"
 
 static operation send_operation;
@@ -117,6 +120,43 @@ TEST(get_from_a_peer_that_has_closed_fails_without_an_abort)
     assert_int_equal(alice.aborts, 0);
 }
 
+/* Bob ends before they have met, but a child of his keeps his sockets. */
+static void drain_towards_a_rank_that_has_ended(int host)
+{
+    static operation send;
+    int life[2];
+
+    require(rank_open(&alice, HERE) == WEFT_OK && rank_open(&bob, host) == WEFT_OK);
+    require(rank_connect(&alice, &bob, host == HERE) == WEFT_OK && pipe(life) == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        poll(&(struct pollfd){.fd = life[0], .events = POLLIN}, 1, 30000);
+        _exit(0);
+    }
+    rank_close(&bob);
+    rank_send(&alice, &send, 0, 8, false);
+    process_begin_capture();
+    bool delivered = weft_node_drain(alice.node, false);
+    const char *said = process_end_capture();
+    bool outlived = waitpid(child, NULL, WNOHANG) == 0;
+    require(write(life[1], "", 1) == 1);
+    waitpid(child, NULL, 0);
+    close(life[0]);
+    close(life[1]);
+    assert_true(delivered && outlived);
+    assert_contains(said, "has ended, and the last messages to it may not have arrived");
+}
+
+TEST(draining_does_not_wait_for_a_rank_of_this_host_that_has_ended)
+{
+    drain_towards_a_rank_that_has_ended(HERE);
+}
+
+TEST(draining_does_not_wait_for_a_rank_of_another_host_that_has_ended)
+{
+    drain_towards_a_rank_that_has_ended(THERE);
+}
+
 int test_node(void)
 {
     const struct CMUnitTest tests[] = {
@@ -129,6 +169,8 @@ int test_node(void)
         RANKS_TEST(close_does_not_linger_for_a_peer_that_answers_or_has_left, "tcp"),
         RANKS_TEST(close_first_delivers_what_was_reported_sent, "auto"),
         RANKS_TEST(close_first_delivers_what_was_reported_sent, "tcp"),
+        RANKS_TEST(draining_does_not_wait_for_a_rank_of_this_host_that_has_ended, "auto"),
+        RANKS_TEST(draining_does_not_wait_for_a_rank_of_another_host_that_has_ended, "auto"),
         RANKS_TEST(close_gives_up_on_a_silent_peer_and_calls_no_hook, "auto"),
         RANKS_TEST(get_from_a_peer_that_has_closed_fails_without_an_abort, "auto"),
         RANKS_TEST(get_from_a_peer_that_has_closed_fails_without_an_abort, "tcp"),

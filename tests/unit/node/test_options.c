@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "common/node/options.h"
+#include "common/settings/options.h"
 #include "tests/unit/groups.h"
 
 #define REFUSED UINT64_C(0xdead)
@@ -209,7 +209,7 @@ TEST(every_field_has_one_row_with_help)
         assert_in_range(row->level, 1, 9);
         assert_int_equal(row->help[strlen(row->help) - 1], '.');
     }
-    assert_int_equal(size, sizeof(weft_options));
+    assert_int_equal(size + sizeof(weft_inherited) + sizeof(weft_logger *), sizeof(weft_options));
 }
 
 static void expect_refusal(const char *name, const char *value, const char *range)

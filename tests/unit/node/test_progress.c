@@ -25,7 +25,7 @@ TEST(messages_of_every_class_cross_in_order)
 }
 
 /* Or a flood that the helper thread keeps taking in would never let the call return. */
-TEST(one_poll_delivers_only_so_many)
+TEST(one_round_of_upcalls_delivers_only_so_many)
 {
     ranks_meet();
     unsigned before = bob.received;
@@ -33,8 +33,10 @@ TEST(one_poll_delivers_only_so_many)
         rank_send(&alice, &operations[0][i], 0, 8, false);
     ranks_poll_until(&alice, &operations[0][THREAD_MESSAGES - 1].completions, 1);
     rank_await_acknowledgement(&alice);
-    while (bob.received == before)
-        weft_node_progress(bob.node);
+    weft_node_enter(bob.node);
+    weft_node_call_up(bob.node);
+    pthread_mutex_unlock(&bob.node->lock);
+    assert_true(bob.received > before);
     assert_true(bob.received < before + THREAD_MESSAGES);
     ranks_poll_until(&bob, &bob.received, before + THREAD_MESSAGES);
 }
@@ -107,7 +109,7 @@ TEST(memory_that_is_withdrawn_or_read_only_is_refused)
                       0};
     assert_int_equal(transfer(weft_node_get, span), WEFT_OK);
     assert_int_equal(transfer(weft_node_put, span), WEFT_ERR_ACCESS);
-    weft_node_withdraw(bob.node, span.key);
+    weft_node_withdraw(bob.node, NULL, span.key);
     assert_int_equal(transfer(weft_node_get, span), WEFT_ERR_ACCESS);
 }
 
@@ -190,7 +192,7 @@ int test_progress(const char *backends)
 {
     const struct CMUnitTest tests[] = {
         RANKS_TEST(messages_of_every_class_cross_in_order, backends),
-        RANKS_TEST(one_poll_delivers_only_so_many, backends),
+        RANKS_TEST(one_round_of_upcalls_delivers_only_so_many, backends),
         RANKS_TEST(try_send_declines_until_there_is_a_path, backends),
         RANKS_TEST(get_and_put_place_just_their_bytes, backends),
         RANKS_TEST(smallest_pool_carries_everything, backends),

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "common/node/rails.h"
+#include "common/discovery/rails.h"
 #include "tests/unit/groups.h"
 #include "tests/unit/support/network.h"
 
@@ -63,14 +63,14 @@ static void expect_error(const char *include, const char *exclude, const char *m
     assert_contains(why.string, message);
 }
 
-/* The spares, each as its name, its cable and its address. */
+/* The spares, each as its name, its rail's id and its address. */
 static void expect_spares(const char *spares)
 {
     weft_text text = {0};
 
     for (size_t i = 0; i < rails.spare_count; i++) {
         const weft_spare *spare = &rails.spares[i];
-        weft_text_add(&text, "%s%s/%u/", i ? " " : "", spare->rail.name, spare->cable);
+        weft_text_add(&text, "%s%s/%u/", i ? " " : "", spare->rail.name, spare->rail_id);
         weft_ip_describe(weft_rail_ip(&spare->rail), &text);
     }
     assert_string_equal(text.string, spares);
@@ -216,7 +216,7 @@ TEST(evidence_outweighs_speed_when_there_are_too_many)
     add("nic", "10.4.0.1", 10)->hardware = true;
     expect(NULL, NULL, "h i j k heard routed nic");
     assert_int_equal(rails.spare_count, WEFT_SPARES_MAX);
-    assert_int_equal(rails.missed, 19 + 26 - 4 - WEFT_SPARES_MAX);
+    assert_int_equal(rails.dropped, 19 + 26 - 4 - WEFT_SPARES_MAX);
 }
 
 TEST(member_of_a_bridge_or_bond_is_no_rail)
@@ -244,7 +244,7 @@ static void add_dual_stack(void)
     add("dual", "fe80::6", 10000);
 }
 
-TEST(further_addresses_are_spares_on_the_same_cable)
+TEST(further_addresses_are_spares_of_the_same_rail)
 {
     add_dual_stack();
     expect(NULL, NULL, "dual eth0 eth1 eth10 lo");
@@ -297,7 +297,7 @@ int test_rails(void)
         cmocka_unit_test_setup(member_of_a_bridge_or_bond_is_no_rail, set_up),
         cmocka_unit_test_setup(interface_that_awaits_a_carrier_comes_last_if_it_is_set_up_or_named,
                                set_up),
-        cmocka_unit_test_setup(further_addresses_are_spares_on_the_same_cable, set_up),
+        cmocka_unit_test_setup(further_addresses_are_spares_of_the_same_rail, set_up),
         cmocka_unit_test_setup(lists_take_ipv6_networks, set_up),
         cmocka_unit_test_setup(excluding_link_local_addresses_leaves_their_interfaces, set_up),
     };

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "tests/unit/node/ranks.h"
 
 static operation send_operation;
@@ -91,6 +93,40 @@ TEST(nothing_is_said_without_report)
     assert_string_equal(process_end_capture(), "");
 }
 
+static int launcher_pipe[2];
+
+/* Reads late, and in the pieces that a launcher does. Returns non-NULL if each ended a line. */
+static void *forward_like_a_launcher(void *whole)
+{
+    char piece[4096];
+    ssize_t length;
+
+    unit_sleep(20 * WEFT_MS);
+    while ((length = read(launcher_pipe[0], piece, sizeof piece)) > 0)
+        whole = piece[length - 1] == '\n' ? whole : NULL;
+    return whole;
+}
+
+TEST(long_report_reaches_a_slow_launcher_in_whole_lines)
+{
+    int usual = dup(STDERR_FILENO);
+    pthread_t launcher;
+    void *whole = NULL;
+
+    ranks_open();
+    assert_true(weft_node_drain(alice.node, true));
+    require(pipe(launcher_pipe) == 0 && dup2(launcher_pipe[1], STDERR_FILENO) >= 0);
+    require(pthread_create(&launcher, NULL, forward_like_a_launcher, &whole) == 0);
+    for (int i = 0; i < 20; i++)
+        weft_report(&alice.node->reporter, "%300d", i);
+    dup2(usual, STDERR_FILENO);
+    close(usual);
+    close(launcher_pipe[1]);
+    pthread_join(launcher, &whole);
+    close(launcher_pipe[0]);
+    assert_non_null(whole);
+}
+
 int test_report(void)
 {
     const struct CMUnitTest tests[] = {
@@ -99,6 +135,7 @@ int test_report(void)
         RANKS_TEST(peer_timeout_aborts_once_and_gives_the_error_of_the_link, "auto"),
         RANKS_TEST(report_lists_devices_paths_and_counters, "auto"),
         RANKS_TEST(nothing_is_said_without_report, "auto"),
+        RANKS_TEST(long_report_reaches_a_slow_launcher_in_whole_lines, "udp"),
     };
     return cmocka_run_group_tests_name("report", tests, NULL, NULL);
 }

@@ -12,13 +12,13 @@ typedef struct {
     size_t paths;   /* likewise */
 } outcome;
 
-static uint8_t card[WEFT_CARD_MAX];
-static size_t card_length;
+static uint8_t contact[WEFT_CONTACT_MAX];
+static size_t contact_length;
 
-static bool is_needed(size_t carrier)
+static bool is_needed(size_t device_id)
 {
     return strcmp(ranks_options.backends, "auto") != 0 ||
-           strcmp(alice.node->devices.items[carrier]->backend->name, "eth") != 0;
+           strcmp(alice.node->devices.items[device_id]->backend->name, "eth") != 0;
 }
 
 static outcome start_up(unsigned passing, bool lasting)
@@ -29,14 +29,14 @@ static outcome start_up(unsigned passing, bool lasting)
     failures_begin(passing, lasting);
     result.status = weft_node_open(&alice.config, &ranks_options, &alice.node);
     if (alice.node)
-        result.status =
-            weft_node_connect(alice.node, bob.config.name, card, card_length, false, &alice.peer);
+        result.status = weft_node_connect(alice.node, bob.config.name, contact, contact_length,
+                                          false, &alice.peer);
     result.failed_call = failures_end();
     if (alice.node && result.status == WEFT_OK) {
         for (size_t i = 0; i < alice.node->devices.count; i++)
             result.devices += is_needed(i);
         WEFT_EACH_PATH (path, alice.peer)
-            result.paths += is_needed(path->carrier);
+            result.paths += is_needed(path->device_id);
     }
     rank_close(&alice);
     result.said = process_end_capture();
@@ -58,7 +58,7 @@ static void fail_each_call(bool lasting)
     unsigned refusals = 0;
 
     require(rank_open(&bob, THERE) == WEFT_OK);
-    card_length = weft_node_card(bob.node, card);
+    contact_length = weft_node_contact(bob.node, contact);
     rank_close(&bob);
     network_rail(HERE, "r0");
 

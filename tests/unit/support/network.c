@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/backends/tcp/socket.h"
-#include "common/node/interfaces.h"
+#include "common/discovery/interfaces.h"
 #include "tests/unit/support/process.h"
 #include "tests/unit/support/unit.h"
 

@@ -2,17 +2,17 @@
  * go from that device to itself. An argument is a pattern of test names. */
 #include <stdio.h>
 
-#include "common/node/interfaces.h"
+#include "common/discovery/interfaces.h"
 #include "tests/unit/verbs/rig.h"
 
 static bool is_on(const weft_rail *rail, const char *adapter)
 {
-    weft_verbs_site site;
+    weft_verbs_hca hca;
 
-    if (weft_verbs_survey(rail, true, &site, &(weft_text){0}) != WEFT_OK)
+    if (weft_verbs_open_hca(rail, true, &hca, &(weft_text){0}) != WEFT_OK)
         return false;
-    bool same = strcmp(site.context->device->name, adapter) == 0;
-    weft_ibv.close_device(site.context);
+    bool same = strcmp(hca.context->device->name, adapter) == 0;
+    weft_ibv.close_device(hca.context);
     return same;
 }
 

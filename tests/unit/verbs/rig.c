@@ -74,9 +74,10 @@ static void allow_any_locking(bool allow)
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
 
     require(syscall(SYS_capget, &header, sets) == 0);
+    uint32_t before = sets[0].effective;
     sets[0].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
     sets[0].effective |= allow ? sets[0].permitted & CAP_TO_MASK(CAP_IPC_LOCK) : 0;
-    require(syscall(SYS_capset, &header, sets) == 0);
+    require(sets[0].effective == before || syscall(SYS_capset, &header, sets) == 0);
 }
 
 void rig_limit_locked_memory(size_t bytes)

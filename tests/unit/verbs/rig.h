@@ -4,8 +4,8 @@
 #ifndef WEFT_UNIT_RIG_H
 #define WEFT_UNIT_RIG_H
 
+#include "common/backends/backend.h"
 #include "common/backends/verbs/internal.h"
-#include "common/backends/verbs/verbs.h"
 #include "tests/unit/backends/bench.h"
 
 #define RIG_BYTES (WEFT_MIB + 8 * WEFT_KIB)
@@ -60,7 +60,9 @@ void rig_move(size_t offset, size_t length);
 /* Sends a short packet, polling for as long as it is refused. */
 void rig_send(weft_device *from, const weft_device *to, size_t length);
 
-/* Takes away the process's exemption from the memlock limit, and sets that, until the test ends. */
+/* Takes away the process's exemption from the memlock limit, and sets that, until the test ends.
+ * The first call changes the credentials, and devices that are open by then can make no more calls.
+ */
 void rig_limit_locked_memory(size_t bytes);
 
 #endif

@@ -129,7 +129,7 @@ TEST(late_call_of_an_earlier_connection_does_no_harm)
 TEST(new_connection_replaces_one_that_the_peer_still_believes_in)
 {
     rig_open_pair();
-    weft_verbs_doom(rig_inside(bench.tx), rig_connection(bench.tx, bench.rx), 0);
+    weft_verbs_drain(rig_inside(bench.tx), rig_connection(bench.tx, bench.rx), 0);
     rig_send(bench.tx, bench.rx, 100);
     bench_collect();
     bench_poll_until(bench.breaks == 2);
@@ -191,6 +191,38 @@ TEST(peer_that_takes_nothing_leaves_room_for_the_others)
     bench_collect();
 }
 
+static void send_unheeded(const weft_device *peer, size_t count)
+{
+    weft_packet packet = bench_packet(0, 1000);
+
+    for (size_t i = 0; i < count; i++)
+        rig_poll_until(bench.tx, bench.backend->send(bench.tx, &peer->address, &packet, 1) == 1);
+}
+
+TEST(peers_that_take_nothing_give_back_what_they_hold_when_the_others_need_it)
+{
+    weft_device *stopped[3];
+    weft_packet packet;
+
+    bench.config.envelope_count = 16;
+    rig_open_pair();
+    for (size_t i = 0; i < WEFT_COUNT_OF(stopped); i++) {
+        stopped[i] = bench_open(THERE);
+        bench_connect(bench.tx, stopped[i]);
+    }
+    for (size_t i = 0; i < WEFT_COUNT_OF(stopped); i++)
+        send_unheeded(stopped[i], stopped[i]->envelopes);
+    rig_poll_until(bench.tx, rig_inside(bench.tx)->spare_count == 4);
+    send_unheeded(stopped[0], 2);
+    send_unheeded(stopped[1], 1);
+    send_unheeded(stopped[2], 1);
+    bench_fill(&packet, 1, 1000);
+    assert_int_equal(bench_offer(bench.tx, bench.rx, &packet, 1), 0);
+    rig_poll_until(bench.tx, bench_offer(bench.tx, bench.rx, &packet, 1) == 1);
+    assert_true(bench.breaks > 0);
+    rig_poll_until(bench.rx, bench_missing() == 0);
+}
+
 /* Each leaves requests that ask for no completion, and together they would fill the device. */
 TEST(many_quiet_peers_never_use_up_the_send_queues)
 {
@@ -245,7 +277,7 @@ TEST(table_finds_many_connections_by_address_and_by_number)
 
 static void await_bye(weft_device *from, const weft_device *to)
 {
-    rig_inside(from)->config.idle_timeout = WEFT_MS;
+    from->config.idle_timeout = WEFT_MS;
     rig_poll_until(from, rig_connection(from, to)->bye_sent);
 }
 
@@ -292,24 +324,34 @@ static void time_out(size_t length)
     weft_packet packet = bench_packet(0, length);
 
     rig_open_pair();
-    weft_verbs_doom(rig_inside(bench.rx), rig_connection(bench.rx, bench.tx), 0);
+    weft_verbs_drain(rig_inside(bench.rx), rig_connection(bench.rx, bench.tx), 0);
     assert_int_equal(bench.backend->send(bench.tx, &bench.rx->address, &packet, 1), 1);
     for (weft_time deadline = unit_deadline(); !bench.counters.resets; bench_receive(bench.tx))
         patience(deadline);
     assert_int_equal(bench.tx->last_error, ETIMEDOUT);
 }
 
-TEST(long_frames_that_time_out_while_calls_pass_lower_the_mtu)
+TEST(long_frames_that_time_out_while_calls_pass_are_reported_as_too_big)
 {
     bench.config.envelope_size = 9000;
     time_out(9000);
     weft_verbs_connection *connection = rig_connection(bench.tx, bench.rx);
+    unsigned full = connection->mtu;
     connection->give_up_at = WEFT_NEVER;
     pass_both_ways();
+    assert_int_equal(bench.events[WEFT_EVENT_TOO_BIG], 1);
+    assert_int_equal(bench.latest[WEFT_EVENT_TOO_BIG].mtu, 128U << full);
+
+    /* As the engine answers that, at one end only. */
+    bench.mtu = 512;
+    bench.backend->reconnect(bench.tx, &bench.rx->address, true);
+    bench.mtu = 0;
+    bench_poll_until(bench.backend->reach(bench.tx, &bench.rx->address));
+    pass_both_ways();
     bench_pass_equal(2, 9000);
-    assert_int_equal(bench.counters.mtu_drops, 1);
-    assert_true(connection->path_mtu < rig_connection(bench.rx, bench.tx)->mtu);
-    assert_int_equal(connection->path_mtu, rig_connection(bench.rx, bench.tx)->path_mtu);
+    assert_int_equal(rig_connection(bench.rx, bench.tx)->mtu, full);
+    assert_int_equal(rig_connection(bench.rx, bench.tx)->path_mtu, IBV_MTU_512);
+    assert_int_equal(rig_connection(bench.tx, bench.rx)->path_mtu, IBV_MTU_512);
 }
 
 TEST(outage_or_short_frame_that_times_out_leaves_the_mtu_alone)
@@ -320,7 +362,7 @@ TEST(outage_or_short_frame_that_times_out_leaves_the_mtu_alone)
     pass_both_ways();
     assert_int_equal(rig_connection(bench.tx, bench.rx)->path_mtu,
                      rig_connection(bench.rx, bench.tx)->mtu);
-    assert_int_equal(bench.counters.mtu_drops, 0);
+    assert_int_equal(bench.events[WEFT_EVENT_TOO_BIG], 0);
 
     bench_close_all();
     bench.counters.resets = 0;
@@ -339,23 +381,23 @@ static void ip(const char *object, const char *arguments)
 
 TEST(address_that_comes_back_at_another_gid_index_is_used_again)
 {
-    const weft_verbs_site *site;
+    const weft_verbs_hca *hca;
     weft_text add = {0};
 
     weft_text_add(&add, "add ");
     weft_subnet_describe(&bench_adapter_rail.addresses[0], &add);
     open_apart();
-    site = &rig_inside(bench.tx)->site;
-    unsigned index = site->gid.index;
+    hca = &rig_inside(bench.tx)->hca;
+    unsigned index = hca->gid.index;
     ip("-4 address", "flush");
-    bench_poll_until(!weft_verbs_refresh_gid(&rig_inside(bench.tx)->site));
+    bench_poll_until(!weft_verbs_refresh_gid(&rig_inside(bench.tx)->hca));
     rig_send(bench.tx, bench.rx, 100);
     assert_int_equal(bench.tx->last_error, ENETDOWN);
     ip("address", "add 10.99.0.1/24");
     ip("address", add.string);
     bench_collect();
     ip("address", "delete 10.99.0.1/24");
-    assert_int_not_equal(site->gid.index, index);
+    assert_int_not_equal(hca->gid.index, index);
 }
 
 TEST(link_that_goes_down_is_named_and_works_when_it_is_back)
@@ -386,11 +428,12 @@ int test_verbs_connections(void)
         RIG_TEST(queue_pair_in_error_is_reported_and_replaced_and_loses_no_envelope),
         RIG_TEST(sender_waits_for_envelopes_and_the_overrun_is_counted),
         RIG_TEST(peer_that_takes_nothing_leaves_room_for_the_others),
+        RIG_TEST(peers_that_take_nothing_give_back_what_they_hold_when_the_others_need_it),
         RIG_TEST(many_quiet_peers_never_use_up_the_send_queues),
         RIG_TEST(table_finds_many_connections_by_address_and_by_number),
         RIG_TEST(idle_connection_is_given_back_and_what_crosses_the_bye_arrives),
         RIG_TEST(long_packet_that_crosses_the_bye_arrives),
-        RIG_TEST(long_frames_that_time_out_while_calls_pass_lower_the_mtu),
+        RIG_TEST(long_frames_that_time_out_while_calls_pass_are_reported_as_too_big),
         RIG_TEST(outage_or_short_frame_that_times_out_leaves_the_mtu_alone),
         RIG_TEST(packet_beyond_the_peers_envelopes_is_dropped_and_the_connection_lives),
     };

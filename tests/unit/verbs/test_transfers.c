@@ -19,7 +19,7 @@ static size_t move_every_kind_of_piece(void)
 TEST(body_of_a_get_is_read_and_each_buffer_is_registered_once)
 {
     rig_open_pair();
-    assert_int_equal(bench.tx->carrier.max_long, WEFT_MIB);
+    assert_int_equal(bench.tx->attr.max_long, WEFT_MIB);
     size_t count = move_every_kind_of_piece();
     assert_int_equal(bench.counters.rdma_reads, count);
     assert_int_equal(bench.counters.rdma_writes, 0);
@@ -81,7 +81,6 @@ TEST(memory_that_was_given_back_is_sent_fresh)
 {
     rig_open_pair();
     rig_move(0, PIECE);
-    weft_rcache_forget(&bench.cache, rig.source, PIECE);
     require(madvise(rig.source, PIECE, MADV_DONTNEED) == 0);
     memcpy(rig.source, unit_noise() + 1, PIECE);
     rig_move(0, PIECE);
@@ -203,7 +202,7 @@ TEST(disconnect_ends_a_loan_and_nothing_is_written_after_that)
     require(rig_offer(0, PIECE));
     rig_poll_until(bench.rx, rig.borrowed == 1);
     /* The sender is not to hear of it, so that it does write. */
-    weft_verbs_doom(rig_inside(bench.rx), rig_connection(bench.rx, bench.tx), 0);
+    weft_verbs_drain(rig_inside(bench.rx), rig_connection(bench.rx, bench.tx), 0);
     assert_int_equal(rig.lost, 0);
     rig_poll_until(bench.rx, rig.lost == 1);
 

@@ -5,7 +5,7 @@
 
 static weft_verbs_endpoint endpoint(const char *gid, uint16_t lid)
 {
-    return (weft_verbs_endpoint){network_ip(gid), 0xabcdef, lid, 0x123456};
+    return (weft_verbs_endpoint){network_ip(gid), 0xabcdef, lid, 0xfedcba9876543210};
 }
 
 static void assert_described(weft_verbs_endpoint original, const char *expected)

@@ -1,0 +1,186 @@
+#include "common/report/summary.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/report/advice.h"
+
+/* A full report has lines for each pair of ranks, so report_detail=auto is brief above this. */
+#define FULL_UP_TO_RANKS 8
+
+#define RANGES_MAX 4 /* of ranks, for each device, so that a brief report stays one short line */
+
+void weft_stats_take(weft_stats *stats, weft_engine *engine, const weft_devices *devices)
+{
+    weft_counters *counters = weft_engine_counters(engine);
+
+    stats->device_count = devices->count;
+    for (size_t i = 0; i < devices->count; i++) {
+        weft_device *device = devices->items[i];
+        if (device->backend->take_overruns)
+            counters->pool_overruns += device->backend->take_overruns(device);
+        stats->devices[i] = (struct weft_device_stats){.device = device};
+    }
+    for (uint32_t i = 0; i < weft_engine_describe(engine).peers; i++) {
+        WEFT_EACH_PATH_INFO (path, weft_engine_peer(engine, i)) {
+            stats->devices[path.device_id].bytes_sent += path.bytes_sent;
+            stats->devices[path.device_id].bytes_received += path.bytes_received;
+        }
+    }
+    stats->counters = *counters;
+}
+
+static void report_all_paths(const weft_reporter *reporter)
+{
+    weft_device *const *devices = reporter->devices->items;
+
+    for (size_t i = 0; i < reporter->devices->count; i++) {
+        weft_text text = weft_device_label(devices[i], &devices[i]->address);
+        weft_text_add(&text, " envelope_size=%" PRIu32, devices[i]->attr.max_packet);
+        if (weft_device_envelopes(devices[i]) > 0)
+            weft_text_add(&text, " envelope_count=%" PRIu32, weft_device_envelopes(devices[i]));
+        weft_report(reporter, "device %s", text.string);
+    }
+    for (uint32_t i = 0; i < weft_engine_describe(reporter->engine).peers; i++) {
+        const weft_peer *peer = weft_engine_peer(reporter->engine, i);
+        WEFT_EACH_PATH_INFO (path, peer)
+            if (path.state != WEFT_PATH_PROBING)
+                weft_report(reporter,
+                            "path to %s: %s max_packet=%u rtt_us=%" PRIu64 " bytes_sent=%" PRIu64
+                            " bytes_received=%" PRIu64,
+                            weft_peer_label(peer).string,
+                            weft_device_label(devices[path.device_id], path.address).string,
+                            path.mtu, (path.smoothed_rtt + 500) / 1000, path.bytes_sent,
+                            path.bytes_received);
+    }
+}
+
+static bool is_reached_by(const weft_peer *peer, size_t device_id)
+{
+    WEFT_EACH_PATH_INFO (path, peer)
+        if (path.state != WEFT_PATH_PROBING && path.device_id == device_id)
+            return true;
+    return false;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+/* Such as "1,8-63". `others` are in other jobs, where the same numbers mean other ranks. */
+static void add_ranks(weft_text *text, uint64_t *names, size_t count, size_t others)
+{
+    size_t first = 0;
+
+    qsort(names, count, sizeof *names, compare_names);
+    for (unsigned ranges = 0; first < count && ranges < RANGES_MAX; ranges++) {
+        size_t last = first;
+        while (last + 1 < count && names[last + 1] == names[last] + 1)
+            last++;
+        weft_text_add(text, "%s%" PRIu32, ranges ? "," : "", (uint32_t)names[first]);
+        if (last > first)
+            weft_text_add(text, "-%" PRIu32, (uint32_t)names[last]);
+        first = last + 1;
+    }
+    if (first < count)
+        weft_text_add(text, " and %zu more", count - first);
+    if (others > 0)
+        weft_text_add(text, "%s%zu of other jobs", count > 0 ? " and " : "", others);
+}
+
+static void add_bytes(weft_text *text, const char *label, uint64_t bytes)
+{
+    const char *unit = "kMGTPE";
+    double amount = (double)bytes / 1000;
+
+    for (; amount >= 999.95; unit++)
+        amount /= 1000;
+    weft_text_add(text, " %s %.1f %cB", label, amount, *unit);
+}
+
+/* One line, with the paths of each device added up. */
+static void report_paths_briefly(const weft_reporter *reporter, const weft_stats *stats)
+{
+    weft_engine_info engine = weft_engine_describe(reporter->engine);
+    uint64_t *names = calloc(engine.peers + 1, sizeof *names);
+    const char *separator = "paths";
+    weft_text text = {0};
+
+    for (size_t device_id = 0; names && device_id < stats->device_count; device_id++) {
+        const struct weft_device_stats *sum = &stats->devices[device_id];
+        size_t count = 0;
+        size_t others = 0;
+        for (uint32_t i = 0; i < engine.peers; i++) {
+            const weft_peer *peer = weft_engine_peer(reporter->engine, i);
+            if (!is_reached_by(peer, device_id))
+                continue;
+            if (weft_peer_describe(peer).name >> 32 == engine.config->name >> 32)
+                names[count++] = weft_peer_describe(peer).name;
+            else
+                others++;
+        }
+        if (count + others == 0)
+            continue;
+        if (!weft_text_list_goes_on(&text))
+            break;
+        weft_text_add(&text, "%s %s %s to ", separator, sum->device->rail.name,
+                      sum->device->backend->name);
+        add_ranks(&text, names, count, others);
+        add_bytes(&text, "sent", sum->bytes_sent);
+        add_bytes(&text, "got", sum->bytes_received);
+        separator = ";";
+    }
+    if (text.length > 0)
+        weft_report(reporter, "%s", text.string);
+    free(names);
+}
+
+static void report_counters(const weft_reporter *reporter, const weft_counters *counters,
+                            bool brief)
+{
+    weft_text text = {0};
+
+    for (const weft_counter *row = weft_counter_table; row->name; row++) {
+        uint64_t value = weft_counter_value(counters, row);
+        if (value > 0 || !brief)
+            weft_text_add(&text, " %s=%" PRIu64, row->name, value);
+    }
+    weft_report(reporter, "counters%s", text.length > 0 ? text.string : " all 0");
+}
+
+static void report_advice(const weft_reporter *reporter, weft_evidence evidence)
+{
+    weft_text lines = {0};
+
+    for (size_t i = 0; i < reporter->devices->count; i++)
+        evidence.rails = weft_max(evidence.rails, reporter->devices->items[i]->attr.rail + 1U);
+    weft_advise(&evidence, &lines);
+    for (char *rest = lines.string; *rest;)
+        weft_report(reporter, "advice: %s", strsep(&rest, "\n"));
+}
+
+void weft_report_summary(const weft_reporter *reporter, const weft_options *options,
+                         size_t job_ranks, size_t cache_budget)
+{
+    uint32_t contacted = weft_engine_describe(reporter->engine).contacted;
+    bool brief = options->report_detail.value == WEFT_DETAIL_AUTO
+                     ? weft_max(job_ranks, contacted) > FULL_UP_TO_RANKS
+                     : options->report_detail.value == WEFT_DETAIL_BRIEF;
+    weft_stats stats;
+
+    weft_stats_take(&stats, reporter->engine, reporter->devices);
+    if (brief)
+        report_paths_briefly(reporter, &stats);
+    else
+        report_all_paths(reporter);
+    report_counters(reporter, &stats.counters, brief);
+    report_advice(reporter, (weft_evidence){.counters = &stats.counters,
+                                            .options = options,
+                                            .peers = contacted,
+                                            .rails = 1,
+                                            .cache_budget = cache_budget});
+}

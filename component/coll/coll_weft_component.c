@@ -1,0 +1,110 @@
+/* coll_weft_component.c: how Open MPI finds the component, and what it reports. */
+#include <inttypes.h>
+#include <stdatomic.h>
+
+#include "common/report/report.h"
+#include "component/coll/coll_weft.h"
+#include "component/quirks/ob1_start.h"
+#include "component/quirks/release.h"
+
+const char *const mca_coll_weft_names[] = {
+#define X(name) #name,
+    MCA_COLL_WEFT_OPERATIONS(X)
+#undef X
+};
+
+static unsigned offer;
+static bool reports;
+static _Atomic uint64_t calls[2][MCA_COLL_WEFT_COUNT]; /* left, and served */
+
+void mca_coll_weft_count(mca_coll_weft_operation operation, bool served)
+{
+    if (reports)
+        calls[served][operation]++;
+}
+
+static void report(void)
+{
+    weft_text text = {0};
+    uint64_t served = 0;
+    uint64_t left = 0;
+
+    weft_text_add(&text, "collectives");
+    for (unsigned i = 0; i < MCA_COLL_WEFT_COUNT; i++) {
+        uint64_t count = atomic_exchange(&calls[true][i], 0);
+        weft_text_add(&text, " %s=%" PRIu64, mca_coll_weft_names[i], count);
+        served += count;
+        left += atomic_exchange(&calls[false][i], 0);
+    }
+    weft_text_add(&text, " left_to_open_mpi=%" PRIu64, left);
+    if (served + left > 0)
+        weft_tell_user(opal_process_info.nodename, OPAL_PROC_MY_NAME.vpid, text.string);
+}
+
+/* Only now is it known whether Weft will carry the traffic. */
+static void publish_offer(bool ob1_started)
+{
+    const mca_base_var_t *asked = weft_compat_variable("btl", "weft", "report");
+
+    reports = asked && asked->mbv_storage->sizetval;
+    offer = ob1_started ? mca_coll_weft_own_offer() : 0;
+    mca_coll_weft_roster_open(offer);
+}
+
+static int component_open(void)
+{
+    if (!weft_ob1_is_open() || !weft_compat_find_component(&opal_btl_base_framework, "weft"))
+        return OMPI_ERR_NOT_AVAILABLE;
+    weft_ob1_after_start(publish_offer);
+    return OMPI_SUCCESS;
+}
+
+static int component_close(void)
+{
+    if (reports)
+        report();
+    mca_coll_weft_roster_close();
+    offer = 0;
+    return OMPI_SUCCESS;
+}
+
+/* The BTL says why, if this is the wrong Open MPI. */
+static int component_register(void)
+{
+    return weft_release_check(false) ? OMPI_SUCCESS : OMPI_ERR_NOT_AVAILABLE;
+}
+
+/* By now every PML but the chosen one is closed, and all ranks have chosen the same. */
+static int init_query(bool progress_threads, bool mpi_threads)
+{
+    (void)progress_threads;
+    (void)mpi_threads;
+    return offer && weft_ob1_is_open() ? OMPI_SUCCESS : OMPI_ERR_NOT_AVAILABLE;
+}
+
+/* Where a rank offers nothing, no rank has the module. Its mere presence changes what han does. */
+static mca_coll_base_module_t *comm_query(ompi_communicator_t *communicator, int *priority)
+{
+    ompi_group_t *group = communicator->c_local_group;
+    unsigned offered = OMPI_COMM_IS_INTRA(communicator) && ompi_group_size(group) > 2 &&
+                               ompi_group_have_remote_peers(group)
+                           ? mca_coll_weft_roster_offer(group)
+                           : 0;
+
+    *priority = MCA_COLL_WEFT_PRIORITY;
+    return offered ? mca_coll_weft_module_new(offered) : NULL;
+}
+
+const mca_coll_base_component_t mca_coll_weft_component = {
+    .collm_version =
+        {
+            WEFT_COMPAT_COLL_VERSION,
+            .mca_component_name = "weft",
+            MCA_BASE_MAKE_VERSION(component, WEFT_MAJOR, WEFT_MINOR, WEFT_RELEASE),
+            .mca_open_component = component_open,
+            .mca_close_component = component_close,
+            .mca_register_component_params = component_register,
+        },
+    .collm_init_query = init_query,
+    .collm_comm_query = comm_query,
+};

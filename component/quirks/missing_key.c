@@ -1,0 +1,57 @@
+/* missing_key.c: looking up a key that a rank may never publish, as one without Weft does not.
+ *
+ * PMIx waits for such a key: for two seconds if the rank is on this host, and under Open MPI 5.0
+ * for ever if it is not. The remote daemon holds the request until the key appears, as openpmix
+ * issue 1586 describes. PMIX_TIMEOUT is meant to bound that, but under 5.0.7 it kills the daemon.
+ * Under 4.1.4 the request can go unanswered too, after a fence in the background. No upstream
+ * report of those two is known. So what a fence has brought here is never asked for again. */
+#include "component/quirks/missing_key.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "ompi/runtime/mpiruntime.h"
+
+static bool is_here(const opal_proc_t *proc, const char *key)
+{
+    void *data = weft_compat_get(proc, key, WEFT_COMPAT_IMMEDIATE, &(size_t){0});
+
+    free(data);
+    return data != NULL;
+}
+
+/* Whether a fence has ended since the rank published. One that runs in the background ends before
+ * MPI_Init does. Within MPI_Init on 4.1, this waits until it has brought a remote rank's key or
+ * btl/tcp's. A rank may have neither, and so is given a minute. */
+static bool is_fenced(const opal_proc_t *proc, const char *key)
+{
+    static int polls_left = 3000;
+
+    if (!opal_pmix_base_async_modex || !opal_pmix_collect_all_data)
+        return !opal_pmix_base_async_modex;
+    if (ompi_mpi_state >= OMPI_MPI_STATE_INIT_COMPLETED)
+        return true;
+    if (WEFT_OPEN_MPI_5 || OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags))
+        return false;
+    for (; polls_left > 0 && !is_here(proc, key) && !is_here(proc, "btl.tcp.4.1"); polls_left--)
+        usleep(20000);
+    return true;
+}
+
+void *weft_look_up(const opal_proc_t *proc, const char *key, size_t *length)
+{
+    bool has_published = proc->proc_name.jobid == OPAL_PROC_MY_NAME.jobid && is_fenced(proc, key);
+    bool collected = has_published && opal_pmix_collect_all_data;
+
+    if (OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags))
+        return weft_compat_get(proc, key, has_published ? WEFT_COMPAT_IMMEDIATE : NULL, length);
+#if WEFT_OPEN_MPI_5
+    void *data = weft_compat_get(proc, key, PMIX_IMMEDIATE, length);
+    if (data || (collected && PMIX_VERSION_MAJOR < 5))
+        return data;
+    /* From PMIx 5 on, a refresh asks for all of the rank's keys, and so waits for none of them. */
+    return weft_compat_get(proc, key, PMIX_GET_REFRESH_CACHE, length);
+#else
+    return weft_compat_get(proc, key, collected ? WEFT_COMPAT_IMMEDIATE : NULL, length);
+#endif
+}

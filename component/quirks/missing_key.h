@@ -1,0 +1,10 @@
+/* missing_key.h: looking up a key that a rank may never publish. */
+#ifndef WEFT_QUIRKS_MISSING_KEY_H
+#define WEFT_QUIRKS_MISSING_KEY_H
+
+#include "component/compat.h"
+
+/* As weft_compat_get, but returns NULL if the rank has finished publishing without that key. */
+void *weft_look_up(const opal_proc_t *proc, const char *key, size_t *length);
+
+#endif

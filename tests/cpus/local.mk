@@ -1,0 +1,3 @@
+# scripts/cpus builds this.
+
+EXTRA_DIST += tests/cpus/crc32c.c

@@ -28,6 +28,8 @@ library_sources = \
     common/backends/netlink.h \
     common/backends/ports.h \
     common/backends/rail.h \
+    common/backends/route.c \
+    common/backends/route.h \
     common/backends/tcp/connection.c \
     common/backends/tcp/frames.c \
     common/backends/tcp/frames.h \
@@ -97,6 +99,8 @@ library_sources = \
     common/discovery/presence.h \
     common/discovery/rails.c \
     common/discovery/rails.h \
+    common/discovery/tunnels.c \
+    common/discovery/tunnels.h \
     common/engine/batch.c \
     common/engine/batch.h \
     common/engine/connections.c \

@@ -55,6 +55,7 @@ typedef struct {
     weft_ports inherited_v4; /* btl/tcp's, which come first if they are set */
     weft_ports inherited_v6;
     unsigned tcp_ranks; /* on this host, if btl/tcp is loaded beside us; otherwise 0 */
+    uint8_t service_level;
     bool offload;
     bool named;             /* by the user, and not just tried by auto */
     char rawsock[256];      /* btl_weft_rawsock: auto or empty, none, or an absolute path */
@@ -134,6 +135,10 @@ typedef struct weft_backend {
 
     void (*describe)(const weft_address *address, weft_text *text);
 
+    /* The longest packet for this address, which its route may put below the device's. NULL if it
+     * never does, or if the kernel cuts the frames. */
+    uint32_t (*max_packet)(const weft_device *device, const weft_address *to);
+
     /* For backends with connections; otherwise NULL. Whether a packet would leave at once. If not,
      * this begins to connect, provided that no busy connection has to give way. */
     bool (*reach)(weft_device *device, const weft_address *to);
@@ -172,6 +177,12 @@ typedef struct weft_backend {
     /* Does what is due by the clock. To be called every few milliseconds. May be NULL. */
     void (*maintain)(weft_device *device);
 } weft_backend;
+
+static inline uint32_t weft_device_max_packet(const weft_device *device, const weft_address *to)
+{
+    return device->backend->max_packet ? device->backend->max_packet(device, to)
+                                       : device->attr.max_packet;
+}
 
 extern const weft_backend weft_backend_eth, weft_backend_udp, weft_backend_tcp, weft_backend_verbs;
 

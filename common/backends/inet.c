@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <netinet/ip.h>
 #include <unistd.h>
 
 #include "common/backends/errors.h"
@@ -78,6 +79,11 @@ int weft_inet_socket(int type, const weft_rail *rail)
         weft_inet_set_option(fd, IPPROTO_IP, IP_FREEBIND, 1);
     if (type == SOCK_DGRAM)
         never_fragment(fd, v4);
+    /* The low bits would tell switches to mark where they now drop, and udp reads no marks. A
+     * listener passes its class on to what it accepts. */
+    if (rail->traffic_class)
+        weft_inet_set_option(fd, v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_TOS : IPV6_TCLASS,
+                             rail->traffic_class & ~(unsigned)IPTOS_ECN_MASK);
     if (weft_inet_tie(fd, type, rail))
         return fd;
     /* While the interface is gone, the routes would lead over some other network. */

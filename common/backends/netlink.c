@@ -39,6 +39,28 @@ static bool take_rows(dump *table, const uint8_t *next, size_t left)
     return true;
 }
 
+bool weft_netlink_ask(const struct nlmsghdr *request, size_t header_size,
+                      weft_netlink_visitor *visit, void *context)
+{
+    dump state = {.header_size = header_size, .visit = visit, .context = context};
+    int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+
+    if (fd < 0)
+        return false;
+    uint8_t *buffer = malloc(BUFFER_SIZE);
+    bool good = buffer && send(fd, request, request->nlmsg_len, 0) > 0;
+    while (good && !state.done) {
+        ssize_t length = recv(fd, buffer, BUFFER_SIZE, 0);
+        good = length > 0 ? take_rows(&state, buffer, (size_t)length) : errno == EINTR;
+        state.done |= length > 0 && !(request->nlmsg_flags & NLM_F_DUMP);
+    }
+    int error = errno;
+    free(buffer);
+    close(fd);
+    errno = error;
+    return good;
+}
+
 bool weft_netlink_dump(uint16_t table, size_t header_size, weft_netlink_visitor *visit,
                        void *context)
 {
@@ -49,22 +71,8 @@ bool weft_netlink_dump(uint16_t table, size_t header_size, weft_netlink_visitor 
     } request = {.front = {.nlmsg_len = (uint32_t)NLMSG_LENGTH(header_size),
                            .nlmsg_type = table,
                            .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP}};
-    dump state = {.header_size = header_size, .visit = visit, .context = context};
-    int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
 
-    if (fd < 0)
-        return false;
-    uint8_t *buffer = malloc(BUFFER_SIZE);
-    bool good = buffer && send(fd, &request, request.front.nlmsg_len, 0) > 0;
-    while (good && !state.done) {
-        ssize_t length = recv(fd, buffer, BUFFER_SIZE, 0);
-        good = length > 0 ? take_rows(&state, buffer, (size_t)length) : errno == EINTR;
-    }
-    int error = errno;
-    free(buffer);
-    close(fd);
-    errno = error;
-    return good;
+    return weft_netlink_ask(&request.front, header_size, visit, context);
 }
 
 int weft_netlink_subscribe(uint32_t groups)
@@ -140,8 +148,9 @@ static void visit_neighbour(void *context, const void *header, weft_slice attrib
     search *wanted = context;
 
     (void)attributes;
-    wanted->found |= (unsigned)neighbour->ndm_ifindex == wanted->interface &&
-                     neighbour->ndm_state & NUD_INCOMPLETE;
+    wanted->found |=
+        (!wanted->interface || (unsigned)neighbour->ndm_ifindex == wanted->interface) &&
+        neighbour->ndm_state & NUD_INCOMPLETE;
 }
 
 bool weft_netlink_seeks_neighbour(unsigned interface)

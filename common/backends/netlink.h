@@ -14,6 +14,11 @@ typedef void weft_netlink_visitor(void *context, const void *header, weft_slice 
 bool weft_netlink_dump(uint16_t table, size_t header_size, weft_netlink_visitor *visit,
                        void *context);
 
+/* Visits the one row that answers a whole message, such as a look-up of a route. False, with errno,
+ * if there is none. */
+bool weft_netlink_ask(const struct nlmsghdr *request, size_t header_size,
+                      weft_netlink_visitor *visit, void *context);
+
 /* A socket that is told of changes to tables, such as RTMGRP_LINK. -1, with errno, on failure. */
 int weft_netlink_subscribe(uint32_t groups);
 
@@ -28,8 +33,13 @@ weft_slice weft_netlink_find(weft_slice attributes, unsigned type);
 /* That of an attribute of 32 bits, or 0. */
 uint32_t weft_netlink_number(weft_slice attributes, unsigned type);
 
-/* Whether the kernel holds packets on this interface for a host whose link address it still seeks.
- */
+static inline bool weft_netlink_is_word(weft_slice value, const char *word)
+{
+    return value.data && strncmp(value.data, word, value.length) == 0;
+}
+
+/* Whether the kernel holds packets on this interface, or with 0 on any, for a host whose link
+ * address it still seeks. */
 bool weft_netlink_seeks_neighbour(unsigned interface);
 
 #endif

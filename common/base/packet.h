@@ -88,8 +88,10 @@ typedef struct {
     uint32_t bulk_cost;       /* the path with the lowest carries the rest... */
     uint32_t large_cost;      /* ...but for large transfers, if another has a lower one of these */
     const uint16_t *plateaus; /* if lossless: the MTUs to fall back to, falling, and then 0 */
+    uint32_t carriers;        /* on a tunnel: a bit for each device on the rail that carries it */
     uint8_t rail;             /* the same for devices that share a cable */
     uint8_t guard;            /* a weft_guard */
+    bool floating;            /* routes choose its cable, which may be another rail's */
     bool lossless;  /* it resends and paces by itself, and loses packets only when it breaks */
     bool can_probe; /* its backend has `probe` */
     bool must_pin;  /* a long packet needs `pin` first, so data that is to be copied goes in short

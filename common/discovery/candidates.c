@@ -37,12 +37,14 @@ static void offer(weft_candidates *candidates, weft_peer *peer, const weft_conta
                          &contact->entries[pair.theirs].address, when);
 }
 
+/* Routes change, so a pair that was put in reserve may have become a likely one. */
 static void offer_reserve(weft_candidates *candidates, weft_peer *peer, const weft_contact *contact,
                           const weft_pairs *pairs)
 {
     for (size_t i = 0; i < pairs->count; i++)
-        if (pairs->items[i].reserve)
-            offer(candidates, peer, contact, pairs->items[i], WEFT_PROBE_LAST);
+        offer(candidates, peer, contact, pairs->items[i],
+              pairs->items[i].reserve ? WEFT_PROBE_LAST
+                                      : probe_time(candidates, pairs, pairs->items[i]));
 }
 
 static weft_reserve *reserve_of(const weft_candidates *candidates, const weft_peer *peer)

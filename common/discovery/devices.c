@@ -53,6 +53,7 @@ void weft_devices_add(weft_devices *devices, weft_device *device, size_t rail_id
     device->attr.bulk_cost = cost + backend->bulk_rank;
     device->attr.large_cost = cost + backend->large_rank;
     device->attr.rail = (uint8_t)rail_id;
+    device->attr.floating = device->rail.floating;
     devices->items[devices->count++] = device;
 }
 
@@ -192,6 +193,7 @@ weft_device_config weft_devices_config(const weft_rails *rails, const weft_optio
                                  .inherited_v4 = inherited->ports_v4,
                                  .inherited_v6 = inherited->ports_v6,
                                  .tcp_ranks = inherited->tcp_loaded ? (unsigned)host_ranks : 0,
+                                 .service_level = (uint8_t)options->service_level,
                                  .offload = options->udp_offload,
                                  .max_connections = max_connections(options, rails),
                                  .idle_timeout =
@@ -255,17 +257,28 @@ static void warn_of_unserved(const weft_rails *rails, const bool *served, weft_t
                       names.string);
 }
 
-static weft_status open_backends(opening *state, unsigned named, bool many_ranks, weft_text *why)
+const char *weft_devices_why_not_auto(const weft_backend *backend, const weft_options *options,
+                                      size_t host_ranks)
+{
+    if (backend->broadcast && host_ranks > options->eth_max_ranks)
+        return "this host has more ranks than btl_weft_eth_max_ranks. Raise that to use it.";
+    if (!backend->over_ip && !backend->adapter && options->traffic_class)
+        return "it cannot carry btl_weft_traffic_class. Name it in btl_weft_backends to use it.";
+    return NULL;
+}
+
+static weft_status open_backends(opening *state, unsigned named, const weft_options *options,
+                                 size_t host_ranks, weft_text *why)
 {
     unsigned wanted = 0;
 
     for (unsigned row = 0; weft_backends[row]; row++) {
         const weft_backend *backend = weft_backends[row];
-        bool tried = named ? named & 1U << row : !backend->broadcast || !many_ranks;
+        const char *obstacle = weft_devices_why_not_auto(backend, options, host_ranks);
+        bool tried = named ? named & 1U << row : !obstacle;
         if (!tried)
             WEFT_LOG(state->log, "%s is not used between hosts: %s", backend->name,
-                     named ? "btl_weft_backends leaves it out."
-                           : "this host has more ranks than btl_weft_eth_max_ranks.");
+                     named ? "btl_weft_backends leaves it out." : obstacle);
         state->config.named = named & 1U << row;
         weft_status status = open_backend(state, backend, tried, why);
         if (status != WEFT_OK)
@@ -279,6 +292,14 @@ static weft_status open_backends(opening *state, unsigned named, bool many_ranks
                 open_spares(state, weft_backends[row]);
     warn_of_unserved(state->rails, state->served, why);
     return WEFT_OK;
+}
+
+static void note_carriers(const weft_devices *devices)
+{
+    for (size_t i = 0; i < devices->count; i++)
+        for (size_t j = 0; j < devices->count; j++)
+            if (devices->items[i]->rail.beneath == devices->items[j]->rail.index)
+                devices->items[i]->attr.carriers |= 1U << j;
 }
 
 weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
@@ -295,7 +316,7 @@ weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
         status = check_rawsock(options->rawsock, why);
     devices->count = 0;
     if (status == WEFT_OK)
-        status = open_backends(&state, named, host_ranks > options->eth_max_ranks, why);
+        status = open_backends(&state, named, options, host_ranks, why);
     /* A firewall may pass only the ports that we could not have. Any other device would then take
      * the peers away from btl/tcp, and never reach them. */
     if (status == WEFT_ERR_NO_PORT) {
@@ -310,6 +331,7 @@ weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
                  "closing the devices on loopback: an adapter connects this host's ranks");
         close_some(devices, true);
     }
+    note_carriers(devices);
     cache->budget = cache_budget(options, cache, host_ranks);
     for (size_t i = 0; options->pin_threshold.value != WEFT_AUTO && i < devices->count; i++)
         devices->items[i]->attr.pin_threshold = options->pin_threshold.value;

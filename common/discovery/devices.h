@@ -23,6 +23,10 @@ weft_status weft_devices_open(weft_devices *devices, const weft_rails *rails,
                               const weft_options *options, size_t host_ranks, weft_rcache *cache,
                               weft_device_hooks hooks, weft_text *why);
 
+/* Why backends=auto does not even try a backend, and what to do; or NULL. */
+const char *weft_devices_why_not_auto(const weft_backend *backend, const weft_options *options,
+                                      size_t host_ranks);
+
 /* The configuration that weft_devices_open gives each backend, except for `named`. */
 weft_device_config weft_devices_config(const weft_rails *rails, const weft_options *options,
                                        size_t host_ranks, weft_rcache *cache,

@@ -13,6 +13,9 @@
 #include <unistd.h>
 
 #include "common/backends/netlink.h"
+#include "common/backends/route.h"
+#include "common/base/units.h"
+#include "common/discovery/tunnels.h"
 
 /* An interface, or one of its addresses. */
 typedef struct {
@@ -55,11 +58,6 @@ static record *link_of(const inventory *all, unsigned index)
     return NULL;
 }
 
-static bool is_word(weft_slice value, const char *word)
-{
-    return value.data && strncmp(value.data, word, value.length) == 0;
-}
-
 static void copy_name(char *name, weft_slice value)
 {
     if (value.data)
@@ -73,10 +71,10 @@ static void visit_link(void *context, const void *header, weft_slice attributes)
     weft_slice kind = weft_netlink_find(info, IFLA_INFO_KIND);
     weft_slice mac = weft_netlink_find(attributes, IFLA_ADDRESS);
     record item = {.master = weft_netlink_number(attributes, IFLA_MASTER),
-                   .bridge = is_word(kind, "bridge"),
-                   .dummy = is_word(kind, "dummy")};
+                   .bridge = weft_netlink_is_word(kind, "bridge"),
+                   .dummy = weft_netlink_is_word(kind, "dummy")};
     unsigned state = link->ifi_flags & (IFF_UP | IFF_RUNNING);
-    bool veth = is_word(kind, "veth");
+    bool veth = weft_netlink_is_word(kind, "veth");
 
     item.interface = (weft_interface){
         .rail = {.index = (unsigned)link->ifi_index,
@@ -86,10 +84,15 @@ static void visit_link(void *context, const void *header, weft_slice attributes)
         .up = state == (IFF_UP | IFF_RUNNING),
         .waiting = state == IFF_UP,
         /* Unlike a bridge or a bond, a VRF leaves its members their packets. */
-        .member = item.master && !is_word(weft_netlink_find(info, IFLA_INFO_SLAVE_KIND), "vrf"),
+        .member = item.master &&
+                  !weft_netlink_is_word(weft_netlink_find(info, IFLA_INFO_SLAVE_KIND), "vrf"),
         .dead_end = item.bridge || item.dummy ||
                     (veth && !weft_netlink_find(attributes, IFLA_LINK_NETNSID).data),
-        .hardware = !item.bridge && !item.dummy && !veth && !is_word(kind, "tun")};
+        .hardware = !item.bridge && !item.dummy && !veth && !weft_netlink_is_word(kind, "tun")};
+    item.interface.tunnel = weft_tunnels_examine(attributes, &item.interface.rail.beneath);
+    /* Policy rules may hide the true way, and leave a default route into the tunnel itself. */
+    if (item.interface.rail.beneath == item.interface.rail.index)
+        item.interface.rail.beneath = 0;
     copy_name(item.interface.rail.name, weft_netlink_find(attributes, IFLA_IFNAME));
     memcpy(item.interface.label, item.interface.rail.name, IF_NAMESIZE);
     if (item.interface.rail.ethernet && mac.length == sizeof item.interface.rail.mac)
@@ -110,14 +113,63 @@ static void follow_ports(const inventory *all)
     }
 }
 
+static weft_subnet destination_of(const struct rtmsg *row, weft_slice attributes)
+{
+    weft_slice bytes = weft_netlink_find(attributes, RTA_DST);
+    weft_subnet subnet = {.prefix = row->rtm_dst_len};
+
+    if (bytes.data && bytes.length <= sizeof subnet.ip)
+        memcpy(&subnet.ip, bytes.data, bytes.length);
+    if (row->rtm_family == AF_INET)
+        subnet = (weft_subnet){weft_ip_from_v4(&subnet.ip), subnet.prefix + WEFT_IPV4_AFTER};
+    return subnet;
+}
+
 static void visit_route(void *context, const void *header, weft_slice attributes)
 {
-    record *link = link_of(context, weft_netlink_number(attributes, RTA_OIF));
+    const inventory *all = context;
+    const struct rtmsg *row = header;
+    weft_route route = weft_route_read(attributes);
+    weft_subnet destination = destination_of(row, attributes);
 
-    (void)header;
-    if (link && (weft_netlink_find(attributes, RTA_GATEWAY).data ||
-                 weft_netlink_find(attributes, RTA_VIA).data))
-        link->interface.rail.routed = true;
+    /* A clone is what ICMP has said of one address. Older kernels call ff00::/8 unicast. */
+    if (row->rtm_type != RTN_UNICAST || row->rtm_flags & RTM_F_CLONED ||
+        row->rtm_table == RT_TABLE_LOCAL)
+        return;
+    for (record *item = all->items; item < all->items + all->count; item++) {
+        weft_rail *rail = &item->interface.rail;
+        if (!weft_route_takes(&route, rail->index))
+            continue;
+
+        bool narrow = route.mtu && route.mtu < rail->mtu;
+        rail->routed |= route.by_gateway || row->rtm_protocol != RTPROT_KERNEL;
+        rail->narrow_routes |= narrow;
+        if (narrow && !route.by_gateway && weft_subnet_holds(&destination, weft_rail_ip(rail)))
+            rail->neighbour_mtu = (uint32_t)weft_min(weft_rail_frame_mtu(rail), route.mtu);
+    }
+}
+
+/* The addresses of a dummy, or of a bridge that has only containers and guests, are reached through
+ * whichever NIC the routes choose. */
+static void mark_floating(const inventory *all)
+{
+    for (record *item = all->items; item < all->items + all->count; item++)
+        item->interface.rail.floating |=
+            item->dummy ||
+            (item->bridge && !item->interface.hardware && !item->interface.rail.routed);
+}
+
+/* So is an address that was given to lo, and no NIC has a larger MTU than the largest. */
+static void float_on_lo(const inventory *all, weft_interface *lo)
+{
+    uint32_t mtu = 0;
+
+    for (const record *link = all->items; link < all->items + all->links; link++)
+        if (link->interface.up && !link->interface.rail.loopback)
+            mtu = (uint32_t)weft_max(mtu, link->interface.rail.mtu);
+    lo->rail.mtu = mtu;
+    lo->rail.loopback = lo->hardware = false;
+    lo->rail.floating = lo->dead_end = true;
 }
 
 static void visit_neighbour(void *context, const void *header, weft_slice attributes)
@@ -199,7 +251,8 @@ static void visit_address(void *context, const void *header, weft_slice attribut
     record item = *link;
     item.interface.rail.addresses[0] = subnet;
     item.interface.rail.address_count = 1;
-    item.interface.rail.floating = link->dummy && subnet.prefix == WEFT_IP_BITS;
+    if (link->interface.rail.loopback && address->ifa_scope < RT_SCOPE_LINK)
+        float_on_lo(context, &item.interface);
     item.rank = rank_of(&subnet.ip, address->ifa_flags);
     copy_name(item.interface.label, weft_netlink_find(attributes, IFA_LABEL));
     append(context, item);
@@ -227,6 +280,8 @@ static int compare(const void *left, const void *right)
 
     if (a->interface.rail.index != b->interface.rail.index)
         return a->interface.rail.index < b->interface.rail.index ? -1 : 1;
+    if (a->interface.rail.loopback != b->interface.rail.loopback)
+        return a->interface.rail.loopback ? -1 : 1;
     if (a->rank != b->rank)
         return a->rank < b->rank ? -1 : 1;
     return a->order < b->order ? -1 : 1;
@@ -256,12 +311,14 @@ weft_interface *weft_interfaces_list(size_t *count)
     if (good) {
         /* These only help to rank the interfaces, so a failure is ignored. */
         follow_ports(&all);
-        weft_netlink_dump(RTM_GETROUTE, sizeof(struct rtmsg), visit_route, &all);
         weft_netlink_dump(RTM_GETNEIGH, sizeof(struct ndmsg), visit_neighbour, &all);
     }
     if (good && ask_drivers(&all) &&
         weft_netlink_dump(RTM_GETADDR, sizeof(struct ifaddrmsg), visit_address, &all) &&
         !all.out_of_memory) {
+        /* Without the routes, a job still finds its paths, only later. */
+        weft_netlink_dump(RTM_GETROUTE, sizeof(struct rtmsg), visit_route, &all);
+        mark_floating(&all);
         mark_crowded(&all);
         list = list_of(&all, count);
     }

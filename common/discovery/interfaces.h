@@ -7,7 +7,8 @@
 #include "common/backends/rail.h"
 
 /* One for each address, and one for each interface that has none. An interface's entries stand
- * together, with its best address first. */
+ * together, with its best address first. The host's own addresses on lo count as another
+ * interface, which is not loopback. */
 typedef struct {
     weft_rail rail;          /* with that one address */
     char label[IF_NAMESIZE]; /* the address's, such as eth0:1 */
@@ -18,6 +19,7 @@ typedef struct {
     /* Evidence of where it leads. */
     bool dead_end;       /* nowhere: a dummy, an empty bridge, a veth with both ends here */
     bool hardware;       /* to a NIC, rather than only to containers or guests */
+    bool tunnel;         /* through some other interface, whatever speed it advertises */
     bool has_neighbours; /* somebody on it has answered this host */
 } weft_interface;
 

@@ -2,12 +2,15 @@
 
 #include <stdlib.h>
 
+#include "common/backends/route.h"
+
 #define AT_ONCE_MAX 64 /* pairs probed from the start, to bound the packets of a first contact */
 
 /* How the peer's rails relate to one of ours. Each field has a bit for each of the peer's. */
 typedef struct {
     uint32_t neighbours; /* on the same IP network */
     uint32_t duplicates; /* with the very same address, as the bridges for containers have */
+    uint32_t routed;     /* to which the kernel has a route from it */
 } rail_match;
 
 typedef struct {
@@ -61,6 +64,46 @@ static bool is_possible(const matching *all, const weft_device *device,
             weft_ip_is_link_local(ip) == weft_ip_is_link_local(&entry->ip));
 }
 
+/* A rail that has a neighbour is unlikely to lead to another of the peer's as well. */
+static bool are_unmatched(const matching *all, const weft_device *device,
+                          const weft_contact_entry *entry)
+{
+    return !all->of_rail[device->attr.rail].neighbours && !(all->matched & 1U << entry->rail);
+}
+
+/* Whether the route leaves by a rail that has addresses of its own, and so needs no other's. */
+static bool takes_numbered_rail(const weft_devices *devices, const weft_route *route)
+{
+    for (unsigned i = 0; i < route->count; i++)
+        for (size_t j = 0; j < devices->count; j++) {
+            const weft_rail *rail = &devices->items[j]->rail;
+            if (rail->index == route->interfaces[i] && !rail->floating &&
+                weft_ip_is_routable(weft_rail_ip(rail)))
+                return true;
+        }
+    return false;
+}
+
+/* A look-up takes a few system calls, so it is made only where its answer can matter. On one flat
+ * network it never can. */
+static void consult_routes(matching *all, const weft_device *device,
+                           const weft_contact_entry *entry)
+{
+    const weft_rail *rail = &device->rail;
+    rail_match *known = &all->of_rail[device->attr.rail];
+    uint32_t bit = 1U << entry->rail;
+    weft_route route;
+
+    if (all->same_host || !(rail->routed || rail->floating) || !is_possible(all, device, entry) ||
+        !are_unmatched(all, device, entry) || (known->routed | known->duplicates) & bit ||
+        !weft_ip_is_routable(&entry->ip) ||
+        weft_ip_is_v4(&entry->ip) != weft_ip_is_v4(weft_rail_ip(rail)))
+        return;
+    if (weft_route_find(rail, &entry->ip, &route) &&
+        !(rail->floating && takes_numbered_rail(all->devices, &route)))
+        known->routed |= bit;
+}
+
 /* Of the pairs between two rails, the lowest is best. With two NICs on one subnet Linux answers ARP
  * from either, so that IPv4 may arrive by the wrong one; a link-local address is its NIC's alone.
  */
@@ -111,16 +154,15 @@ static likelihood judge_rails(const matching *all, const weft_device *device,
     const rail_match *known = &all->of_rail[device->attr.rail];
     uint32_t bit = 1U << entry->rail;
     bool unaddressed = !has_routable_address(&device->rail) || !(all->addressed & bit);
-    /* A rail that has a neighbour is unlikely to lead to another of the peer's as well. */
-    bool unmatched = !known->neighbours && !(all->matched & bit);
 
     if (all->same_host)
         return weft_ip_equal(weft_rail_ip(&device->rail), &entry->ip) ? NEIGHBOURS : DOUBTFUL;
     if (known->neighbours & bit)
         return NEIGHBOURS;
     if (unaddressed)
-        return unmatched || !device->backend->over_ip ? PLAUSIBLE : DOUBTFUL;
-    return unmatched && device->rail.routed && !(known->duplicates & bit) ? PLAUSIBLE : DOUBTFUL;
+        return are_unmatched(all, device, entry) || !device->backend->over_ip ? PLAUSIBLE
+                                                                              : DOUBTFUL;
+    return known->routed & bit ? PLAUSIBLE : DOUBTFUL;
 }
 
 static likelihood judge(const matching *all, unsigned ours, unsigned theirs)
@@ -157,6 +199,9 @@ void weft_pairs_find(weft_pairs *pairs, const weft_devices *devices, const weft_
     for (unsigned ours = 0; ours < devices->count; ours++)
         for (unsigned theirs = 0; theirs < contact->count; theirs++)
             match_rails(&all, devices->items[ours], &contact->entries[theirs]);
+    for (unsigned ours = 0; ours < devices->count; ours++)
+        for (unsigned theirs = 0; theirs < contact->count; theirs++)
+            consult_routes(&all, devices->items[ours], &contact->entries[theirs]);
     for (unsigned ours = 0; ours < devices->count; ours++)
         for (unsigned theirs = 0; theirs < contact->count; theirs++)
             if (is_possible(&all, devices->items[ours], &contact->entries[theirs]))

@@ -95,35 +95,48 @@ static bool is_usual_exclusion(const char *name)
     return false;
 }
 
-/* An unknown name is likely a typo, which would put the traffic where the user does not want it.
- * A network or a wildcard may match nothing, which serves hosts that differ. */
+static bool matches_any(const pattern *wanted, host here, bool but_loopback)
+{
+    for (size_t i = 0; i < here.count; i++)
+        if (!(but_loopback && here.items[i].rail.loopback) && matches(wanted, &here.items[i]))
+            return true;
+    return false;
+}
+
+/* One list serves hosts that differ, so a name may be another host's. But if the list names nothing
+ * here but the usual, an unknown name is more likely a typo. That is an error in if_include, and
+ * a warning in if_exclude. */
 static weft_status check_list(const char *variable, const char *list, bool excludes, host here,
                               weft_text *why)
 {
     pattern wanted;
+    pattern unknown = {0};
+    bool applies = false;
 
     while (weft_option_next_word(&list, wanted.word, sizeof wanted.word)) {
-        bool valid = parse_network(&wanted);
-        bool known = wanted.is_network || strchr(wanted.word, '*') ||
-                     (excludes && is_usual_exclusion(wanted.word));
-        for (size_t i = 0; !known && i < here.count; i++)
-            known = matches(&wanted, &here.items[i]);
-        if (valid && known)
-            continue;
-        weft_text_add(why, WEFT_OPTION_PREFIX "%s %s ", variable, valid ? "names" : "holds");
-        weft_option_quote(wanted.word, why);
-        if (!valid) {
+        if (!parse_network(&wanted)) {
+            weft_text_add(why, WEFT_OPTION_PREFIX "%s holds ", variable);
+            weft_option_quote(wanted.word, why);
             weft_text_add(why, ", which is neither an interface's name nor a network such as "
                                "192.168.0.0/16 or fd00::/8.");
             return WEFT_ERR_INVALID;
         }
-        weft_text_add(why, ", which is not an interface here.");
-        describe_host(here, why);
-        weft_text_add(why,
-                      " Correct it. If only some hosts have it, end it in * or give a network.");
-        return WEFT_ERR_INVALID;
+        bool usual = excludes && is_usual_exclusion(wanted.word);
+        applies |= !usual && matches_any(&wanted, here, true);
+        if (!*unknown.word && !wanted.is_network && !strchr(wanted.word, '*') && !usual &&
+            !matches_any(&wanted, here, false))
+            unknown = wanted;
     }
-    return WEFT_OK;
+    if (applies || !*unknown.word)
+        return WEFT_OK;
+    weft_text_add(why, WEFT_OPTION_PREFIX "%s names ", variable);
+    weft_option_quote(unknown.word, why);
+    weft_text_add(why, ", which is not an interface here, and no NIC that is.");
+    describe_host(here, why);
+    weft_text_add(why, " Correct it. %s ",
+                  excludes ? "If only other hosts have it, end it in *."
+                           : "If the hosts differ, list an interface of each, or give a network.");
+    return excludes ? WEFT_OK : WEFT_ERR_INVALID;
 }
 
 /* An interface with all of its addresses that the lists allow. */
@@ -142,6 +155,7 @@ static candidate apply_lists(host entries, const weft_options *options)
 
     rail->addresses[0] = (weft_subnet){0};
     rail->address_count = 0;
+    rail->traffic_class = (uint8_t)options->traffic_class;
     for (const weft_interface *entry = entries.items; entry < entries.items + entries.count;
          entry++) {
         weft_interface bare = *entry;
@@ -153,7 +167,7 @@ static candidate apply_lists(host entries, const weft_options *options)
             continue;
         out.allowed = true;
         rail->crowded |= entry->rail.crowded;
-        rail->floating &= entry->rail.floating || rail->address_count > 0;
+        rail->floating &= !entry->rail.crowded;
         if (listed_out || entry->rail.address_count == 0)
             continue;
         /* If there are too many, the link-local address, which comes last, replaces another. */
@@ -172,23 +186,28 @@ static bool has_routable_address(const weft_interface *interface)
 
 static bool is_live(const weft_interface *interface)
 {
-    return interface->up && (!interface->dead_end || interface->rail.floating);
+    const weft_rail *rail = &interface->rail;
+    bool names_host = rail->floating && rail->addresses[0].prefix == WEFT_IP_BITS;
+
+    return interface->up && (!interface->dead_end || names_host);
 }
 
 /* An interface with no carrier may get one later. It counts if it was named or has an address. */
 static bool is_usable(const weft_interface *interface, bool asked_for)
 {
-    return !interface->member &&
-           (interface->up || (interface->waiting && !interface->dead_end &&
-                              (asked_for || has_routable_address(interface))));
+    bool may_lead_out = asked_for ? !interface->dead_end || interface->rail.floating
+                                  : !interface->dead_end && has_routable_address(interface);
+
+    return !interface->member && (interface->up || (interface->waiting && may_lead_out));
 }
 
-/* Sorts by being up, having an address, speed and nearness, in that order. The highest is best. */
+/* Sorts by being up, having an address, being no tunnel, speed and nearness, in that order. The
+ * highest is best. */
 static uint64_t preference(const weft_interface *interface)
 {
-    return (uint64_t)(interface->up && !interface->dead_end) << 34 |
-           (uint64_t)has_routable_address(interface) << 33 | (uint64_t)interface->rail.speed << 1 |
-           interface->rail.near;
+    return (uint64_t)(interface->up && !interface->dead_end) << 35 |
+           (uint64_t)has_routable_address(interface) << 34 | (uint64_t)!interface->tunnel << 33 |
+           (uint64_t)interface->rail.speed << 1 | interface->rail.near;
 }
 
 /* Sorts by the evidence that it leads to another host, and then by preference. */
@@ -201,7 +220,7 @@ static uint64_t plausibility(const weft_interface *interface)
 
     for (size_t i = 0; i < WEFT_COUNT_OF(evidence); i++)
         score = score << 1 | evidence[i];
-    return score << 35 | preference(interface);
+    return score << 36 | preference(interface);
 }
 
 /* Moves the last of the items forward, past those that score lower. */
@@ -270,18 +289,58 @@ static host entries_from(const weft_interface *first, host here)
     host entries = {first, 1};
 
     while (first + entries.count < here.items + here.count &&
-           first[entries.count].rail.index == first->rail.index)
+           weft_rail_same_interface(&first[entries.count].rail, &first->rail))
         entries.count++;
     return entries;
 }
 
-/* Returns whether any interface is both allowed and usable, loopback included. */
-static bool choose(weft_rails *rails, host here, const weft_options *options,
+static bool is_among(const weft_interface *entry, host some)
+{
+    for (size_t i = 0; i < some.count; i++)
+        if (weft_rail_same_interface(&some.items[i].rail, &entry->rail))
+            return true;
+    return false;
+}
+
+/* Routes may take a floating rail's packets over any NIC, now or after a failure. So if the lists
+ * leave out a NIC, rails float only where there is no other way. */
+static bool must_confine(host usable, host all)
+{
+    bool left_out = false;
+    bool other_way = false;
+
+    for (const weft_interface *it = all.items; it < all.items + all.count; it++)
+        left_out |= (it->up || it->waiting) && !it->member && !it->dead_end && !it->rail.floating &&
+                    !it->rail.loopback && !is_among(it, usable);
+    for (const weft_interface *it = usable.items; it < usable.items + usable.count; it++)
+        other_way |= !it->rail.floating && looks_useful(it);
+    return left_out && other_way;
+}
+
+/* Ties each floating interface to its own link, or drops it if that leads nowhere. */
+static size_t confine(weft_interface *usable, size_t count)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (usable[i].rail.floating && usable[i].dead_end)
+            continue;
+        usable[kept] = usable[i];
+        usable[kept++].rail.floating = false;
+    }
+    return kept;
+}
+
+/* `here` is what btl/tcp's lists leave of `all`. Returns whether any interface is both allowed and
+ * usable, loopback included. */
+static bool choose(weft_rails *rails, host all, host here, const weft_options *options,
                    weft_interface *usable)
 {
     const weft_rail *loopback = NULL;
     size_t count = 0;
     bool found = false;
+    bool asked_for = weft_option_lists(options->if_include, NULL) ||
+                     weft_option_lists(options->inherited.if_include, NULL);
 
     for (size_t i = 0; i < here.count;) {
         host entries = entries_from(&here.items[i], here);
@@ -289,8 +348,7 @@ static bool choose(weft_rails *rails, host here, const weft_options *options,
         i += entries.count;
         if (next.interface.rail.loopback && next.interface.up)
             loopback = &entries.items[0].rail;
-        if (!next.allowed ||
-            !is_usable(&next.interface, weft_option_lists(options->if_include, NULL)))
+        if (!next.allowed || !is_usable(&next.interface, asked_for))
             continue;
         found = true;
         if (next.interface.rail.loopback)
@@ -301,7 +359,8 @@ static bool choose(weft_rails *rails, host here, const weft_options *options,
             sort_in(usable, count++, plausibility);
         }
     }
-    fill(rails, usable, count);
+    rails->confined = must_confine((host){usable, count}, all);
+    fill(rails, usable, rails->confined ? confine(usable, count) : count);
     if (loopback)
         rails->items[rails->count++] = *loopback;
     return found;
@@ -334,13 +393,13 @@ static host inherit(host here, const weft_inherited *settings, weft_interface *a
     return (host){allowed, count};
 }
 
-const weft_rail *weft_rails_find(const weft_rails *rails, unsigned index)
+const weft_rail *weft_rails_find(const weft_rails *rails, const weft_interface *entry)
 {
     for (size_t i = 0; i < rails->count; i++)
-        if (rails->items[i].index == index)
+        if (weft_rail_same_interface(&rails->items[i], &entry->rail))
             return &rails->items[i];
     for (size_t i = 0; i < rails->spare_count; i++)
-        if (rails->spares[i].rail.index == index)
+        if (weft_rail_same_interface(&rails->spares[i].rail, &entry->rail))
             return &rails->spares[i].rail;
     return NULL;
 }
@@ -350,6 +409,7 @@ const char *weft_rails_why_not(const weft_rails *rails, const weft_interface *en
                                const weft_options *options)
 {
     const char *variable = weft_inherited_excludes(&options->inherited, entry, interfaces, count);
+    candidate chosen = apply_lists((host){entry, 1}, options);
 
     if (entry->member)
         return "it belongs to a bridge or a bond, which is used in its place.";
@@ -361,6 +421,10 @@ const char *weft_rails_why_not(const weft_rails *rails, const weft_interface *en
         return "btl_tcp_if_include leaves it out. Add it there, or set btl_weft_if_include.";
     if (variable)
         return "btl_tcp_if_exclude leaves it out. Remove it there, or set btl_weft_if_exclude.";
+    if (rails->confined && entry->rail.floating && entry->dead_end && chosen.allowed &&
+        !chosen.excluded)
+        return "its routes could lead over an interface that is left out. To use it, name it alone "
+               "in btl_weft_if_include.";
     if (rails->spare_count == WEFT_SPARES_MAX)
         return "this host has too many interfaces, or a setting leaves it out. Name it in "
                "btl_weft_if_include.";
@@ -372,7 +436,7 @@ const char *weft_rails_why_not(const weft_rails *rails, const weft_interface *en
 static void log_interface(const weft_rails *rails, const weft_interface *entry, host here,
                           const weft_options *options)
 {
-    const weft_rail *rail = weft_rails_find(rails, entry->rail.index);
+    const weft_rail *rail = weft_rails_find(rails, entry);
     weft_text text = {0};
 
     if (!rail) {
@@ -386,7 +450,7 @@ static void log_interface(const weft_rails *rails, const weft_interface *entry, 
         weft_text_add(&text, "a spare, since %d others seem likelier: ", WEFT_RAILS_MAX);
     else
         weft_text_add(&text, "rail %td: allowed, %s, ", rail - rails->items,
-                      entry->up ? "up" : "waiting for a carrier");
+                      entry->up || rail->floating ? "up" : "waiting for a carrier");
     if (rail->speed)
         weft_text_add(&text, "%u Mbit/s, ", rail->speed);
     if (rail->address_count > 0)
@@ -410,8 +474,8 @@ weft_status weft_rails_choose(weft_rails *rails, const weft_interface *interface
         return WEFT_ERR_NO_MEMORY;
     }
     *rails = (weft_rails){0};
-    bool found =
-        choose(rails, inherit(here, &options->inherited, room, &variable), options, room + count);
+    bool found = choose(rails, here, inherit(here, &options->inherited, room, &variable), options,
+                        room + count);
     free(room);
     for (size_t i = 0; options->log && i < count; i += entries_from(&interfaces[i], here).count)
         log_interface(rails, &interfaces[i], here, options);

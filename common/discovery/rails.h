@@ -18,7 +18,8 @@ typedef struct {
 
 typedef struct {
     size_t count;
-    bool excluded;                       /* if_exclude has taken some away */
+    bool excluded; /* if_exclude has taken some away */
+    bool confined; /* no rail floats, lest it use a NIC that a list leaves out */
     weft_rail items[WEFT_RAILS_MAX + 1]; /* best first, and loopback, if it is up, last */
 
     size_t spare_count;
@@ -31,8 +32,8 @@ typedef struct {
 weft_status weft_rails_choose(weft_rails *rails, const weft_interface *interfaces, size_t count,
                               const weft_options *options, weft_text *why);
 
-/* The rail or the first spare on the interface with that index, or NULL. */
-const weft_rail *weft_rails_find(const weft_rails *rails, unsigned index);
+/* The rail or the first spare on that interface, or NULL. */
+const weft_rail *weft_rails_find(const weft_rails *rails, const weft_interface *entry);
 
 /* Why there is none on `entry`, which is one of the host's `interfaces`, and what to do. */
 const char *weft_rails_why_not(const weft_rails *rails, const weft_interface *entry,

@@ -141,6 +141,8 @@ typedef struct {
     bool (*probe)(void *context, unsigned device_id, const weft_address *address, unsigned mtu);
     bool (*pin)(void *context, unsigned device_id, const weft_address *to, weft_slice whole,
                 weft_slice piece);
+    /* Likewise. It is asked once for each path. May be NULL, for the device's own limit. */
+    uint32_t (*max_packet)(void *context, unsigned device_id, const weft_address *to);
     weft_time (*cpu_time)(
         void *context); /* of the calling thread. Only for sends that may be held */
     void (*notice)(void *context, weft_peer *peer, const weft_notice *notice);

@@ -19,6 +19,19 @@
 #define FEW_PEERS        4
 #define CONNECTION_BYTES (16 * WEFT_KIB)
 
+/* The longest packet that we know the path to be meant for. */
+static uint16_t max_packet(const weft_engine *engine, weft_path *path)
+{
+    const weft_engine_config *config = &engine->config;
+
+    if (path->mtu.allowed == 0)
+        path->mtu.current = path->mtu.allowed =
+            (uint16_t)(config->max_packet
+                           ? config->max_packet(config->context, path->device_id, &path->address)
+                           : config->devices[path->device_id].max_packet);
+    return path->mtu.allowed;
+}
+
 static void send_hello(weft_engine *engine, weft_peer *peer, weft_path *path, bool wants_answer)
 {
     const weft_engine_config *config = &engine->config;
@@ -34,7 +47,7 @@ static void send_hello(weft_engine *engine, weft_peer *peer, weft_path *path, bo
         .route = weft_paths_route(peer, path),
         .device_id = path->device_id,
         .rail = config->devices[path->device_id].rail,
-        .max_packet = config->devices[path->device_id].max_packet,
+        .max_packet = max_packet(engine, path),
         .capacity = config->devices[path->device_id].capacity,
         /* Later grants must not depend on a hello, which nobody acknowledges. */
         .credit = peer->granted > config->origin ? peer->granted
@@ -227,7 +240,7 @@ static void learn(const weft_engine *engine, weft_path *path, const weft_address
     if (hello->unlikely)
         path->probe_time = WEFT_PROBE_LAST;
     path->mtu.current = path->mtu.allowed =
-        (uint16_t)weft_min(engine->config.devices[path->device_id].max_packet, hello->max_packet);
+        (uint16_t)weft_min(max_packet(engine, path), hello->max_packet);
     path->capacity = (uint16_t)weft_min(hello->capacity, UINT16_MAX);
 }
 

@@ -23,7 +23,7 @@
 #define FORGOTTEN_MAX 10
 
 /* The other lanes are timed once the quickest has sent this many packets and this much time has
- * passed. One takes over if it answers in half of the time, less the margin. */
+ * passed. A later one takes over if it answers in half of the time, less the margin. */
 #define TIMING_PACKETS 256
 #define TIMING_EVERY   (10 * WEFT_MS)
 #define TIMING_MARGIN  (10 * WEFT_US)
@@ -47,16 +47,30 @@ static unsigned new_rails(const weft_engine *engine, const weft_activity *activi
     return ours + theirs;
 }
 
+/* Whether the path is in a tunnel, and the peer can be reached over that tunnel's own cable. */
+static bool is_detour(const weft_engine *engine, const weft_peer *peer, const weft_path *path)
+{
+    uint32_t carriers = attr_of(engine, path)->carriers;
+
+    for (const weft_path *other = peer->paths; carriers && other; other = other->next)
+        if (carriers >> other->device_id & 1 && weft_path_usable(other))
+            return true;
+    return false;
+}
+
 /* How much a lane round this path would add; 0 for nothing. One new rail is enough, if there are
  * not two: a fast NIC can feed two slow ones. But a path between unlike networks often goes out by
- * one cable and comes back by another, and so fails with either. */
+ * one cable and comes back by another, and so fails with either. An unlikely one that floats
+ * adds no cable at all. */
 static unsigned merit(const weft_engine *engine, const weft_activity *activity,
                       const weft_path *path)
 {
-    unsigned rails = weft_path_usable(path) ? new_rails(engine, activity, path) : 0;
+    if (!weft_path_usable(path) || is_detour(engine, activity->peer, path))
+        return 0;
 
+    unsigned rails = new_rails(engine, activity, path);
     if (path->probe_time == WEFT_PROBE_LAST)
-        return rails == 2;
+        return attr_of(engine, path)->floating ? activity->lanes.count == 0 : rails == 2;
     return 2 * rails;
 }
 
@@ -104,7 +118,7 @@ void weft_lanes_choose(weft_engine *engine, weft_activity *activity)
     while (activity->lanes.count < WEFT_LANES_MAX && (bulk = next_bulk(engine, activity))) {
         weft_lane lane = lane_around(engine, activity->peer, bulk);
         activity->lanes.items[activity->lanes.count++] = lane;
-        if (!activity->lanes.quick || lane.quick == activity->lanes.quickest_seen)
+        if (!activity->lanes.quick || lane.quick->quickest)
             activity->lanes.quick = lane.quick;
     }
 }
@@ -213,14 +227,31 @@ weft_path *weft_lanes_pick(weft_engine *engine, weft_activity *activity, bool la
     return stripe(offers, activity->lanes.count, backlog, piece, now);
 }
 
-/* An idle lane answers sooner than a busy one, so one that is known to be narrow never wins. */
+/* Or what is left of it from before a pause. 0 if the path was never timed. */
+static weft_time latest_rtt(const weft_path *path)
+{
+    return path->traffic->latest_rtt ? path->traffic->latest_rtt : path->rtt.smoothed;
+}
+
+/* An idle lane answers sooner than a busy one, so one that is known to be narrow never wins. A lane
+ * that ranks higher only has to be as quick, so that chance cannot displace it for good. */
 static bool is_quicker(const weft_lane *lane, const weft_lane *present)
 {
-    weft_time answer = lane->quick->traffic->latest_rtt;
+    weft_time answer = latest_rtt(lane->quick);
+    weft_time usual = present->quick->rtt.smoothed;
     uint64_t megabits = weft_rate_megabits(&lane->bulk->traffic->lane.rate);
+    bool sooner = lane < present ? answer < weft_min(usual, latest_rtt(present->quick))
+                                 : 2 * answer + TIMING_MARGIN < usual;
 
-    return answer > 0 && 2 * answer + TIMING_MARGIN < present->quick->rtt.smoothed &&
+    return answer > 0 && sooner &&
            (megabits == 0 || 2 * megabits > weft_rate_megabits(&present->bulk->traffic->lane.rate));
+}
+
+static void prefer(weft_activity *activity, weft_path *quickest)
+{
+    WEFT_EACH_PATH (path, activity->peer)
+        path->quickest = path == quickest;
+    activity->lanes.quick = quickest;
 }
 
 void weft_lanes_time_others(weft_engine *engine, weft_activity *activity, weft_time now)
@@ -234,7 +265,7 @@ void weft_lanes_time_others(weft_engine *engine, weft_activity *activity, weft_t
         present++;
     WEFT_EACH_LANE (lane, activity)
         if (lane != present && is_quicker(lane, present))
-            activity->lanes.quick = activity->lanes.quickest_seen = lane->quick;
+            prefer(activity, lane->quick);
     activity->lanes.timed_at = now;
     activity->lanes.timed_number = activity->lanes.quick->traffic->flight.next;
     /* The pings are as long as the packets that the lane would carry. */

@@ -20,7 +20,6 @@ typedef struct {
     weft_path *quick; /* the quickest lane's; NULL until a path is validated */
     unsigned count;
     weft_lane items[WEFT_LANES_MAX]; /* in the devices' order of cost */
-    weft_path *quickest_seen;        /* if measuring has overruled that order */
     weft_time timed_at;
     uint64_t timed_number;
     uint16_t tiny_size; /* of the latest packet of a stream, if it went alone */

@@ -114,13 +114,7 @@ void weft_recovery_on_ack(weft_engine *engine, weft_activity *activity, const we
     uint64_t end = weft_wire_expand(ack->largest, WEFT_WIRE_NUMBER_BITS, flight->next) + 1;
     if (end > flight->next)
         return;
-    if (path->state == WEFT_PATH_DOWN) {
-        /* An acknowledgement that came another way shows only half of the path to work. */
-        if (via == path)
-            weft_failover_on_echo(engine, activity, path, end - 1, now);
-        return;
-    }
-
+    /* A path that is down is timed too. If it has only become slow, it would fail again at once. */
     if (end > flight->first && !weft_flight_at(flight, end - 1)->settled) {
         weft_time sample = now - weft_flight_at(flight, end - 1)->sent_at;
         weft_rtt_update(&path->rtt, sample, ack->delay_us * WEFT_US);
@@ -129,6 +123,13 @@ void weft_recovery_on_ack(weft_engine *engine, weft_activity *activity, const we
             weft_congestion_on_rtt(&traffic->congestion, end - 1, flight->next,
                                    sample - weft_min(sample, ack->delay_us * WEFT_US), now);
     }
+    if (path->state == WEFT_PATH_DOWN) {
+        /* An acknowledgement that came another way shows only half of the path to work. */
+        if (via == path)
+            weft_failover_on_echo(engine, activity, path, end - 1, now);
+        return;
+    }
+
     uint32_t in_flight = flight->count;
     uint64_t oldest = flight->first;
     progress made = {0};

@@ -54,6 +54,11 @@ bool weft_hook_pin(void *context, unsigned device_id, const weft_address *to, we
     return device->backend->pin(device, to, whole, piece);
 }
 
+uint32_t weft_hook_max_packet(void *context, unsigned device_id, const weft_address *to)
+{
+    return weft_device_max_packet(((weft_node *)context)->devices.items[device_id], to);
+}
+
 static unsigned device_id_of(const weft_node *node, const weft_device *device)
 {
     unsigned device_id = 0;

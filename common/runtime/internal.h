@@ -128,7 +128,7 @@ void weft_node_wire_up(weft_node *node, const weft_node_config *config, weft_eng
 size_t weft_hook_emit(void *context, unsigned device_id, const weft_address *to,
                       const weft_packet *packets, size_t count);
 
-/* The engine's `reach`, `disconnect` and `pin`, and the devices' hooks. */
+/* The engine's other calls of a backend, and the devices' hooks. */
 bool weft_hook_reach(void *context, unsigned device_id, const weft_address *to);
 void weft_hook_disconnect(void *context, unsigned device_id, const weft_address *address);
 void weft_hook_reconnect(void *context, unsigned device_id, const weft_address *address,
@@ -136,6 +136,7 @@ void weft_hook_reconnect(void *context, unsigned device_id, const weft_address *
 bool weft_hook_probe(void *context, unsigned device_id, const weft_address *address, unsigned mtu);
 bool weft_hook_pin(void *context, unsigned device_id, const weft_address *to, weft_slice whole,
                    weft_slice piece);
+uint32_t weft_hook_max_packet(void *context, unsigned device_id, const weft_address *to);
 weft_device_hooks weft_hooks_of(weft_node *node);
 
 /* --- poller.c; all but the first need the lock --- */

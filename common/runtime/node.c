@@ -113,6 +113,7 @@ static weft_status start(weft_node *node, const weft_options *options, weft_text
                                  .reconnect = weft_hook_reconnect,
                                  .probe = weft_hook_probe,
                                  .pin = weft_hook_pin,
+                                 .max_packet = weft_hook_max_packet,
                                  .cpu_time = cpu_time,
                                  .notice = weft_failure_on_notice,
                                  .fail = weft_failure_take};

@@ -26,13 +26,12 @@ const weft_option weft_option_table[] = {
          "network does not pass. It is an error if a backend that is named cannot be opened."},
     {OPTION(if_include, LIST, ""), .level = 1,
      .help = "The only interfaces to use between hosts: a comma list of names and networks, "
-             "such as eth0,192.168.0.0/16,fd00::/8. Each host must have each name, unless it holds "
-             "a *, as ens* does. Not together with btl_weft_if_exclude. If neither is set, "
-             "btl/tcp's lists count."},
+             "such as eth0,ens*,192.168.0.0/16,fd00::/8. Each host must have one of them. Not "
+             "together with "
+             "btl_weft_if_exclude. If neither is set, btl/tcp's lists count."},
     {OPTION(if_exclude, LIST, ""), .level = 1,
      .help = "Interfaces never to use between hosts, written as for btl_weft_if_include. Loopback "
-             "need not be listed. A name that containers or virtual machines bring, such as "
-             "docker0, need not exist."},
+             "need not be listed, and a host need not have every name."},
     {OPTION(report, SWITCH, "0"), .most = 1, .level = 2,
      .help = "Whether each rank prints its devices, its paths to each peer and its counters at "
              "MPI_Finalize, and names any setting that they show to be bad."},
@@ -65,6 +64,13 @@ const weft_option weft_option_table[] = {
     {OPTION(port_range, NUMBER, "65535"), .least = 1, .most = UINT16_MAX, .level = 2,
      .help = "How many ports from btl_weft_port_min may be used. Each rank on a host needs one of "
              "each protocol."},
+    {OPTION(traffic_class, NUMBER, "0"), .most = UINT8_MAX, .level = 3,
+     .help =
+         "The traffic class of udp, tcp and RoCE between hosts: the whole byte of the IP header, "
+         "which is 4 times the DSCP. Raw frames cannot carry it, so unless it is 0, "
+         "backends=auto goes without eth."},
+    {OPTION(service_level, NUMBER, "0"), .most = 15, .level = 3,
+     .help = "The service level of all that verbs sends."},
     {OPTION(connect_timeout, SECONDS, "20"), .most = TIMEOUT_MAX, .level = 3,
      .help =
          "Seconds to look for a first path to a peer before the job aborts. A rank that is "

@@ -52,6 +52,8 @@ typedef struct {
     const char *trace;
     size_t port_min;
     size_t port_range;
+    size_t traffic_class;
+    size_t service_level;
     size_t envelope_size;
     size_t envelope_count;
     size_t credit_window;

@@ -15,7 +15,7 @@ static fuzz_victim owner; /* of the node's engine, for its hooks only */
 
 static weft_rail rail_of(unsigned index, uint8_t host)
 {
-    weft_rail rail = {.address_count = 2, .loopback = index == RAILS - 1, .routed = index == 0};
+    weft_rail rail = {.address_count = 2, .loopback = index == RAILS - 1};
 
     rail.addresses[0] =
         (weft_subnet){weft_ip_from_v4((uint8_t[]){10, 0, (uint8_t)index, host}), 120};

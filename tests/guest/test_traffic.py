@@ -1,8 +1,10 @@
 """Every way of sending, over verbs alone, under the settings that change its route."""
 
+from socket import IPPROTO_UDP
+
 import pytest
 
-from harness import FULL, PATIENCE
+from harness import FULL, PATIENCE, SNIFFER
 from hosts import KIB, MIB
 
 # Emulated soft-RoCE moves some tens of MB a second, and fewer between guests.
@@ -31,6 +33,13 @@ def test_two_guests_send_everything_by_verbs(guests):
     assert job.switch("*.r0.tx_bytes") >= job.payload > 4 * MIB
     assert job.switch("*.rxe1.sent_pkts") == 0
     assert job.total("rdma_reads") > 0
+
+
+def test_roce_packets_have_the_traffic_class(guests):
+    job = guests.run("--size 500 --count 10 pingpong", traffic_class=106, service_level=3,
+                     wrapper=SNIFFER)
+    job.assert_carried_by_verbs()
+    assert {it.traffic_class for it in job.printed("seen") if it.protocol == IPPROTO_UDP} == {106}
 
 
 def test_windows_and_atomics_work_over_verbs(guests):

@@ -11,6 +11,7 @@ EXTRA_DIST += \
     tests/jobs/harness/machine.py \
     tests/jobs/harness/mpi4py_rank.py \
     tests/jobs/harness/programs.py \
+    tests/jobs/harness/sniffer.py \
     tests/jobs/harness/stranger.py \
     tests/jobs/harness/traffic.py \
     tests/jobs/harness/tuning.py \
@@ -52,6 +53,7 @@ EXTRA_DIST += \
     tests/jobs/test_progress.py \
     tests/jobs/test_rawsock.py \
     tests/jobs/test_retries.py \
+    tests/jobs/test_routes.py \
     tests/jobs/test_scale.py \
     tests/jobs/test_selection.py \
     tests/jobs/test_series.py \

@@ -1,10 +1,11 @@
 """weft-info alone, and the command lines of both tools."""
 
 import re
+from pathlib import Path
 
 import pytest
 
-from harness import OPEN_MPI_5, SOURCE_DIR, call, info
+from harness import OPEN_MPI_5, SOURCE_DIR, await_that, call, info
 
 POWERLESS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
@@ -74,6 +75,30 @@ def test_small_socket_buffers_are_named_with_a_size_that_is_enough(ask, build):
     [warning] = advice(wrapper=["env", f"LD_PRELOAD={build}/tests/mpi/small_buffers.so",
                                 "ASAN_OPTIONS=verify_asan_link_order=0"])
     assert int(re.search(r"rmem_max=(\d+)", warning)[1]) >= 1024 * 1500
+
+
+def test_tunables_are_shown_with_commands_that_change_them(cluster, ask):
+    odd = "r0';>x&"
+    cluster.ip("h0", "link", "add", odd, "up", "type", "veth", "peer", "name", "far")
+    cluster.ip("h0", "link", "set", "far", "up")
+    await_that(lambda: "state UP" in cluster.call("h0", "ip", "link", "show", odd).stdout,
+               "it had a carrier")
+
+    def tunables():
+        return {it.name: it for it in info.named(ask("--json").interfaces, odd).tunables}
+
+    for name in "rx-gro", "tx-udp-segmentation", "tx-tcp-segmentation", "tx-generic-segmentation":
+        before = tunables()[name]
+        cluster.call("h0", "sh", "-c", before.command)
+        assert {before.value, tunables()[name].value} == {"on", "off"}
+    assert re.search(r" rx-gro o\w+ to change: ethtool -K r0 rx-gro o", ask())
+
+
+def test_kernels_limits_are_shown(ask):
+    for it in ask("--json").tunables:
+        assert it.value == Path("/proc/sys", *it.name.split(".")).read_text().strip()
+        assert re.fullmatch(rf"sysctl -w {it.name}=\d+", it.command)
+    assert re.search(r"kernel: net.core.busy_read .* net.core.rmem_max .* net.core.wmem_max", ask())
 
 
 def test_settings_come_from_files_and_the_environment(ask, build, tmp_path):

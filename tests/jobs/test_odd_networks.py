@@ -1,7 +1,10 @@
 """Networks and settings that are unusual, but on which a job must run, or say why not."""
 
+from socket import IPPROTO_TCP, IPPROTO_UDP
+
 import pytest
 
+from harness import SNIFFER
 from harness.job import LOST, NO_PATH_YET
 
 
@@ -49,3 +52,12 @@ def test_empty_list_is_the_default(cluster, name):
 def test_named_backend_with_every_interface_excluded_is_an_error(cluster):
     said = cluster.run_to_failure("hold", backends="udp", if_exclude="10.0.0.0/8")
     assert "btl_weft_backends names udp, which cannot be opened" in said
+
+
+@pytest.mark.parametrize("ip", [4, 6])
+def test_traffic_class_marks_all_that_is_sent_but_asks_for_no_ecn(make_cluster, ip):
+    job = make_cluster(ip=ip).run("--size 100000 --count 5 pingpong", traffic_class=106,
+                                  preconnect=1, wrapper=SNIFFER)
+    job.assert_carried_by("udp,tcp")
+    for protocol in IPPROTO_UDP, IPPROTO_TCP:
+        assert {it.traffic_class for it in job.printed("seen") if it.protocol == protocol} == {104}

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import FULL, IP_BACKENDS, matrix, usual_backends
+from harness import FULL, IP_BACKENDS, await_that, matrix, usual_backends
 from harness.gate import Gate
 
 CASES = "--scale 5 random large"
@@ -158,7 +158,19 @@ def test_sockets_are_bound_to_the_included_rail_alone(make_cluster, ip, tmp_path
             and not re.search(r"%lo\b|^127\.0\.0\.1\b|^\[::1\]|^\[0\]:", it[1])] == []
 
 
-def test_misspelt_exclusion_is_named_and_ends_the_job(cluster):
-    message = cluster.run_to_failure("pingpong", if_exclude="mgnt")
-    assert 'btl_weft_if_exclude names "mgnt", which is not an interface here' in message
-    assert "mgmt 10.0.0." in message
+def test_misspelt_exclusion_is_named(cluster):
+    typo = r'btl_weft_if_exclude names "mgnt", which is not an interface here.* mgmt 10\.0\.0\.'
+    job = cluster.start("--count 10 pingpong", if_exclude="mgnt").finish().succeeded(typo)
+    assert len(job.said(typo)) == 2
+
+
+def test_one_list_serves_hosts_whose_nics_have_different_names(make_cluster):
+    cluster = make_cluster(rails=2)
+    cluster.call("h1", "sh", "-c", "ip link set r1 down && ip link set r1 name ens5 up")
+    await_that(lambda: "state UP" in cluster.call("h1", "ip", "link", "show", "ens5").stdout,
+               "the renamed NIC was up")
+    job = cluster.run(CASES, if_include="r1,ens5")
+    assert {path.rail for path in job.paths()} == {"r1", "ens5"}
+    assert job.switch("kind.r1.*.bytes") >= job.payload > job.switch("kind.r0.*.bytes") == 0
+    message = cluster.run_to_failure("pingpong", if_include="r1,ens6")
+    assert 'h1, rank 1: btl_weft_if_include names "r1", which is not an interface here' in message

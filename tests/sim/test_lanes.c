@@ -4,7 +4,7 @@
 #define MEGABIT (SIM_GIGABIT / 1000)
 
 /* Two hosts on rails of these rates, of which the second may be 0 for none. Odd seeds have tcp. */
-static sim_host *add_pair(sim_world *world, uint64_t first, uint64_t second)
+static sim_host *add_strangers(sim_world *world, uint64_t first, uint64_t second)
 {
     sim_settings before = world->settings;
 
@@ -22,13 +22,20 @@ static sim_host *add_pair(sim_world *world, uint64_t first, uint64_t second)
         pair[i]->links[0].rate = first;
         pair[i]->links[1].rate = second;
     }
-    sim_connect(pair[0], pair[1]);
     return pair[0];
 }
 
 static sim_host *partner(const sim_host *host)
 {
     return host->world->hosts[host->index + 1];
+}
+
+static sim_host *add_pair(sim_world *world, uint64_t first, uint64_t second)
+{
+    sim_host *host = add_strangers(world, first, second);
+
+    sim_connect(host, partner(host));
+    return host;
 }
 
 static weft_time time_of(const sim_flow *flow)
@@ -129,6 +136,75 @@ static void rail_that_speeds_up_gets_its_share_again(sim_world *world)
     assert_in_range(100 * before / stream(host, SIM_GETS, WEFT_MIB, 1), 180, 260);
 }
 
+static void set_delay(sim_host *host, unsigned rail, weft_time delay)
+{
+    for (unsigned id = 0; id < host->settings.device_count; id++)
+        if (host->settings.rails[id] == rail)
+            host->ports[id].delay = partner(host)->ports[id].delay = delay;
+}
+
+/* Two hosts whose first rail takes 2 ms each way. */
+static sim_host *add_pair_with_a_detour(sim_world *world)
+{
+    sim_host *host = add_strangers(world, SIM_GIGABIT, SIM_GIGABIT);
+
+    set_delay(host, 0, 2 * WEFT_MS);
+    sim_connect(host, partner(host));
+    return host;
+}
+
+static weft_time round_trip(sim_host *host, unsigned count)
+{
+    return time_of(sim_start_ping_pong(host, partner(host), count, 8)) / count;
+}
+
+static void quickest_rail_is_remembered_across_pauses(sim_world *world)
+{
+    sim_host *host = add_pair_with_a_detour(world);
+
+    round_trip(host, 1000);
+    for (int i = 0; i < 5; i++) {
+        sim_settle(world);
+        assert_in_range(round_trip(host, 3), 0, 200 * WEFT_US);
+    }
+}
+
+static void quickest_rail_is_found_by_a_job_that_keeps_pausing(sim_world *world)
+{
+    sim_host *host = add_pair_with_a_detour(world);
+
+    for (int i = 0; i < 30; i++) {
+        round_trip(host, 10);
+        sim_settle(world);
+    }
+    assert_in_range(round_trip(host, 3), 0, 200 * WEFT_US);
+}
+
+static void first_rail_wins_back_tiny_messages_once_it_is_as_quick(sim_world *world)
+{
+    sim_host *host = add_pair_with_a_detour(world);
+    const weft_lanes *lanes = &sim_introduce(host, partner(host))->activity->lanes;
+
+    round_trip(host, 1000);
+    assert_ptr_equal(lanes->quick, lanes->items[1].quick);
+    set_delay(host, 0, 20 * WEFT_US);
+    set_delay(host, 1, 25 * WEFT_US);
+    round_trip(host, 3000);
+    assert_ptr_equal(lanes->quick, lanes->items[0].quick);
+}
+
+static void rail_whose_delay_jumps_is_timed_anew_and_goes_quiet(sim_world *world)
+{
+    sim_host *host = add_pair(world, SIM_GIGABIT, SIM_GIGABIT);
+
+    set_delay(host, 0, sim_between(&world->random, 2 * WEFT_MS, 10 * WEFT_MS));
+    for (int i = 0; i < 30; i++) {
+        round_trip(host, 10);
+        sim_settle(world);
+    }
+    assert_in_range(sim_counters(world).failovers, 1, 30);
+}
+
 int test_lanes(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,6 +215,10 @@ int test_lanes(void)
         SIM_SCENARIO(slow_rail_costs_little_more_than_finding_out, 8),
         SIM_SCENARIO(slow_rail_is_tried_ever_more_rarely_by_a_job_that_pauses, 4),
         SIM_SCENARIO(rail_that_speeds_up_gets_its_share_again, 2),
+        SIM_SCENARIO(rail_whose_delay_jumps_is_timed_anew_and_goes_quiet, 4),
+        SIM_SCENARIO(quickest_rail_is_remembered_across_pauses, 2),
+        SIM_SCENARIO(quickest_rail_is_found_by_a_job_that_keeps_pausing, 2),
+        SIM_SCENARIO(first_rail_wins_back_tiny_messages_once_it_is_as_quick, 2),
     };
     return cmocka_run_group_tests_name("lanes", tests, NULL, NULL);
 }

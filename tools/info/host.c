@@ -29,6 +29,7 @@ static const char *why_left_out(const info_host *host, const weft_backend *backe
                                 const weft_rail *rail)
 {
     const weft_options *options = &host->settings->options;
+    const char *obstacle = weft_devices_why_not_auto(backend, options, host->ranks);
 
     if (host->error.length > 0)
         return "a job would not get as far as using it: see the error.";
@@ -39,8 +40,8 @@ static const char *why_left_out(const info_host *host, const weft_backend *backe
                "btl_weft_if_include.";
     if (!is_auto(options->backends))
         return "btl_weft_backends leaves it out. Add it there to use it.";
-    if (backend->broadcast && host->ranks > options->eth_max_ranks)
-        return "this host has more ranks than btl_weft_eth_max_ranks. Raise that to use it.";
+    if (obstacle)
+        return obstacle;
     if (backend->adapter)
         return "auto takes only hardware adapters. Name it in btl_weft_backends to use it.";
     return "a job would go without it.";
@@ -54,7 +55,8 @@ static void examine(const info_host *host, const weft_rail *rail, weft_device_co
 
     for (size_t i = 0; i < host->devices.count; i++) {
         out->device = host->devices.items[i];
-        if (out->device->backend == out->backend && out->device->rail.index == rail->index)
+        if (out->device->backend == out->backend &&
+            weft_rail_same_interface(&out->device->rail, rail))
             return;
     }
     out->device = NULL;
@@ -71,11 +73,13 @@ static void examine(const info_host *host, const weft_rail *rail, weft_device_co
 static void add_backends(info_host *host, const weft_interface *entry, const weft_rail *rail,
                          const weft_device_config *config, info_interface *out)
 {
-    if (!entry->up)
+    if (!entry->up && !rail->floating)
         weft_text_add(&host->warnings,
                       "%s has no carrier, and is used only once it has. Check its cable and the "
                       "switch's port.\n",
                       rail->name);
+    if (!rail->loopback && !rail->floating)
+        out->tunables = info_tunables_of_nic(rail->name);
     for (const weft_backend *const *backend = weft_backends; *backend; backend++) {
         if (rail->loopback && !(*backend)->loopback)
             continue;
@@ -88,9 +92,9 @@ static void add_interfaces(info_host *host, const weft_interface *entries, size_
                            const weft_rails *rails, const weft_device_config *config)
 {
     for (size_t i = 0; i < count; i++) {
-        if (i == 0 || entries[i].rail.index != entries[i - 1].rail.index) {
+        if (i == 0 || !weft_rail_same_interface(&entries[i].rail, &entries[i - 1].rail)) {
             info_interface *out = &host->interfaces[host->interface_count++];
-            const weft_rail *used = weft_rails_find(rails, entries[i].rail.index);
+            const weft_rail *used = weft_rails_find(rails, &entries[i]);
             out->rail = entries[i].rail;
             if (used)
                 add_backends(host, &entries[i], used, config, out);
@@ -189,7 +193,8 @@ void info_host_open(info_host *host, const info_settings *settings, size_t ranks
     *host = (info_host){.settings = settings,
                         .ranks = ranks,
                         .error = settings->wrong,
-                        .warnings = settings->warnings};
+                        .warnings = settings->warnings,
+                        .tunables = info_tunables_of_kernel()};
     gethostname(host->name, sizeof host->name - 1);
     weft_rcache_init(&host->cache, &host->counters);
     if (host->error.length > 0)

@@ -4,6 +4,7 @@
 
 #include "common/discovery/devices.h"
 #include "tools/info/settings.h"
+#include "tools/info/tunables.h"
 
 typedef enum {
     INFO_USED,      /* a job opens it */
@@ -23,6 +24,7 @@ typedef struct {
     const char *reason; /* why it is no rail, and the fix; or NULL */
     size_t backend_count;
     info_backend backends[WEFT_BACKENDS_MAX];
+    info_tunables tunables;
 } info_interface;
 
 typedef struct {
@@ -33,6 +35,7 @@ typedef struct {
     weft_text warnings; /* a line each */
     size_t interface_count;
     info_interface *interfaces;
+    info_tunables tunables; /* the kernel's */
 
     weft_devices devices;
     weft_rcache cache;

@@ -70,6 +70,7 @@ static void print_interface(FILE *out, const info_host *host, const info_interfa
         print_lines(out, "  not used: ", interface->reason);
     for (size_t i = 0; i < interface->backend_count; i++)
         print_backend(out, host, interface, &interface->backends[i]);
+    info_tunables_print(out, &interface->tunables);
 }
 
 void info_host_print(FILE *out, const info_host *host)
@@ -82,6 +83,8 @@ void info_host_print(FILE *out, const info_host *host)
     print_lines(out, "setting: ", settings->changed.string);
     for (size_t i = 0; i < host->interface_count; i++)
         print_interface(out, host, &host->interfaces[i]);
+    fputs("\nkernel:\n", out);
+    info_tunables_print(out, &host->tunables);
     if (host->warnings.length + host->error.length > 0)
         fputc('\n', out);
     print_lines(out, "warning: ", host->warnings.string);
@@ -147,6 +150,7 @@ static void print_interface_json(FILE *out, const info_interface *interface)
     fputc(']', out);
     info_json_member(out, "state", states[interface->reason ? INFO_UNUSABLE : INFO_USED]);
     info_json_member(out, "reason", interface->reason);
+    info_tunables_print_json(out, &interface->tunables);
     fputs(",\"backends\":[", out);
     for (size_t i = 0; i < interface->backend_count; i++) {
         fputs(i ? "," : "", out);
@@ -183,6 +187,7 @@ void info_host_print_json(FILE *out, const info_host *host)
     info_json_member(out, "component", host->settings->component);
     print_settings_json(out, host->settings->changed.string);
     info_json_member(out, "error", host->error.string);
+    info_tunables_print_json(out, &host->tunables);
     fputs(",\"warnings\":[", out);
     for (weft_slice line; info_next_line(&lines, &line); comma = ",") {
         fputs(comma, out);

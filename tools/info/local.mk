@@ -25,7 +25,9 @@ weft_info_SOURCES = \
     tools/info/settings.c \
     tools/info/settings.h \
     tools/info/survey.c \
-    tools/info/survey.h
+    tools/info/survey.h \
+    tools/info/tunables.c \
+    tools/info/tunables.h
 weft_info_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(HWLOC_CFLAGS)
 weft_info_CFLAGS = $(AM_CFLAGS) $(OPAL_CFLAGS)
 # It asks libopen-pal for the user's settings, as the component does.

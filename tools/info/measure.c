@@ -4,6 +4,7 @@
 
 #include "common/backends/eth/frame.h"
 #include "common/backends/inet.h"
+#include "common/backends/route.h"
 #include "common/backends/udp/internal.h"
 #include "common/base/clock.h"
 #include "tools/info/launcher.h"
@@ -124,11 +125,23 @@ static uint32_t narrow_mtu(const info_link *link)
     return path.mtu + WEFT_ETH_LINK_HEADER;
 }
 
+/* What the routes say, which may be less than the interface's. */
+static uint32_t meant_mtu(const info_link *link)
+{
+    const weft_device *device = link->port->device;
+    weft_ip ip = weft_inet_ip(path_of(link).address);
+
+    return device->backend->over_ip ? weft_route_mtu(&device->rail, &ip)
+                                    : weft_rail_frame_mtu(&device->rail);
+}
+
 void info_measure(info_link *link, uint32_t their_mtu, weft_time timeout, info_path *path)
 {
     info_prober *prober = link->port->prober;
-    uint32_t our_mtu = link->port->device->rail.mtu;
+    uint32_t our_mtu = meant_mtu(link);
 
+    if (our_mtu < link->port->device->rail.mtu)
+        their_mtu = (uint32_t)weft_min(their_mtu, our_mtu);
     prober->link = link;
     path->latency = measure_latency(link, timeout);
     if (path->latency > 0)

@@ -80,6 +80,12 @@ static bool pin(void *context, unsigned device_id, const weft_address *to, weft_
     return device->backend->pin(device, to, whole, piece);
 }
 
+static uint32_t max_packet(void *context, unsigned device_id, const weft_address *to)
+{
+    (void)device_id;
+    return weft_device_max_packet(((info_port *)context)->device, to);
+}
+
 static void on_notice(void *context, weft_peer *peer, const weft_notice *notice)
 {
     info_link *link = ((info_port *)context)->prober->link;
@@ -197,6 +203,7 @@ static void open_port(info_prober *prober, unsigned rank, unsigned number)
                                  .reconnect = reconnect,
                                  .probe = probe,
                                  .pin = pin,
+                                 .max_packet = max_packet,
                                  .notice = on_notice,
                                  .fail = on_failure};
 

@@ -122,13 +122,14 @@ static weft_status start_receiving(eth_device *eth, size_t envelope_count, weft_
 static weft_status eth_open(const weft_rail *rail, const weft_device_config *config,
                             weft_device **device, weft_text *why)
 {
-    if (!rail->ethernet || rail->mtu < WEFT_ETH_LINK_HEADER + WEFT_PACKET_MIN) {
+    uint32_t mtu = weft_rail_frame_mtu(rail);
+
+    if (!rail->ethernet || mtu < WEFT_ETH_LINK_HEADER + WEFT_PACKET_MIN) {
         weft_text_add(why, "it needs an Ethernet interface with an MTU of at least %d.",
                       WEFT_ETH_LINK_HEADER + WEFT_PACKET_MIN);
         return WEFT_ERR_UNAVAILABLE;
     }
-    uint32_t max_packet =
-        (uint32_t)weft_min(rail->mtu - WEFT_ETH_LINK_HEADER, config->envelope_size);
+    uint32_t max_packet = (uint32_t)weft_min(mtu - WEFT_ETH_LINK_HEADER, config->envelope_size);
     eth_device *eth = calloc(1, sizeof *eth + WEFT_ETH_HEADERS + max_packet);
     if (!eth)
         return weft_backend_no_memory(why);

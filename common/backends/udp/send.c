@@ -181,7 +181,7 @@ static bool find_overflow(weft_udp_device *udp, int full_fd)
         return false;
     udp->full_since = now;
     weft_udp_close_overflow(udp);
-    if (weft_netlink_seeks_neighbour(device->rail.index))
+    if (weft_netlink_seeks_neighbour(device->rail.floating ? 0 : device->rail.index))
         udp->overflow_fd = weft_udp_share_port(device, device->fd);
     return udp->overflow_fd >= 0;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/backends/errors.h"
+#include "common/backends/route.h"
 #include "common/backends/udp/inspect.h"
 #include "common/backends/udp/internal.h"
 
@@ -23,10 +24,15 @@ static void udp_close(weft_device *device)
     free(udp);
 }
 
+static uint32_t overhead_on(const weft_rail *rail)
+{
+    return weft_inet_header_size(rail) + WEFT_UDP_HEADER + WEFT_UDP_PREFIX;
+}
+
 static weft_status udp_open(const weft_rail *rail, const weft_device_config *config,
                             weft_device **device, weft_text *why)
 {
-    uint32_t overhead = weft_inet_header_size(rail) + WEFT_UDP_HEADER + WEFT_UDP_PREFIX;
+    uint32_t overhead = overhead_on(rail);
 
     if (rail->address_count == 0 || rail->mtu < overhead + WEFT_PACKET_MIN) {
         weft_text_add(why, "it needs an IP address and an MTU of at least %u.",
@@ -62,6 +68,15 @@ static weft_status udp_open(const weft_rail *rail, const weft_device_config *con
     weft_udp_post_buffers(udp);
     *device = &udp->device;
     return WEFT_OK;
+}
+
+static uint32_t udp_max_packet(const weft_device *device, const weft_address *to)
+{
+    weft_ip ip = weft_inet_ip(to);
+    uint32_t mtu = weft_route_mtu(&device->rail, &ip);
+
+    return (uint32_t)weft_clamp(mtu - weft_min(mtu, overhead_on(&device->rail)), WEFT_PACKET_MIN,
+                                device->attr.max_packet);
 }
 
 static uint32_t drops_of(int fd)
@@ -111,6 +126,7 @@ const weft_backend weft_backend_udp = {
     .send = weft_udp_send,
     .receive = weft_udp_receive,
     .take_overruns = udp_take_overruns,
+    .max_packet = udp_max_packet,
     .relink = udp_relink,
     .maintain = weft_udp_maintain,
     .describe = weft_inet_describe,

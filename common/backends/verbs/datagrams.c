@@ -129,11 +129,13 @@ bool weft_verbs_resolve_peer(weft_verbs_device *verbs, const weft_address *peer,
         verbs->device.last_error = error;
         return false;
     }
-    *ah_attr = (struct ibv_ah_attr){
-        .grh = {.sgid_index = (uint8_t)verbs->hca.gid.index, .hop_limit = HOP_LIMIT},
-        .dlid = route.lid,
-        .is_global = route.global,
-        .port_num = verbs->hca.port};
+    *ah_attr = (struct ibv_ah_attr){.grh = {.sgid_index = (uint8_t)verbs->hca.gid.index,
+                                            .hop_limit = HOP_LIMIT,
+                                            .traffic_class = verbs->device.rail.traffic_class},
+                                    .sl = verbs->device.config.service_level,
+                                    .dlid = route.lid,
+                                    .is_global = route.global,
+                                    .port_num = verbs->hca.port};
     memcpy(ah_attr->grh.dgid.raw, &endpoint.gid, sizeof endpoint.gid);
     return true;
 }

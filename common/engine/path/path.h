@@ -85,6 +85,7 @@ typedef struct weft_path {
     unsigned probe_time : 2;   /* a weft_probe_time */
     bool checked : 1;          /* its packets carry the engine's checksum */
     bool reported_down : 1;    /* to the engine's owner */
+    bool quickest : 1;         /* of the peer's, as measured, whatever the devices' costs say */
     unsigned forgotten : 3;    /* half of `lane.forgotten`, saved while there is no `traffic` */
     unsigned raise_period : 8; /* see weft_plateau_on_wake */
 } weft_path;

@@ -14,6 +14,7 @@ BACKENDS = ["eth", "udp", "tcp", "auto"]
 DATAGRAM_BACKENDS = ["eth", "udp", "auto"]
 IP_BACKENDS = ["udp", "tcp", "auto"]
 FULL = pytest.mark.full
+SNIFFER = ["/usr/bin/python3", SOURCE_DIR / "tests/jobs/harness/sniffer.py"]
 
 # Seconds. Only a guard against hangs, so generous enough for a loaded machine.
 PATIENCE = 180

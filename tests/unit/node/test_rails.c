@@ -128,23 +128,32 @@ TEST(loopback_heeds_no_list_but_must_be_up)
     expect(NULL, NULL, "eth0 eth1 eth10");
 }
 
+TEST(one_list_serves_hosts_whose_interfaces_differ)
+{
+    expect("ens5,eth1,ib0", NULL, "eth1 lo");
+    assert_string_equal(why.string, "");
+    expect(NULL, "lo,eno1,eth0", "eth1 eth10 lo");
+    assert_string_equal(why.string, "");
+}
+
 TEST(typo_in_if_include_is_an_error_that_lists_the_interfaces)
 {
-    expect_error("eth0,eht1", NULL, "btl_weft_if_include names \"eht1\"");
+    expect_error("lo,eht1", NULL, "btl_weft_if_include names \"eht1\"");
     assert_contains(why.string, "eth0:1 192.168.7.1/24, eth1 10.0.1.1/24, eth2 10.0.2.1/24 (down)");
 }
 
-TEST(typo_in_if_exclude_is_an_error_that_lists_the_interfaces)
+TEST(typo_in_if_exclude_is_a_warning_that_lists_the_interfaces)
 {
-    expect_error(NULL, "eth0,eht1", "btl_weft_if_exclude names \"eht1\"");
+    expect(NULL, "lo,eht1", "eth0 eth1 eth10 lo");
+    assert_contains(why.string, "btl_weft_if_exclude names \"eht1\"");
     assert_contains(why.string, "eth1 10.0.1.1/24");
 }
 
 TEST(usual_virtual_interfaces_may_be_excluded_where_they_are_absent)
 {
-    expect(NULL, "lo,sppp,docker0,virbr0,br-5f2a,eth0", "eth1 eth10 lo");
+    expect(NULL, "lo,sppp,docker0,virbr0,br-5f2a", "eth0 eth1 eth10 lo");
     assert_string_equal(why.string, "");
-    expect_error("docker0,eth0", NULL, "btl_weft_if_include names \"docker0\"");
+    expect_error("docker0", NULL, "btl_weft_if_include names \"docker0\"");
 }
 
 TEST(wildcard_matches_any_number_of_interfaces)
@@ -283,7 +292,8 @@ int test_rails(void)
         cmocka_unit_test_setup(excluding_an_alias_excludes_its_interface, set_up),
         cmocka_unit_test_setup(loopback_heeds_no_list_but_must_be_up, set_up),
         cmocka_unit_test_setup(typo_in_if_include_is_an_error_that_lists_the_interfaces, set_up),
-        cmocka_unit_test_setup(typo_in_if_exclude_is_an_error_that_lists_the_interfaces, set_up),
+        cmocka_unit_test_setup(typo_in_if_exclude_is_a_warning_that_lists_the_interfaces, set_up),
+        cmocka_unit_test_setup(one_list_serves_hosts_whose_interfaces_differ, set_up),
         cmocka_unit_test_setup(usual_virtual_interfaces_may_be_excluded_where_they_are_absent,
                                set_up),
         cmocka_unit_test_setup(wildcard_matches_any_number_of_interfaces, set_up),

@@ -111,6 +111,7 @@ _Noreturn void bench_abort(const char *cause);
 /* The tests. */
 
 void bench_latency(bench_run *run);
+void bench_latency_beside(bench_run *run);
 void bench_rate(bench_run *run);
 void bench_bandwidth(bench_run *run);
 void bench_bibandwidth(bench_run *run);
@@ -130,6 +131,7 @@ void bench_stall(bench_run *run);
 void bench_trace_stream(bench_run *run);
 void bench_trace_pingpong(bench_run *run);
 void bench_alltoall(bench_run *run);
+void bench_incast(bench_run *run);
 void bench_exchange(bench_run *run);
 void bench_one_way(bench_run *run);
 void bench_test_receiver(bench_run *run);

@@ -21,6 +21,7 @@ typedef struct {
 
 static const bench_test tests[] = {
     {"latency", bench_latency, "half a round trip: the mean, -p50 and -p99"},
+    {"beside", bench_latency_beside, "a round trip of 8 B beside a stream of SIZE: -p50, -p99"},
     {"rate", bench_rate, "messages a second, in windows of 64 MPI_Isend"},
     {"bandwidth", bench_bandwidth, "the same in MB/s"},
     {"bibandwidth", bench_bibandwidth, "both ways at once, summed"},
@@ -40,6 +41,7 @@ static const bench_test tests[] = {
     {"trace-stream", bench_trace_stream, "lines of \"arrived SECONDS BYTES\" for a stream"},
     {"trace-pingpong", bench_trace_pingpong, "the same for a ping-pong"},
     {"alltoall", bench_alltoall, "the mean time of MPI_Alltoall, on two ranks or more"},
+    {"incast", bench_incast, "the same for a message from each other rank to rank 1"},
     {"exchange", bench_exchange, "Irecv, Isend and Waitall after a pause: the median, and -mean"},
     {"one-way", bench_one_way, "a message after earlier ones and a pause: the median, and -mean"},
     {"test-receiver", bench_test_receiver, "a batch from all to rank 1, which tests once a pause"},
@@ -174,7 +176,7 @@ static const char *parse_options(int argc, char **argv, bench_run *run, const ch
 
 static bool is_collective(const bench_test *test)
 {
-    return test->measure == bench_alltoall || strncmp(test->name, "coll-", strlen("coll-")) == 0;
+    return test->measure == bench_alltoall || test->measure == bench_incast || strncmp(test->name, "coll-", strlen("coll-")) == 0;
 }
 
 static const char *check_test(const bench_test *test, const bench_run *run)
@@ -185,7 +187,7 @@ static const char *check_test(const bench_test *test, const bench_run *run)
     bool bare = measure == bench_latency || measure == bench_lockstep || measure == bench_rate ||
                 measure == bench_bandwidth || measure == bench_load;
     if (run->ranks < 2 || (run->ranks > 2 && !many))
-        return "it needs two ranks; only alltoall, coll-*, crowd and test-* take more";
+        return "it needs two ranks; only alltoall, incast, coll-*, crowd and test-* take more";
     return run->bare && !bare ? "that test does not work with --bare" : NULL;
 }
 
@@ -221,7 +223,7 @@ void *bench_allocate(size_t size)
 
 static void run_test(const bench_test *test, bench_run run)
 {
-    bool in_blocks = strstr(test->name, "alltoall") || strstr(test->name, "allgather");
+    bool in_blocks = strstr(test->name, "alltoall") || strstr(test->name, "allgather") || test->measure == bench_incast;
     size_t bytes = (size_t)run.size * (size_t)(in_blocks ? run.ranks : 1);
     if (run.previous > 0 && (size_t)run.previous > bytes)
         bytes = (size_t)run.previous;

@@ -45,6 +45,7 @@ library_sources = \
     common/backends/tcp/tcp.c \
     common/backends/tcp/watch.c \
     common/backends/tcp/writer.c \
+    common/backends/udp/flows.c \
     common/backends/udp/inspect.c \
     common/backends/udp/inspect.h \
     common/backends/udp/internal.h \
@@ -111,8 +112,11 @@ library_sources = \
     common/engine/directory.h \
     common/engine/engine.c \
     common/engine/engine.h \
+    common/engine/events.c \
     common/engine/failover.c \
     common/engine/failover.h \
+    common/engine/flows.c \
+    common/engine/flows.h \
     common/engine/hello.c \
     common/engine/hello.h \
     common/engine/inspect.c \
@@ -132,6 +136,7 @@ library_sources = \
     common/engine/path/load.h \
     common/engine/path/loss.c \
     common/engine/path/loss.h \
+    common/engine/path/meter.h \
     common/engine/path/path.c \
     common/engine/path/path.h \
     common/engine/path/pmtu.c \
@@ -144,6 +149,8 @@ library_sources = \
     common/engine/paths.h \
     common/engine/peer.c \
     common/engine/peer.h \
+    common/engine/quickest.c \
+    common/engine/quickest.h \
     common/engine/receive.c \
     common/engine/recovery.c \
     common/engine/recovery.h \
@@ -166,6 +173,8 @@ library_sources = \
     common/engine/rma/sources.h \
     common/engine/rma/stash.c \
     common/engine/rma/stash.h \
+    common/engine/scouts.c \
+    common/engine/scouts.h \
     common/engine/self.c \
     common/engine/self.h \
     common/engine/send.c \
@@ -187,6 +196,8 @@ library_sources = \
     common/engine/trace.h \
     common/engine/transmit.c \
     common/engine/transmit.h \
+    common/engine/trials.c \
+    common/engine/trials.h \
     common/engine/wire.c \
     common/engine/wire.h \
     common/memory/atomics.c \

@@ -54,7 +54,9 @@ typedef struct {
     unsigned port_range;
     weft_ports inherited_v4; /* btl/tcp's, which come first if they are set */
     weft_ports inherited_v6;
-    unsigned tcp_ranks; /* on this host, if btl/tcp is loaded beside us; otherwise 0 */
+    unsigned host_ranks;
+    bool tcp_loaded;  /* btl/tcp is, beside us */
+    size_t max_flows; /* of one device, each of which takes a descriptor */
     uint8_t service_level;
     bool offload;
     bool named;             /* by the user, and not just tried by auto */

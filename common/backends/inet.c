@@ -142,27 +142,39 @@ typedef struct {
     const char *family; /* as btl/tcp's variables end, if the range is theirs; or NULL */
 } port_span;
 
-/* The range is for firewalls, so it does not apply on loopback. */
-static port_span allowed_ports(int type, const weft_rail *rail, const weft_device_config *config)
+static weft_ports inherited_ports(const weft_rail *rail, const weft_device_config *config)
 {
-    bool v4 = weft_ip_is_v4(weft_rail_ip(rail));
-    weft_ports inherited = v4 ? config->inherited_v4 : config->inherited_v6;
+    return weft_ip_is_v4(weft_rail_ip(rail)) ? config->inherited_v4 : config->inherited_v6;
+}
+
+weft_ports weft_inet_ports(const weft_rail *rail, const weft_device_config *config)
+{
+    weft_ports inherited = inherited_ports(rail, config);
     weft_ports ports =
         inherited.min ? inherited : (weft_ports){config->port_min, config->port_range};
 
+    /* The range is for firewalls, so it does not apply on loopback. */
     if (rail->loopback || !ports.min)
+        return (weft_ports){0};
+    return (weft_ports){ports.min, (unsigned)weft_min(ports.range, UINT16_MAX + 1 - ports.min)};
+}
+
+static port_span allowed_ports(int type, const weft_rail *rail, const weft_device_config *config)
+{
+    weft_ports ports = weft_inet_ports(rail, config);
+
+    if (!ports.min)
         return (port_span){0};
 
-    port_span span = {.first = ports.min,
-                      .last = (unsigned)weft_min(ports.min + ports.range - 1, UINT16_MAX)};
-    if (!inherited.min)
+    port_span span = {.first = ports.min, .last = ports.min + ports.range - 1};
+    if (!inherited_ports(rail, config).min)
         return span;
-    span.family = v4 ? "v4" : "v6";
+    span.family = weft_ip_is_v4(weft_rail_ip(rail)) ? "v4" : "v6";
     /* btl/tcp needs a port for each rank of each job on the host, and takes the lowest. So we keep
      * to the last quarter. Unless that will do for all of our ranks, none takes any. */
-    if (type == SOCK_STREAM && config->tcp_ranks) {
+    if (type == SOCK_STREAM && config->tcp_loaded) {
         unsigned quarter = (span.last + 1 - span.first) / 4;
-        span.first = span.last + 1 - (quarter >= config->tcp_ranks ? quarter : 0);
+        span.first = span.last + 1 - (quarter >= config->host_ranks ? quarter : 0);
     }
     return span;
 }

@@ -85,6 +85,9 @@ bool weft_inet_is_stranded(int fd, const weft_rail *rail);
 /* Binds to the rail's address, and to a port or with 0 to any. */
 bool weft_inet_bind(int fd, const weft_rail *rail, unsigned port);
 
+/* The ports that the settings allow. Zeroed for any. */
+weft_ports weft_inet_ports(const weft_rail *rail, const weft_device_config *config);
+
 /* Opens such a socket on a port that the settings allow. One of type SOCK_STREAM listens. Fails as
  * a backend's `open` does. */
 weft_status weft_inet_open(int type, const weft_rail *rail, const weft_device_config *config,

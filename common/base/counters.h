@@ -40,6 +40,9 @@
     X(searches, "Times that a peer was silent for so long that every address was tried")           \
     X(failovers, "Times that a path fell silent, and its traffic moved to another")                \
     X(repairs, "Times that such a path came back")                                                 \
+    X(trials, "Times that other flows or another backend carried bulk data, to be measured")       \
+    X(flows_added, "Times that a further flow raised the rate to a peer, and was kept")            \
+    X(backend_changes, "Times that another backend proved quicker, and took over some sizes")      \
     X(mtu_drops, "Times that a path was found to drop long packets")                               \
     X(naps, "Times that a waiting rank gave up its CPU")                                           \
     X(damaged, "Packets and frames with a wrong checksum")                                         \

@@ -12,6 +12,10 @@
 /* Every device must carry packets of this size, which holds the longest headers and some data. */
 #define WEFT_PACKET_MIN 256
 
+/* Flows of one path, with flow 0, which is the path itself. They differ in their source port alone,
+ * so a network may hash or limit them apart. */
+#define WEFT_FLOWS 16
+
 /* Where a packet goes. Only its backend knows what the bytes mean; unused ones are zero. */
 typedef struct {
     uint8_t bytes[29]; /* the longest is verbs': 21 bytes, and a key of 8 */
@@ -24,6 +28,7 @@ typedef struct {
     const uint8_t *body;
     uint32_t head_length;
     uint32_t body_length;
+    uint8_t flow; /* the same in all of a batch. A device may send any flow as flow 0 */
     bool is_long; /* it exceeds an envelope, so the receiver must say where its body belongs */
     bool pin; /* the body stays as it is until the receiver has it, and is worth sending uncopied */
 } weft_packet;
@@ -91,6 +96,9 @@ typedef struct {
     uint32_t carriers;        /* on a tunnel: a bit for each device on the rail that carries it */
     uint8_t rail;             /* the same for devices that share a cable */
     uint8_t guard;            /* a weft_guard */
+    bool has_flows;           /* so a peer may send on any. Replies to all come to flow 0 */
+    uint8_t flows;            /* beside flow 0, that the limits here let it keep apart */
+    bool pays_by_packet;      /* so another backend is never slower for a run of them */
     bool floating;            /* routes choose its cable, which may be another rail's */
     bool lossless;  /* it resends and paces by itself, and loses packets only when it breaks */
     bool can_probe; /* its backend has `probe` */

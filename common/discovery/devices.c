@@ -12,6 +12,7 @@
 
 /* Spares are seldom used, so they may take only one descriptor in this many. */
 #define SPARES_SHARE 16
+#define FLOWS_SHARE  16 /* and so may further flows */
 
 _Static_assert(WEFT_BACKENDS_MAX *(WEFT_RAILS_MAX + 1) <= WEFT_DEVICES_MAX,
                "an id for each device");
@@ -168,16 +169,21 @@ static size_t cache_budget(const weft_options *options, const weft_rcache *cache
                               host_ranks);
 }
 
+static size_t rails_between_hosts(const weft_rails *rails)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < rails->count; i++)
+        count += !rails->items[i].loopback;
+    return weft_max(count, 1);
+}
+
 /* By default the connections of all rails together take a quarter of the process's descriptors. */
 static size_t max_connections(const weft_options *options, const weft_rails *rails)
 {
-    size_t between_hosts = 0;
-
     if (options->tcp_max_connections.value != WEFT_AUTO)
         return options->tcp_max_connections.value;
-    for (size_t i = 0; i < rails->count; i++)
-        between_hosts += !rails->items[i].loopback;
-    return weft_clamp(descriptor_limit() / 4 / weft_max(between_hosts, 1), 2, CONNECTIONS_MOST);
+    return weft_clamp(descriptor_limit() / 4 / rails_between_hosts(rails), 2, CONNECTIONS_MOST);
 }
 
 weft_device_config weft_devices_config(const weft_rails *rails, const weft_options *options,
@@ -186,21 +192,23 @@ weft_device_config weft_devices_config(const weft_rails *rails, const weft_optio
 {
     const weft_inherited *inherited = &options->inherited;
     const char *rawsock = options->rawsock;
-    weft_device_config config = {.envelope_size = options->envelope_size,
-                                 .envelope_count = options->envelope_count,
-                                 .port_min = (unsigned)options->port_min,
-                                 .port_range = (unsigned)options->port_range,
-                                 .inherited_v4 = inherited->ports_v4,
-                                 .inherited_v6 = inherited->ports_v6,
-                                 .tcp_ranks = inherited->tcp_loaded ? (unsigned)host_ranks : 0,
-                                 .service_level = (uint8_t)options->service_level,
-                                 .offload = options->udp_offload,
-                                 .max_connections = max_connections(options, rails),
-                                 .idle_timeout =
-                                     options->preconnect ? 0 : options->tcp_idle_timeout * WEFT_S,
-                                 .hooks = hooks,
-                                 .cache = cache,
-                                 .counters = cache->counters};
+    weft_device_config config = {
+        .envelope_size = options->envelope_size,
+        .envelope_count = options->envelope_count,
+        .port_min = (unsigned)options->port_min,
+        .port_range = (unsigned)options->port_range,
+        .inherited_v4 = inherited->ports_v4,
+        .inherited_v6 = inherited->ports_v6,
+        .host_ranks = (unsigned)host_ranks,
+        .tcp_loaded = inherited->tcp_loaded,
+        .max_flows = descriptor_limit() / FLOWS_SHARE / rails_between_hosts(rails),
+        .service_level = (uint8_t)options->service_level,
+        .offload = options->udp_offload,
+        .max_connections = max_connections(options, rails),
+        .idle_timeout = options->preconnect ? 0 : options->tcp_idle_timeout * WEFT_S,
+        .hooks = hooks,
+        .cache = cache,
+        .counters = cache->counters};
 
     weft_option_next_word(&rawsock, config.rawsock, sizeof config.rawsock);
     return config;

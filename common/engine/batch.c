@@ -37,6 +37,7 @@ static void take_path(weft_batch *batch, weft_path *path, uint64_t piece)
     batch->free = piggyback_of(batch) - weft_wire_header_size(batch->path->checked);
     batch->left = piece;
     batch->is_striped = piece != UINT64_MAX;
+    batch->role = 0;
     batch->max_long = 0;
     batch->must_copy = false;
 }
@@ -44,13 +45,17 @@ static void take_path(weft_batch *batch, weft_path *path, uint64_t piece)
 static void add_ack(weft_batch *batch, const weft_path *path)
 {
     uint8_t *frames = piggyback_of(batch);
-    size_t room = WEFT_BATCH_PIGGYBACK_MAX - WEFT_WIRE_CREDIT - batch->piggyback_length;
+    uint8_t flow = path->traffic->flow.number;
+    size_t used = batch->piggyback_length + (flow ? WEFT_WIRE_FLOW : 0);
+    size_t most = WEFT_BATCH_PIGGYBACK_MAX - WEFT_WIRE_CREDIT;
     weft_acks *acks = &path->traffic->acks;
 
-    if (batch->ack_count == WEFT_WIRE_ACKS_MAX || room < WEFT_WIRE_ACK_MIN)
+    if (batch->ack_count == WEFT_WIRE_ACKS_MAX || used + WEFT_WIRE_ACK_MIN > most)
         return;
-    uint8_t *end = weft_acks_write(acks, frames + batch->piggyback_length, room,
-                                   (uint8_t)path->route, batch->now);
+    if (flow)
+        weft_wire_put_flow(frames + batch->piggyback_length, flow);
+    uint8_t *end =
+        weft_acks_write(acks, frames + used, most - used, (uint8_t)path->route, batch->now);
     batch->piggyback_length = (size_t)(end - frames);
     batch->acks[batch->ack_count++] = acks;
 }
@@ -141,6 +146,7 @@ static void finish_packet(weft_batch *batch, uint8_t *end, weft_slice payload, u
                       .head_length = (uint32_t)head_length,
                       .body = payload.data,
                       .body_length = (uint32_t)payload.length,
+                      .flow = batch->path->traffic->flow.number,
                       .is_long = exceeds_envelope(batch, end, payload)};
     batch->free = end;
 }
@@ -197,7 +203,8 @@ static size_t add_packet(weft_batch *batch, weft_content content, weft_source *s
                       .source = source,
                       .offset = offset,
                       .length = (uint32_t)payload.length,
-                      .is_striped = batch->is_striped};
+                      .is_striped = batch->is_striped,
+                      .role = batch->role};
     bool timed = batch->is_striped && traffic->lossless &&
                  payload.length >= weft_min(WORTH_TIMING, batch->left);
     uint8_t flags = wants_ack(traffic) || timed ? WEFT_WIRE_URGENT : 0;

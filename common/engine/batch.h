@@ -21,6 +21,7 @@ typedef struct {
     uint64_t left;   /* bytes of payload that it may still take */
     size_t max_long; /* in one packet; 0 for no long packets */
     bool is_striped;
+    uint8_t role;    /* see weft_sent */
     size_t numbered; /* packets that entered the flight: all of them, or none */
     uint8_t *free;   /* in `heads` */
 

@@ -15,4 +15,8 @@ void weft_connections_on_silence(weft_engine *engine, weft_path *path, weft_time
 /* For a path with traffic whose MTU has been lowered: tries a higher one now and then. */
 void weft_connections_on_timer(weft_engine *engine, weft_path *path, weft_time now);
 
+/* Takes a backend's event. The peer may be idle. */
+void weft_connections_on_event(weft_engine *engine, weft_peer *peer, weft_path *path,
+                               const weft_event *event, weft_time now);
+
 #endif

@@ -117,6 +117,8 @@ static weft_time next_deadline(const weft_engine *engine, const weft_activity *a
     next = weft_min(next, weft_min(give_up_at(engine, activity), keepalive_at(activity)));
     next = weft_min(next, alarm_at(engine, activity));
     next = weft_min(next, weft_hello_deadline(activity));
+    next = weft_min(
+        next, weft_min(weft_flows_deadline(activity), weft_trials_deadline(&activity->trials)));
     WEFT_EACH_PATH (path, activity->peer) {
         if (!path->traffic)
             continue;
@@ -166,12 +168,14 @@ void weft_deadlines_run(weft_engine *engine, weft_activity *activity, weft_time 
         raise_alarm(engine, activity, now);
     if (now >= weft_hello_deadline(activity))
         weft_hello_probe(engine, activity, now);
+    weft_trials_on_timer(engine, activity, now);
+    weft_flows_on_timer(engine, activity, now);
     run_paths(engine, activity, now);
     weft_credit_on_timer(engine, activity, now);
     weft_gets_on_timer(engine, activity, now);
     weft_offers_on_timer(engine, activity, now);
     if (peer->state == WEFT_PEER_OPEN)
-        weft_lanes_time_others(engine, activity, now);
+        weft_quickest_on_timer(engine, activity, now);
     weft_transmit(engine, activity, now);
     /* The last packet in flight may have been a ping that was just given up for lost. */
     if (peer->contacted && !activity->sender.retry_at && weft_retransmit_is_idle(activity))

@@ -386,7 +386,7 @@ typedef struct {
     unsigned mtu;       /* the longest packet that is sent */
     unsigned mtu_allowed;
     weft_time smoothed_rtt;
-    uint64_t bytes_sent;
+    uint64_t bytes_sent; /* these two on all of its flows */
     uint64_t bytes_received;
 } weft_path_info;
 

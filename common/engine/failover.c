@@ -13,6 +13,12 @@
 #define REPORT_AFTER_FLAPS        5
 #define REPORT_AFTER_FLAPS_ALONE  10
 
+/* TCP mends most losses within a few round trips. Past this it waits for its timeout, of 200 ms. */
+#define STALL_MAX (10 * WEFT_MS)
+
+/* Each flow may have a queue of its own, so another's quick answer shows less. */
+#define OWN_QUEUE_HOLDS (20 * WEFT_MS)
+
 static void ping_if_idle(weft_path *path)
 {
     if (weft_flight_empty(&path->traffic->flight))
@@ -57,11 +63,22 @@ static const weft_lane *substitute_for(const weft_engine *engine, const weft_act
     return elsewhere ? elsewhere : latest;
 }
 
+/* The user need not hear of a path that another flow stands in for. */
+static bool has_spare(const weft_activity *activity, const weft_path *parent)
+{
+    WEFT_EACH_FLOW (path, activity)
+        if (path->traffic->flow.parent == parent && weft_path_usable(path) &&
+            path->traffic->liveness.answered_at > parent->traffic->liveness.answered_at)
+            return true;
+    return false;
+}
+
 static void report(weft_engine *engine, const weft_activity *activity, weft_path *path)
 {
     bool down = path->state == WEFT_PATH_DOWN;
 
-    if (path->reported_down == down || (down && !path->traffic->was_in_use))
+    if (path->reported_down == down ||
+        (down && (!path->traffic->was_in_use || has_spare(activity, path))))
         return;
     path->reported_down = down;
 
@@ -88,10 +105,12 @@ static void take_down(weft_engine *engine, weft_activity *activity, weft_path *p
     weft_traffic *traffic = path->traffic;
     unsigned flaps = activity->lanes.count > 1 ? REPORT_AFTER_FLAPS : REPORT_AFTER_FLAPS_ALONE;
 
-    traffic->was_in_use = false;
-    WEFT_EACH_LANE (lane, activity)
-        traffic->was_in_use |= weft_paths_share_rails(engine, lane->bulk, path);
-    engine->counters.failovers++;
+    traffic->was_in_use = !weft_path_flow(path) && weft_lanes_of(engine, activity, path) &&
+                          !has_spare(activity, path);
+    /* With no other rail, another route may be better than another backend. */
+    if (traffic->was_in_use && activity->lanes.count == 1)
+        weft_flows_open_spares(engine, activity, path, now);
+    engine->counters.failovers += !weft_path_flow(path) || weft_flows_carries(path);
     weft_move_path(engine, activity->peer, path, WEFT_PATH_FAILED, now);
     weft_retransmit_all(engine, activity, path, now);
     weft_liveness_on_down(&traffic->liveness, traffic->flight.next, now);
@@ -111,9 +130,9 @@ void weft_failover_on_echo(weft_engine *engine, weft_activity *activity, weft_pa
     if (!weft_liveness_on_echo(&traffic->liveness, number, traffic->lossless, now))
         return;
     weft_move_path(engine, activity->peer, path, WEFT_PATH_ECHOED, now);
-    engine->counters.repairs++;
+    engine->counters.repairs += !weft_path_flow(path);
     weft_retransmit_all(engine, activity, path, now);
-    activity->silence.answered_at = now;
+    activity->silence.answered_at = traffic->liveness.answered_at = now;
     weft_congestion_init(&traffic->congestion, traffic->congestion.ceiling,
                          traffic->lossless ? traffic->congestion.ceiling : 0, now);
     weft_rate_init(&traffic->lane.rate, 0);
@@ -150,10 +169,24 @@ static bool may_be_queued(const weft_engine *engine, const weft_activity *activi
         if (!weft_flight_empty(&traffic->flight) &&
             weft_flight_at(&traffic->flight, traffic->flight.first)->sent_at < sent_at)
             return true;
-        if (traffic->liveness.answered_at > sent_at && now < sent_at + 2 * traffic->latest_rtt)
+        weft_time due_in = 2 * traffic->latest_rtt;
+        if (other->id == path->id)
+            due_in = weft_max(weft_max(due_in, 2 * path->traffic->latest_rtt), OWN_QUEUE_HOLDS);
+        if (traffic->liveness.answered_at > sent_at && now < sent_at + due_in)
             return true;
     }
     return false;
+}
+
+static void ping_lanes(const weft_activity *activity)
+{
+    WEFT_EACH_LANE (lane, activity) {
+        ping_if_idle(lane->quick);
+        ping_if_idle(lane->bulk);
+    }
+    WEFT_EACH_FLOW (flow, activity)
+        if (weft_path_usable(flow))
+            ping_if_idle(flow);
 }
 
 /* Pings the lanes too, so that the next timeout can tell a dead path from a silent peer. */
@@ -169,10 +202,7 @@ static void cross_check(weft_engine *engine, weft_activity *activity, const weft
     if ((down && (path->reported_down || !traffic->was_in_use)) ||
         (activity->lanes.count <= 1 && traffic->liveness.pto_count < 2))
         return;
-    WEFT_EACH_LANE (lane, activity) {
-        ping_if_idle(lane->quick);
-        ping_if_idle(lane->bulk);
-    }
+    ping_lanes(activity);
 }
 
 void weft_failover_on_timer(weft_engine *engine, weft_activity *activity, weft_path *path,
@@ -200,4 +230,39 @@ void weft_failover_on_timer(weft_engine *engine, weft_activity *activity, weft_p
         weft_connections_on_silence(engine, path, now);
     weft_move_path(engine, activity->peer, path, WEFT_PATH_TIMED_OUT, now);
     cross_check(engine, activity, path);
+}
+
+/* A datagram path of the same lane, on which something that was sent since then has been answered.
+ */
+static weft_path *overtaker(const weft_engine *engine, const weft_activity *activity,
+                            const weft_path *path, weft_time since)
+{
+    WEFT_EACH_PATH (other, activity->peer) {
+        const weft_traffic *traffic = other->traffic;
+        if (weft_path_usable(other) && !traffic->lossless &&
+            !engine->config.devices[other->device_id].pays_by_packet &&
+            weft_paths_share_rails(engine, other, path) &&
+            traffic->liveness.answered_at > since + traffic->latest_rtt)
+            return traffic->flow.parent ? traffic->flow.parent : other;
+    }
+    return NULL;
+}
+
+void weft_failover_on_stall(weft_engine *engine, weft_activity *activity, weft_path *path,
+                            weft_time stalled_for, weft_time now)
+{
+    const weft_lane *lane = weft_lanes_of(engine, activity, path);
+    weft_time since = weft_max(now - stalled_for, path->traffic->liveness.answered_at);
+
+    if (!lane || lane->bulk == path || path->state != WEFT_PATH_SUSPECT)
+        return;
+    weft_path *datagrams = overtaker(engine, activity, path, since);
+    if (!datagrams || now < since + STALL_MAX + activity->silence.least_wait) {
+        ping_lanes(activity);
+        weft_make_ready(engine, activity);
+        return;
+    }
+    take_down(engine, activity, path, now);
+    weft_lanes_prefer(engine, activity, datagrams, WEFT_ROLE_SMALL | WEFT_ROLE_LARGE);
+    engine->counters.backend_changes++;
 }

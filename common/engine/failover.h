@@ -15,6 +15,11 @@ void weft_failover_on_timer(weft_engine *engine, weft_activity *activity, weft_p
 void weft_failover_on_echo(weft_engine *engine, weft_activity *activity, weft_path *path,
                            uint64_t number, weft_time now);
 
+/* The peer's kernel has acknowledged nothing of the path's connection for this long. If datagrams
+ * pass meanwhile, they take over, until a trial finds the connection as quick again. */
+void weft_failover_on_stall(weft_engine *engine, weft_activity *activity, weft_path *path,
+                            weft_time stalled_for, weft_time now);
+
 /* Pings every validated path that is idle, those that are held down or need a connection too. */
 void weft_failover_ping_all(weft_engine *engine, weft_activity *activity);
 

@@ -83,11 +83,12 @@ weft_peer_info weft_peer_describe(const weft_peer *peer)
 
 static unsigned roles_of(const weft_activity *activity, const weft_path *path)
 {
-    unsigned roles = path == activity->lanes.quick ? WEFT_ROLE_TINY : 0;
+    const weft_path *quick = activity->lanes.quick;
+    unsigned roles = quick && path->id == quick->id ? WEFT_ROLE_TINY : 0;
 
     WEFT_EACH_LANE (lane, activity)
-        roles |= (path == lane->bulk ? WEFT_ROLE_SMALL : 0) |
-                 (path == lane->large ? WEFT_ROLE_LARGE : 0);
+        roles |= (path->id == lane->small->id ? WEFT_ROLE_SMALL : 0) |
+                 (path->id == lane->large->id ? WEFT_ROLE_LARGE : 0);
     return roles;
 }
 
@@ -95,6 +96,8 @@ bool weft_peer_next_path(const weft_peer *peer, weft_path_info *info)
 {
     const weft_path *path = info->cursor ? info->cursor->next : peer->paths;
 
+    while (path && weft_path_flow(path))
+        path = path->next;
     if (!path)
         return false;
     *info = (weft_path_info){.cursor = path,
@@ -111,5 +114,9 @@ bool weft_peer_next_path(const weft_peer *peer, weft_path_info *info)
                              .smoothed_rtt = path->rtt.smoothed,
                              .bytes_sent = path->bytes_sent,
                              .bytes_received = path->bytes_received};
+    for (weft_path *flow = weft_flows_from(path->next); flow; flow = weft_flows_from(flow->next)) {
+        info->bytes_sent += flow->id == path->id ? flow->bytes_sent : 0;
+        info->bytes_received += flow->id == path->id ? flow->bytes_received : 0;
+    }
     return true;
 }

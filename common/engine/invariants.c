@@ -29,7 +29,9 @@ void weft_invariants_check(const weft_engine *engine, const weft_activity *activ
     }
     WEFT_EACH_LANE (lane, activity)
         assert(weft_path_usable(lane->quick) && weft_path_usable(lane->bulk) &&
-               weft_path_usable(lane->large));
+               weft_path_usable(lane->small) && weft_path_usable(lane->large));
+    WEFT_EACH_FLOW (path, activity)
+        assert(path->traffic->flow.parent->traffic && path->traffic->flow.parent->id == path->id);
     for (int stream = 0; stream < WEFT_STREAMS; stream++) {
         const weft_outbox *outbox = &activity->outboxes[stream];
         assert(outbox->acked <= outbox->backlog.sent);

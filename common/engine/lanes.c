@@ -1,14 +1,14 @@
 #include "common/engine/lanes.h"
 
-#include "common/engine/batch.h"
 #include "common/engine/paths.h"
 #include "common/engine/state.h"
 
 /* A piece keeps its lane busy for about this long: enough to time it by, and short enough that the
  * lanes finish a transfer together. */
-#define PIECE_TIME (500 * WEFT_US)
-#define PIECE_MIN  (16 * WEFT_KIB)
-#define PIECE_MAX  (512 * WEFT_KIB)
+#define PIECE_TIME     (500 * WEFT_US)
+#define PIECE_MIN      (16 * WEFT_KIB)
+#define LAST_PIECE_MIN (4 * WEFT_KIB)
+#define PIECE_MAX      (512 * WEFT_KIB)
 
 /* A later lane must be sooner by this much: each lane in use costs some polling and reordering. */
 #define STICKINESS (50 * WEFT_US)
@@ -21,12 +21,6 @@
  * and after twice as long each time that it proves as slow as before. */
 #define FORGET_AFTER  (20 * WEFT_MS)
 #define FORGOTTEN_MAX 10
-
-/* The other lanes are timed once the quickest has sent this many packets and this much time has
- * passed. A later one takes over if it answers in half of the time, less the margin. */
-#define TIMING_PACKETS 256
-#define TIMING_EVERY   (10 * WEFT_MS)
-#define TIMING_MARGIN  (10 * WEFT_US)
 
 static const weft_device_attr *attr_of(const weft_engine *engine, const weft_path *path)
 {
@@ -90,20 +84,32 @@ static weft_path *next_bulk(const weft_engine *engine, const weft_activity *acti
     return best;
 }
 
-static weft_lane lane_around(const weft_engine *engine, const weft_peer *peer, weft_path *bulk)
+uint32_t weft_lanes_cost(const weft_engine *engine, const weft_path *path, unsigned role)
 {
-    weft_lane lane = {bulk, bulk, bulk};
+    const weft_device_attr *attr = attr_of(engine, path);
 
-    WEFT_EACH_PATH (path, peer) {
-        const weft_device_attr *attr = attr_of(engine, path);
+    return role == WEFT_ROLE_TINY    ? attr->quick_cost
+           : role == WEFT_ROLE_SMALL ? attr->bulk_cost
+                                     : attr->large_cost;
+}
+
+/* A flow ties with its path, which comes first. */
+static weft_path *best_beside(const weft_engine *engine, const weft_activity *activity,
+                              weft_path *bulk, unsigned role)
+{
+    weft_path *best = bulk;
+
+    WEFT_EACH_PATH (path, activity->peer) {
         if (!weft_path_usable(path) || !weft_paths_share_rails(engine, path, bulk))
             continue;
-        if (attr->quick_cost < attr_of(engine, lane.quick)->quick_cost)
-            lane.quick = path;
-        if (attr->large_cost < attr_of(engine, lane.large)->large_cost)
-            lane.large = path;
+        if (path == activity->lanes.rival && role == activity->lanes.rival_role)
+            return path;
+        if (path->best_for & role ||
+            (!(best->best_for & role) &&
+             weft_lanes_cost(engine, path, role) < weft_lanes_cost(engine, best, role)))
+            best = path;
     }
-    return lane;
+    return best;
 }
 
 void weft_lanes_choose(weft_engine *engine, weft_activity *activity)
@@ -116,20 +122,42 @@ void weft_lanes_choose(weft_engine *engine, weft_activity *activity)
     activity->lanes.count = 0;
     activity->lanes.quick = NULL;
     while (activity->lanes.count < WEFT_LANES_MAX && (bulk = next_bulk(engine, activity))) {
-        weft_lane lane = lane_around(engine, activity->peer, bulk);
+        weft_lane lane = {.quick = best_beside(engine, activity, bulk, WEFT_ROLE_TINY),
+                          .bulk = bulk,
+                          .small = best_beside(engine, activity, bulk, WEFT_ROLE_SMALL),
+                          .large = best_beside(engine, activity, bulk, WEFT_ROLE_LARGE)};
         activity->lanes.items[activity->lanes.count++] = lane;
-        if (!activity->lanes.quick || lane.quick->quickest)
+        if (!activity->lanes.quick || lane.quick->best_for & WEFT_ROLE_TINY)
             activity->lanes.quick = lane.quick;
     }
+}
+
+void weft_lanes_prefer(weft_engine *engine, weft_activity *activity, weft_path *best,
+                       unsigned roles)
+{
+    WEFT_EACH_PATH (path, activity->peer)
+        path->best_for &=
+            ~(weft_paths_share_rails(engine, path, best) ? roles : roles & WEFT_ROLE_TINY);
+    best->best_for |= roles;
+    weft_lanes_choose(engine, activity);
+}
+
+const weft_lane *weft_lanes_of(const weft_engine *engine, const weft_activity *activity,
+                               const weft_path *path)
+{
+    WEFT_EACH_LANE (lane, activity)
+        if (weft_paths_share_rails(engine, lane->bulk, path))
+            return lane;
+    return NULL;
 }
 
 /* A path that is better for large transfers is opened by the first of them. Until it is there, and
  * whenever its backend has no connection to spare, they go with the rest. */
 static weft_path *path_of(const weft_engine *engine, const weft_lane *lane, bool large)
 {
-    return large && lane->large != lane->bulk && weft_paths_reaches(engine, lane->large)
-               ? lane->large
-               : lane->bulk;
+    weft_path *best = large ? lane->large : lane->small;
+
+    return best == lane->bulk || weft_paths_reaches(engine, best) ? best : lane->bulk;
 }
 
 /* What one lane would make of the next piece. */
@@ -149,7 +177,7 @@ static uint64_t rate_now(weft_traffic *traffic, weft_time now)
         traffic->lane.forgotten += traffic->lane.forgotten < FORGOTTEN_MAX;
         traffic->lane.passed_over_at = 0;
     }
-    return weft_rate_megabits(&traffic->lane.rate);
+    return weft_meter_megabits(&traffic->lane.rate);
 }
 
 static void price(offer *offered, uint64_t guess, uint64_t backlog)
@@ -217,63 +245,27 @@ static weft_path *stripe(offer *offers, unsigned count, uint64_t backlog, uint64
 weft_path *weft_lanes_pick(weft_engine *engine, weft_activity *activity, bool large,
                            uint64_t backlog, uint64_t *piece, weft_time now)
 {
-    offer offers[WEFT_LANES_MAX];
+    offer offers[WEFT_LANES_MAX + WEFT_CARRYING_MAX];
+    unsigned count = 0;
 
+    offers[0].path = NULL;
+    WEFT_EACH_LANE (lane, activity)
+        offers[count++].path = path_of(engine, lane, large);
+    WEFT_EACH_FLOW (path, activity) {
+        const weft_lane *lane = weft_flows_carries(path) && weft_path_usable(path)
+                                    ? weft_lanes_of(engine, activity, path)
+                                    : NULL;
+        if (!lane || count == WEFT_COUNT_OF(offers))
+            continue;
+        offers[count++].path = path;
+        /* A stream beside them would hold every chunk up with its own pauses. */
+        if (weft_path_usable(path->traffic->flow.parent))
+            offers[lane - activity->lanes.items].path = path->traffic->flow.parent;
+    }
     *piece = UINT64_MAX;
-    if (activity->lanes.count <= 1)
-        return path_of(engine, activity->lanes.items, large);
-    for (unsigned i = 0; i < activity->lanes.count; i++)
-        offers[i].path = path_of(engine, &activity->lanes.items[i], large);
-    return stripe(offers, activity->lanes.count, backlog, piece, now);
-}
-
-/* Or what is left of it from before a pause. 0 if the path was never timed. */
-static weft_time latest_rtt(const weft_path *path)
-{
-    return path->traffic->latest_rtt ? path->traffic->latest_rtt : path->rtt.smoothed;
-}
-
-/* An idle lane answers sooner than a busy one, so one that is known to be narrow never wins. A lane
- * that ranks higher only has to be as quick, so that chance cannot displace it for good. */
-static bool is_quicker(const weft_lane *lane, const weft_lane *present)
-{
-    weft_time answer = latest_rtt(lane->quick);
-    weft_time usual = present->quick->rtt.smoothed;
-    uint64_t megabits = weft_rate_megabits(&lane->bulk->traffic->lane.rate);
-    bool sooner = lane < present ? answer < weft_min(usual, latest_rtt(present->quick))
-                                 : 2 * answer + TIMING_MARGIN < usual;
-
-    return answer > 0 && sooner &&
-           (megabits == 0 || 2 * megabits > weft_rate_megabits(&present->bulk->traffic->lane.rate));
-}
-
-static void prefer(weft_activity *activity, weft_path *quickest)
-{
-    WEFT_EACH_PATH (path, activity->peer)
-        path->quickest = path == quickest;
-    activity->lanes.quick = quickest;
-}
-
-void weft_lanes_time_others(weft_engine *engine, weft_activity *activity, weft_time now)
-{
-    if (activity->lanes.count < 2 || now < activity->lanes.timed_at + TIMING_EVERY ||
-        activity->lanes.quick->traffic->flight.next - activity->lanes.timed_number < TIMING_PACKETS)
-        return;
-
-    const weft_lane *present = activity->lanes.items;
-    while (present->quick != activity->lanes.quick)
-        present++;
-    WEFT_EACH_LANE (lane, activity)
-        if (lane != present && is_quicker(lane, present))
-            prefer(activity, lane->quick);
-    activity->lanes.timed_at = now;
-    activity->lanes.timed_number = activity->lanes.quick->traffic->flight.next;
-    /* The pings are as long as the packets that the lane would carry. */
-    WEFT_EACH_LANE (lane, activity)
-        if (lane->quick != activity->lanes.quick &&
-            weft_flight_empty(&lane->quick->traffic->flight))
-            weft_batch_send_padded(
-                engine, activity, lane->quick,
-                (uint16_t)weft_min(activity->lanes.tiny_size, lane->quick->mtu.current), false,
-                now);
+    weft_path *picked = count <= 1 ? offers[0].path : stripe(offers, count, backlog, piece, now);
+    /* Many slow flows finish a transfer together only if its last pieces are short. */
+    if (count > activity->lanes.count)
+        *piece = weft_min(*piece, weft_max(backlog / count, LAST_PIECE_MIN));
+    return picked;
 }

@@ -8,9 +8,11 @@ weft_path *weft_paths_open(weft_engine *engine, weft_peer *peer, unsigned device
     weft_path **end = &peer->paths;
     unsigned count = 0;
 
-    for (; *end; end = &(*end)->next, count++)
+    for (; *end; end = &(*end)->next) {
         if ((*end)->device_id == device_id && (*end)->remote_device == remote_device)
             return *end;
+        count += !weft_path_flow(*end);
+    }
     if (count == WEFT_PATHS_MAX)
         return NULL;
     *end = weft_directory_new_path(&engine->directory);
@@ -27,10 +29,10 @@ weft_path *weft_paths_open(weft_engine *engine, weft_peer *peer, unsigned device
     return *end;
 }
 
-weft_path *weft_paths_with_id(const weft_peer *peer, unsigned id)
+weft_path *weft_paths_with_id(const weft_peer *peer, unsigned id, unsigned flow)
 {
     WEFT_EACH_PATH (path, peer)
-        if (path->id == id)
+        if (path->id == id && weft_path_flow(path) == flow)
             return path;
     return NULL;
 }
@@ -61,8 +63,7 @@ bool weft_paths_wake(weft_engine *engine, weft_peer *peer, weft_path *path)
     traffic->lossless = engine->config.devices[path->device_id].lossless;
     if (traffic->lossless)
         traffic->acks.delay = WEFT_LAZY_ACK_DELAY;
-    /* Acknowledgements, credit and pings ignore the window, but take envelopes too. */
-    uint32_t ceiling = path->capacity - path->capacity / 16;
+    uint32_t ceiling = weft_paths_ceiling(path);
     weft_congestion_init(&traffic->congestion, ceiling,
                          traffic->lossless ? ceiling : *host_window(peer->host, path->device_id),
                          now);
@@ -91,7 +92,7 @@ void weft_paths_sleep(weft_engine *engine, weft_peer *peer, weft_path *path)
         weft_paths_share_window(peer, path);
     path->next_number = (uint32_t)traffic->flight.next;
     path->forgotten = (traffic->lane.forgotten + 1U) / 2;
-    path->megabits = (uint16_t)weft_min(weft_rate_megabits(&traffic->lane.rate), UINT16_MAX);
+    path->megabits = (uint16_t)weft_min(weft_meter_megabits(&traffic->lane.rate), UINT16_MAX);
     weft_flight_destroy(&traffic->flight, &engine->pool);
     weft_acks_destroy(&traffic->acks, &engine->pool);
     weft_pool_put(&engine->pool, traffic, sizeof *traffic);
@@ -128,8 +129,10 @@ weft_liveness_view weft_paths_view(const weft_activity *activity, const weft_pat
 weft_time weft_paths_probe_deadline(const weft_activity *activity, const weft_path *path)
 {
     weft_liveness_view view = weft_paths_view(activity, path);
+    const weft_flow *flow = &path->traffic->flow;
 
-    if (view.down && activity->peer->state == WEFT_PEER_CLOSED)
+    if (view.down && (activity->peer->state == WEFT_PEER_CLOSED ||
+                      (flow->number && flow->duty == WEFT_FLOW_GUEST)))
         return WEFT_NEVER;
     return weft_liveness_deadline(&path->traffic->liveness, &view);
 }

@@ -7,7 +7,7 @@
 /* Finds or adds the path between two devices. NULL when out of memory or of paths. */
 weft_path *weft_paths_open(weft_engine *engine, weft_peer *peer, unsigned device_id,
                            unsigned remote_device, const weft_address *address);
-weft_path *weft_paths_with_id(const weft_peer *peer, unsigned id);
+weft_path *weft_paths_with_id(const weft_peer *peer, unsigned id, unsigned flow);
 
 /* Makes the traffic of a path whose hello has been heard, if it has none. False if out of memory.
  */
@@ -26,6 +26,13 @@ bool weft_paths_share_rails(const weft_engine *engine, const weft_path *a, const
 
 /* Whether a packet would leave at once. If not, the backend begins to connect. */
 bool weft_paths_reaches(const weft_engine *engine, const weft_path *path);
+
+/* The longest window that the peer has envelopes for. Acknowledgements, credit and pings ignore the
+ * window, but take some too. */
+static inline uint32_t weft_paths_ceiling(const weft_path *path)
+{
+    return path->capacity - path->capacity / 16U;
+}
 
 /* Our name for a path, which the peer puts in each packet. */
 static inline uint32_t weft_paths_route(const weft_peer *peer, const weft_path *path)

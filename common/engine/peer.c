@@ -57,6 +57,10 @@ weft_activity *weft_peer_wake(weft_engine *engine, weft_peer *peer, weft_time no
         &activity->offers.made};
     for (size_t i = 0; i < WEFT_COUNT_OF(links); i++)
         weft_list_init(links[i]);
+    /* A job that keeps pausing gets its trials too. */
+    activity->trials.changes[WEFT_OTHER_BACKEND].waited = engine->untried;
+    activity->trials.all_bytes = engine->delivered;
+    engine->untried = 0;
     peer->activity = activity;
     weft_lanes_choose(engine, activity);
     weft_schedule(engine, activity, now + WEFT_IDLE_AFTER);
@@ -122,6 +126,9 @@ void weft_peer_sleep(weft_engine *engine, weft_peer *peer)
         peer->sent[stream] = activity->outboxes[stream].backlog.end;
         peer->received[stream] = activity->inboxes[stream].received;
     }
+    engine->untried =
+        weft_max(engine->untried, activity->trials.changes[WEFT_OTHER_BACKEND].waited);
+    weft_flows_drop_all(engine, activity);
     WEFT_EACH_PATH (path, peer)
         weft_paths_sleep(engine, peer, path);
     weft_list_remove(&activity->ready);

@@ -17,7 +17,7 @@ static weft_path *route(const weft_engine *engine, unsigned device_id, const wef
     if (index >= engine->directory.count)
         return NULL;
     *peer = engine->directory.peers[index];
-    weft_path *path = weft_paths_with_id(*peer, header->route & 0xff);
+    weft_path *path = weft_paths_with_id(*peer, header->route & 0xff, 0);
     if (!path || path->device_id != device_id || path->route == WEFT_WIRE_UNROUTED)
         return NULL;
     /* Damage may have cleared the flag that asks for the check. */
@@ -153,11 +153,12 @@ static void note_number(weft_engine *engine, weft_activity *activity, weft_path 
         weft_schedule(engine, activity, acks->due);
 }
 
-/* A ping is answered the way that it came. Address translation may have changed that way. */
+/* A ping is answered the way that it came. Address translation may have changed that way. A flow's
+ * own port takes no replies. */
 static void note_ping(weft_path *path, const weft_address *from)
 {
     path->traffic->echo_due = true;
-    if (from)
+    if (from && !weft_path_flow(path))
         path->address = *from;
 }
 
@@ -172,6 +173,10 @@ static bool take_routed(weft_engine *engine, unsigned device_id, const weft_addr
         return false;
     if (path->state == WEFT_PATH_PROBING)
         weft_hello_validate(engine, activity, path);
+    uint64_t flow = frames->header.token ^ engine->tokens[device_id];
+    if (flow && !(path = weft_flows_on_packet(engine, activity, path, (uint8_t)flow,
+                                              frames->content != WEFT_CONTENT_NONE, now)))
+        return false;
     path->bytes_received += length;
     for (unsigned i = 0; i < frames->ack_count; i++)
         weft_recovery_on_ack(engine, activity, path, &frames->acks[i], now);
@@ -190,9 +195,17 @@ static bool take_routed(weft_engine *engine, unsigned device_id, const weft_addr
     return true;
 }
 
+static bool opens(const weft_engine *engine, unsigned device_id, uint64_t token)
+{
+    return (token ^ engine->tokens[device_id]) <
+           (engine->config.devices[device_id].has_flows ? WEFT_FLOWS : 1);
+}
+
 static bool is_ours(const weft_engine *engine, unsigned device_id, const weft_frames *frames)
 {
-    return frames->header.token == engine->tokens[device_id];
+    uint64_t token = frames->header.token;
+
+    return frames->has_hello ? token == engine->tokens[device_id] : opens(engine, device_id, token);
 }
 
 static void count_packet(weft_engine *engine, bool accepted)
@@ -211,7 +224,7 @@ WEFT_FAST_PATH void weft_engine_receive(weft_engine *engine, unsigned device_id,
 
     if (!weft_wire_intact(packet, length)) {
         /* A stranger's junk is no evidence against the network. */
-        if (weft_wire_peek_token(packet) == engine->tokens[device_id])
+        if (opens(engine, device_id, weft_wire_peek_token(packet)))
             engine->counters.damaged++;
         else
             engine->counters.rejected++;

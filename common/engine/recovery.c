@@ -12,6 +12,7 @@ typedef struct {
     uint32_t count;
     uint64_t striped;     /* bytes */
     weft_time striped_at; /* when the first of them were sent */
+    weft_delivery delivery;
     bool took_content;
     bool took_close;
 } progress;
@@ -30,6 +31,10 @@ static void on_acked(weft_engine *engine, weft_activity *activity, weft_path *pa
         made->striped_at = made->striped ? made->striped_at : sent->sent_at;
         made->striped += sent->length;
     }
+    if (sent->role && made->delivery.bytes == 0)
+        made->delivery = (weft_delivery){.sent_at = sent->sent_at, .role = sent->role};
+    if (sent->role == made->delivery.role && sent->role)
+        made->delivery.bytes += sent->length;
     weft_pmtu_on_ack(&path->traffic->pmtu_search, sent->size);
     made->count++;
     made->took_content |= sent->content != WEFT_CONTENT_NONE;
@@ -106,7 +111,7 @@ static void note_answer(weft_engine *engine, weft_activity *activity, weft_path 
 void weft_recovery_on_ack(weft_engine *engine, weft_activity *activity, const weft_path *via,
                           const weft_ack *ack, weft_time now)
 {
-    weft_path *path = weft_paths_with_id(activity->peer, ack->path);
+    weft_path *path = weft_paths_with_id(activity->peer, ack->path, ack->flow);
     weft_traffic *traffic = path ? path->traffic : NULL;
     if (!traffic)
         return;
@@ -119,9 +124,10 @@ void weft_recovery_on_ack(weft_engine *engine, weft_activity *activity, const we
         weft_time sample = now - weft_flight_at(flight, end - 1)->sent_at;
         weft_rtt_update(&path->rtt, sample, ack->delay_us * WEFT_US);
         traffic->latest_rtt = sample;
+        sample -= weft_min(sample, ack->delay_us * WEFT_US);
+        weft_quickest_on_rtt(&traffic->timing, sample);
         if (!traffic->lossless)
-            weft_congestion_on_rtt(&traffic->congestion, end - 1, flight->next,
-                                   sample - weft_min(sample, ack->delay_us * WEFT_US), now);
+            weft_congestion_on_rtt(&traffic->congestion, end - 1, flight->next, sample, now);
     }
     if (path->state == WEFT_PATH_DOWN) {
         /* An acknowledgement that came another way shows only half of the path to work. */
@@ -148,10 +154,15 @@ void weft_recovery_on_ack(weft_engine *engine, weft_activity *activity, const we
         activity->silence.least_wait =
             weft_load_least_wait(activity->peer->host->load, engine->load, engine->timers.count);
     }
+    made.delivery.arrived_at = now - weft_min(now, ack->delay_us * WEFT_US);
     if (made.striped > 0) {
         traffic->lane.striped -= made.striped;
         weft_rate_update(&traffic->lane.rate, made.striped, made.striped_at,
-                         now - weft_min(now, ack->delay_us * WEFT_US));
+                         made.delivery.arrived_at);
+    }
+    if (made.delivery.bytes > 0) {
+        traffic->flow.used_at = now;
+        weft_trials_on_delivery(engine, activity, &made.delivery, now);
     }
     find_losses(engine, activity, path, now);
     weft_congestion_on_ack(&traffic->congestion, end - 1, made.count, in_flight, now);

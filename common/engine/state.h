@@ -7,18 +7,22 @@
 #define WEFT_STATE_H
 
 #include "common/engine/directory.h"
+#include "common/engine/flows.h"
 #include "common/engine/hello.h"
 #include "common/engine/lanes.h"
+#include "common/engine/quickest.h"
 #include "common/engine/rma/gets.h"
 #include "common/engine/rma/offers.h"
 #include "common/engine/rma/puts.h"
 #include "common/engine/rma/sources.h"
+#include "common/engine/scouts.h"
 #include "common/engine/stream/credit.h"
 #include "common/engine/stream/inbox.h"
 #include "common/engine/stream/messages.h"
 #include "common/engine/stream/outbox.h"
 #include "common/engine/timers.h"
 #include "common/engine/trace.h"
+#include "common/engine/trials.h"
 
 /* Longer than the pauses of a program that is communicating, so that buffers are not made anew for
  * each exchange. */
@@ -50,6 +54,7 @@ struct weft_activity {
     weft_silence silence;
     weft_sender sender;
     weft_lanes lanes;
+    weft_flows flows;
     weft_outbox outboxes[WEFT_STREAMS];
     weft_inbox inboxes[WEFT_STREAMS];
     weft_sends sends;
@@ -59,6 +64,9 @@ struct weft_activity {
     weft_puts puts;
     weft_sources sources;
     weft_offers offers;
+    weft_surveys surveys;
+    weft_trials trials;
+    weft_scouting scouting;
 };
 
 struct weft_engine {
@@ -72,9 +80,12 @@ struct weft_engine {
     weft_time awake_since; /* timeouts count from no earlier: our own absence is not the peer's */
     bool failed;
     weft_budget budget;
-    uint32_t contacted; /* peers */
-    uint32_t senders;   /* peers that have lately needed more credit */
-    uint32_t closing;   /* peers in that state */
+    uint32_t contacted;    /* peers */
+    uint32_t senders;      /* peers that have lately needed more credit */
+    uint32_t closing;      /* peers in that state */
+    uint64_t delivered;    /* bytes that trials.c has heard of, for all peers */
+    uint64_t flow_packets; /* no flow that is gone has numbered a packet this far from the origin */
+    weft_time untried;     /* of traffic to peers that went idle, since another backend was tried */
 
     uint64_t tokens[WEFT_DEVICES_MAX];
     weft_pool pool;

@@ -20,6 +20,8 @@ static void begin(weft_text *line, const char *name, const weft_peer *peer, cons
                   IN_MILLISECONDS(now), name, (unsigned)(peer->name >> 32), (unsigned)peer->name);
     if (path)
         weft_text_add(line, ",\"path\":%u,\"device\":%u", path->id, path->device_id);
+    if (path && weft_path_flow(path))
+        weft_text_add(line, ",\"flow\":%u", weft_path_flow(path));
     weft_text_add(line, ",\"data\":{");
 }
 

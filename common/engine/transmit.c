@@ -31,12 +31,16 @@ static bool aim(weft_batch *batch, weft_engine *engine, weft_activity *activity,
     }
     uint64_t piece;
     weft_hello_widen(engine, activity, what->large, now);
+    if (!activity->flows.restored)
+        weft_flows_restore(engine, activity, now);
     weft_path *path =
         weft_lanes_pick(engine, activity, what->large,
                         weft_backlog_bytes(what->backlog) + what->behind, &piece, now);
-    if (path)
-        weft_batch_aim(batch, path, piece);
-    return path && weft_batch_may_begin(batch);
+    if (!path)
+        return false;
+    weft_batch_aim(batch, path, piece);
+    batch->role = what->large ? WEFT_ROLE_LARGE : WEFT_ROLE_SMALL;
+    return weft_batch_may_begin(batch);
 }
 
 /* A long run of messages travels as a large transfer does, and stays on that path as it shrinks.
@@ -144,7 +148,8 @@ static bool send_kind(weft_engine *engine, weft_activity *activity, weft_content
         if (content == WEFT_CONTENT_DATA ? send_data(engine, activity, now)
                                          : send_stream(engine, activity, content, now))
             return true;
-    } while (activity->sender.refusals > refusals && activity->lanes.count > 1 &&
+    } while (activity->sender.refusals > refusals &&
+             (activity->lanes.count > 1 || activity->flows.count > 0) &&
              has_backlog(activity, content));
     return false;
 }
@@ -220,7 +225,8 @@ static void send_bare(weft_engine *engine, weft_activity *activity, weft_path *p
     if (!about_path && !close && !(quick && activity->credit.urgent) && now < traffic->acks.due)
         return;
     /* A mere acknowledgement is no reason to keep a connection open, or to open it again. */
-    bool elsewhere = !about_path && (traffic->lossless || path->state == WEFT_PATH_DOWN);
+    bool elsewhere = !about_path && !traffic->flow.number &&
+                     (traffic->lossless || path->state == WEFT_PATH_DOWN);
     /* A packet that tests a path may well be lost, so it takes nothing else with it. */
     weft_batch_begin_bare(&batch, engine, activity, path, quick || !about_path, now);
     weft_batch_aim(&batch, elsewhere ? activity->lanes.quick : path, UINT64_MAX);

@@ -12,6 +12,7 @@ enum {
     FRAME_CLOSE = 5,
     FRAME_HELLO = 6,
     FRAME_PADDING = 7,
+    FRAME_FLOW = 8,
     FRAME_ACK = 0x80, /* plus the id of the path */
 };
 
@@ -119,6 +120,11 @@ uint8_t *weft_wire_put_close(uint8_t *out)
     return weft_put(out, FRAME_CLOSE, 1);
 }
 
+uint8_t *weft_wire_put_flow(uint8_t *out, uint8_t flow)
+{
+    return weft_put(weft_put(out, FRAME_FLOW, 1), flow, 1);
+}
+
 uint8_t *weft_wire_put_padding(uint8_t *out)
 {
     return weft_put(out, FRAME_PADDING, 1);
@@ -175,15 +181,16 @@ uint8_t *weft_wire_put_ack(uint8_t *out, size_t room, uint8_t path, const weft_r
     }
 }
 
-static bool take_ack(weft_reader *in, uint8_t type, weft_frames *frames)
+static bool take_ack(weft_reader *in, uint8_t type, uint8_t flow, weft_frames *frames)
 {
     uint64_t distance = 0;
 
-    if (frames->ack_count == WEFT_WIRE_ACKS_MAX)
+    if (type < FRAME_ACK || flow >= WEFT_FLOWS || frames->ack_count == WEFT_WIRE_ACKS_MAX)
         return false;
 
     weft_ack *ack = &frames->acks[frames->ack_count++];
     ack->path = type - FRAME_ACK;
+    ack->flow = flow;
     ack->largest = (uint32_t)weft_take(in, 4);
     ack->delay_us = weft_take_varint(in);
     for (ack->count = 0; ack->count < WEFT_WIRE_RANGES_MAX;) {
@@ -220,8 +227,12 @@ static bool take_frame(weft_reader *in, weft_frames *frames)
         frames->has_hello = true;
         take_hello(in, &frames->hello);
         return true;
+    case FRAME_FLOW: {
+        uint8_t flow = (uint8_t)weft_take(in, 1);
+        return take_ack(in, (uint8_t)weft_take(in, 1), flow, frames);
+    }
     default:
-        return type >= FRAME_ACK && take_ack(in, type, frames);
+        return take_ack(in, type, 0, frames);
     }
 }
 

@@ -9,6 +9,7 @@
 #define WEFT_WIRE_CHECKSUM    4
 #define WEFT_WIRE_CREDIT      7  /* a credit frame */
 #define WEFT_WIRE_CONTENT_MAX 9  /* what a stream or data frame puts before its payload */
+#define WEFT_WIRE_FLOW        2  /* what precedes the acknowledgement of a flow */
 #define WEFT_WIRE_ACK_MIN     15 /* room that an acknowledgement needs for its first range */
 #define WEFT_WIRE_HELLO_MAX   (WEFT_WIRE_HEADER + WEFT_WIRE_CHECKSUM + 40 + WEFT_HOST_MAX)
 #define WEFT_WIRE_ACKS_MAX    4  /* acknowledgement frames in a packet */
@@ -41,7 +42,7 @@ typedef enum {
 #define WEFT_STREAMS 2
 
 typedef struct {
-    uint64_t token;  /* of the receiver's device */
+    uint64_t token;  /* of the receiver's device, XOR the flow */
     uint32_t route;  /* the receiver's name for the path, or WEFT_WIRE_UNROUTED */
     uint32_t number; /* the low bits */
     uint8_t flags;
@@ -67,6 +68,7 @@ typedef struct {
     uint32_t largest; /* the low bits */
     uint32_t delay_us;
     uint8_t path;
+    uint8_t flow;
     uint8_t count;
     /* Distances below `largest`, nearest first; the first range starts at 0. */
     weft_range below[WEFT_WIRE_RANGES_MAX];
@@ -124,6 +126,9 @@ uint8_t *weft_wire_put_header(uint8_t *out, const weft_header *header);
 uint8_t *weft_wire_put_hello(uint8_t *out, const weft_hello *hello);
 uint8_t *weft_wire_put_credit(uint8_t *out, uint64_t limit);
 uint8_t *weft_wire_put_close(uint8_t *out);
+
+/* The acknowledgement that must follow is of this flow of its path. */
+uint8_t *weft_wire_put_flow(uint8_t *out, uint8_t flow);
 
 /* Whatever follows this frame is ignored. */
 uint8_t *weft_wire_put_padding(uint8_t *out);

@@ -17,6 +17,7 @@ EXTRA_DIST += \
     tests/guest/conftest.py \
     tests/guest/hosts.py \
     tests/guest/pytest.ini \
+    tests/guest/test_bond.py \
     tests/guest/test_failover.py \
     tests/guest/test_info.py \
     tests/guest/test_memory.py \

@@ -25,6 +25,7 @@ EXTRA_DIST += \
     tests/jobs/test_economy.py \
     tests/jobs/test_failover.py \
     tests/jobs/test_fairness.py \
+    tests/jobs/test_flows.py \
     tests/jobs/test_hardship.py \
     tests/jobs/test_imb.py \
     tests/jobs/test_inherited.py \

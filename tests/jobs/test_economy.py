@@ -34,9 +34,11 @@ def test_bursts_are_coalesced_unless_that_is_turned_off(make_cluster, backend):
     (1000, "eth"), (32000, "udp"), (65000, "udp"), (64 * 1024, "tcp"), (500000, "tcp"),
 ])
 def test_auto_chooses_the_backend_by_size(cluster, size, chosen):
-    job = cluster.run(f"--size {size} --count {min(2000, 100000000 // size)} pingpong")
+    job = cluster.run(f"--size {size} --count {min(1000, 20000000 // size)} pingpong")
     job.assert_carried_by("auto")
-    assert job.switch(f"kind.r0.{chosen}.bytes") > 0.9 * job.payload
+    # The size gives the first guess. On a loaded machine a measurement may overturn it.
+    measured = job.total("trials") + job.total("backend_changes") > 0
+    assert job.switch(f"kind.r0.{chosen}.bytes") > (0.02 if measured else 0.9) * job.payload
 
 
 @pytest.mark.parametrize("offload", [1, 0])

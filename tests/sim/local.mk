@@ -34,6 +34,7 @@ tests_sim_simulate_SOURCES = \
     tests/sim/test_demand.c \
     tests/sim/test_failover.c \
     tests/sim/test_fairness.c \
+    tests/sim/test_flows.c \
     tests/sim/test_gets.c \
     tests/sim/test_hello.c \
     tests/sim/test_lanes.c \
@@ -50,7 +51,8 @@ tests_sim_simulate_SOURCES = \
     tests/sim/test_recovery.c \
     tests/sim/test_scale.c \
     tests/sim/test_trace.c \
-    tests/sim/test_transmit.c
+    tests/sim/test_transmit.c \
+    tests/sim/test_trials.c
 
 # A benchmark, which "make check" builds and does not run.
 check_PROGRAMS += tests/sim/growth

@@ -72,12 +72,41 @@ static void reach_switch(void *subject)
                    packet);
 }
 
+unsigned sim_route_of(const sim_port *from, const sim_port *to, unsigned flow)
+{
+    sim_random hash = {to->network->salt +
+                       ((uint64_t)from->host << 16 | from->device_id << 8 | flow)};
+
+    return (unsigned)(sim_next(&hash) % to->link->routes);
+}
+
+static void reach_routes(void *subject)
+{
+    sim_packet *packet = subject;
+    sim_network *network = packet->to->network;
+    sim_link *link = packet->to->link;
+    unsigned route = sim_route_of(packet->from, packet->to, packet->flow);
+    sim_link narrow = {.rate = link->route_rate};
+    weft_time *free_at = &link->route_free_at[route];
+    weft_time now = network->clock->now;
+
+    if (link->faults.dark_routes >> route & 1)
+        drop(packet, &network->tally.link_drops);
+    else if (!narrow.rate)
+        reach_switch(packet);
+    else if (is_full(&narrow, *free_at, link->switch_queue, now))
+        drop(packet, &network->tally.queue_drops);
+    else
+        sim_clock_plan(network->clock, occupy(&narrow, free_at, packet->length, now), reach_switch,
+                       packet);
+}
+
 static sim_packet *make_packet(sim_port *from, sim_port *to, const weft_packet *source)
 {
     size_t length = weft_packet_length(source);
     sim_packet *packet = sim_allocate(sizeof *packet + length);
 
-    *packet = (sim_packet){.from = from, .to = to, .length = length};
+    *packet = (sim_packet){.from = from, .to = to, .flow = source->flow, .length = length};
     weft_packet_copy(packet->bytes, source);
     weft_list_append(&from->network->travelling, &packet->link);
     return packet;
@@ -152,7 +181,7 @@ static void send_one(sim_port *from, sim_port *to, const weft_packet *source)
         packet->lateness = sim_between(network->random, 1, faults->reorder_delay);
         network->tally.reordered++;
     }
-    sim_clock_plan(network->clock, at, reach_switch, packet);
+    sim_clock_plan(network->clock, at, to->link->routes ? reach_routes : reach_switch, packet);
     if (sim_chance(network->random, faults->duplicate)) {
         at += sim_spread(network->random, 1, faults->duplicate_delay);
         sim_clock_plan(network->clock, at, reach_switch, make_packet(from, to, source));
@@ -200,7 +229,7 @@ uint64_t sim_network_drops(const sim_network *network)
 
 void sim_network_init(sim_network *network, sim_clock *clock, sim_random *random)
 {
-    *network = (sim_network){.clock = clock, .random = random};
+    *network = (sim_network){.clock = clock, .random = random, .salt = random->state};
     weft_list_init(&network->travelling);
     weft_list_init(&network->pinned);
 }

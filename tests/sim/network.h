@@ -21,16 +21,22 @@ typedef struct {
     bool mute; /* it drops what the host sends */
     bool deaf; /* and what is sent to the host */
     double loss;
-    size_t mtu;       /* longer packets are dropped */
-    size_t frame_mtu; /* likewise the frames that a lossless device cuts its packets into */
+    size_t mtu;           /* longer packets are dropped */
+    size_t frame_mtu;     /* likewise the frames that a lossless device cuts its packets into */
+    uint64_t dark_routes; /* a bit for each of the link's `routes` that drops all */
 } sim_link_faults;
+
+#define SIM_ROUTES_MAX 64
 
 /* One rail of one host. */
 typedef struct {
     uint64_t rate;         /* bits a second, each way */
     uint64_t send_queue;   /* bytes */
     uint64_t switch_queue; /* bytes, towards this host */
+    unsigned routes;       /* towards this host, before its link. A datagram's flow chooses one */
+    uint64_t route_rate;   /* of each, with a queue as long as the switch's; 0 for no limit */
     sim_link_faults faults;
+    weft_time route_free_at[SIM_ROUTES_MAX];
     weft_time up_free_at;
     weft_time down_free_at;
 } sim_link;
@@ -60,6 +66,7 @@ typedef struct {
     const sim_port *from;
     sim_port *to;
     weft_time lateness;
+    uint8_t flow;
     size_t length;
     uint8_t bytes[];
 } sim_packet;
@@ -120,6 +127,7 @@ typedef struct sim_network {
     sim_random *random;
     sim_faults faults;
     sim_tally tally;
+    uint64_t salt; /* of the switch's hash */
     unsigned burst_left;
     weft_link travelling;
     weft_link pinned;
@@ -130,6 +138,9 @@ void sim_network_destroy(sim_network *network);
 
 /* Packets that never arrived, for whatever reason. */
 uint64_t sim_network_drops(const sim_network *network);
+
+/* Which of the routes to a port a flow takes. */
+unsigned sim_route_of(const sim_port *from, const sim_port *to, unsigned flow);
 
 /* How many packets of a batch the port takes at most. */
 size_t sim_port_room(const sim_port *from, size_t count);

@@ -28,6 +28,7 @@ void sim_scenario_run(const sim_seeded *test, uint64_t seed);
     X(demand)                                                                                      \
     X(failover)                                                                                    \
     X(fairness)                                                                                    \
+    X(flows)                                                                                       \
     X(gets)                                                                                        \
     X(hello)                                                                                       \
     X(lanes)                                                                                       \
@@ -44,7 +45,8 @@ void sim_scenario_run(const sim_seeded *test, uint64_t seed);
     X(recovery)                                                                                    \
     X(scale)                                                                                       \
     X(trace)                                                                                       \
-    X(transmit)
+    X(transmit)                                                                                    \
+    X(trials)
 
 #define SIM_DECLARE_SUITE(name) sim_suite test_##name;
 SIM_SUITES(SIM_DECLARE_SUITE)

@@ -5,7 +5,7 @@
 #define PIECE_MAX (64 * WEFT_KIB)
 #define READS_MAX 64 /* from one connection in one poll */
 
-#define REPORT_EVERY   (30 * WEFT_MS)
+#define REPORT_EVERY   (10 * WEFT_MS)
 #define HANDSHAKE_WAIT (150 * WEFT_MS)
 #define SEGMENT_WAIT   (45 * WEFT_MS)
 #define PROBE_TAKES    (8 * WEFT_MS)

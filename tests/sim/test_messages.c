@@ -31,7 +31,8 @@ static void largest_message_passes_the_least_window(sim_world *world)
 static bool has_long_header(const sim_packet *packet, const weft_frames *frames)
 {
     /* Credit is renewed once in a quarter of a window, and is not the usual case. */
-    return packet->length - (frames->has_credit ? WEFT_WIRE_CREDIT : 0) > 36 + 8;
+    return frames->content != WEFT_CONTENT_NONE &&
+           packet->length - (frames->has_credit ? WEFT_WIRE_CREDIT : 0) > 36 + 8;
 }
 
 static void ping_pong_costs_one_short_packet_a_message_and_no_allocation(sim_world *world)
@@ -41,7 +42,8 @@ static void ping_pong_costs_one_short_packet_a_message_and_no_allocation(sim_wor
     sim_rule long_headers = {.match = has_long_header};
     sim_flow *pings = sim_start_ping_pong(a, b, 30000, 8);
 
-    sim_run_for(world, WEFT_MS);
+    /* Past the first time that the other backend is timed. */
+    sim_run_for(world, 10 * WEFT_MS);
     sim_apply(world, &long_headers);
 
     weft_counters before = sim_counters(world);
@@ -51,9 +53,11 @@ static void ping_pong_costs_one_short_packet_a_message_and_no_allocation(sim_wor
     weft_counters after = sim_counters(world);
     assert_true(allocations > 0);
     assert_int_equal(sim_allocator.calls, allocations);
+    /* Each end times it ten times a second, with a ping and its answer. */
+    uint64_t answers = after.lone_acks - before.lone_acks;
+    assert_in_range(answers, 0, 2 * (pings->done_at - pings->started_at) / (100 * WEFT_MS));
     assert_int_equal(after.packets_sent - before.packets_sent,
-                     after.tiny_messages - before.tiny_messages);
-    assert_int_equal(after.lone_acks, 0);
+                     after.tiny_messages - before.tiny_messages + 2 * answers);
     assert_int_equal(after.held_messages, 0);
     assert_int_equal(long_headers.seen, 0);
     assert_in_range(pings->tried, 10000, 20000);

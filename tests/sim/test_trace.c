@@ -52,6 +52,8 @@ static uint64_t count_of(const char *text, const char *words)
 
 static void trace_tells_of_each_loss_and_of_a_rail_that_fails_and_returns(sim_world *world)
 {
+    /* A flow starts out down, which is no failover. */
+    world->settings.engine.devices[SIM_UDP].flows = 0;
     sim_add_rail(world);
     sim_host *a = add_traced_host_and_peer(world);
     sim_host *b = world->hosts[1];

@@ -14,12 +14,15 @@ static const sim_settings defaults = {
                                         .capacity = 1024,
                                         .run_bytes = 8 * 1486,
                                         .run_count = 8,
-                                        .bulk_cost = 1},
+                                        .bulk_cost = 1,
+                                        .pays_by_packet = true},
                            [SIM_UDP] = {.max_packet = 1472,
                                         .capacity = 1024,
                                         .run_bytes = 65507,
                                         .run_count = 64,
-                                        .quick_cost = 1}},
+                                        .quick_cost = 1,
+                                        .has_flows = true,
+                                        .flows = WEFT_FLOWS - 1}},
                .credit_window = WEFT_MIB,
                .transfer_budget = 4 * WEFT_MIB,
                .connect_timeout = 20 * WEFT_S,
@@ -275,6 +278,8 @@ void sim_add_tcp(sim_world *world)
     devices[SIM_TCP] = tcp;
     devices[SIM_ETH].bulk_cost = devices[SIM_ETH].large_cost = 2;
     devices[SIM_UDP].large_cost = 1;
+    /* A simulated connection takes no time from datagrams, so any flow beside it would gain. */
+    devices[SIM_UDP].flows = 0;
     settings->engine.large_threshold = SIM_LARGE;
     settings->delays[SIM_TCP] = 12 * WEFT_US;
     settings->probe_times[SIM_TCP] = WEFT_PROBE_ON_DEMAND;

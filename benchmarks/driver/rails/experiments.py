@@ -123,6 +123,47 @@ def all_to_all(ranks: int, size: int, player: Player) -> list[float]:
         "alltoall", size]]
 
 
+def incast(senders: int, size: int, player: Player) -> list[float]:
+    return [player.figures(["--seconds", "0.7", "incast", str(size)], ranks=senders + 1)[
+        "incast", size]]
+
+
+def beside(player: Player) -> list[float]:
+    figures = player.figures(["--seconds", "1", "beside", str(MIB)])
+    return [figures[f"beside-{name}", MIB] for name in ("p50", "p99")]
+
+
+def capped(player: Player) -> list[float]:
+    """The rate in the third second."""
+    with player.stream(BULK) as stream:
+        time.sleep(2.8)
+    start = stream.trace.times[0]
+    return [stream.trace.rate(start + 2, start + 3)]
+
+
+def lossy_stream(percent: int, player: Player) -> list[float]:
+    with _fault("r0", f"loss {percent}"), player.stream(BULK) as stream:
+        time.sleep(1.5)
+    trace = stream.trace
+    began, ended = trace.longest_gap(since=0)
+    return [trace.rate(trace.times[0], trace.times[-1]), (ended - began) * 1e3]
+
+
+def dark_links(traffic: Traffic, player: Player) -> list[float]:
+    """Each of four links is dark in turn, so that one fault strikes each flow."""
+    with player.stream(traffic) as stream:
+        start = time.monotonic()
+        for link in range(4):
+            cluster.fault("r0", f"dark {link} 4")
+            time.sleep(0.3)
+        dropped = cluster.counters()["fault.r0.dark.packets"]
+        cluster.fault("r0", "clear")
+    if not dropped:
+        raise Failure("no dark link touched a packet")
+    began, ended = stream.trace.longest_gap(since=start)
+    return [(ended - began) * 1e3]
+
+
 def _flow(host: str, *arguments: str) -> "subprocess.Popen[str]":
     return cluster.start_on(host, [sys.executable, str(Path(__file__).with_name("flow.py")),
                                    "10.1.0.2", *arguments])

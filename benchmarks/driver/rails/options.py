@@ -13,7 +13,7 @@ _ROUNDS = 3
 
 _DESCRIPTION = """\
 Alternates Weft with btl/tcp on private clusters that have several rails, faults or odd wiring, and
-prints medians. With no ROW and no --plot it runs every row, in about five minutes. To save
+prints medians. With no ROW and no --plot it runs every row, in about ten minutes. To save
 time, btl/tcp runs only once where no ratio to it is printed, unless --rounds is given."""
 
 _EXAMPLES = """\

@@ -119,11 +119,34 @@ def _repairs() -> Iterator[Trial]:
 
 
 def _shares() -> Iterator[Trial]:
-    for name, traffic, control in [("bulk", BULK, "default"), ("eager", _EAGER, "default"),
-                                   ("cubic", _EAGER, "cubic")]:
-        yield Trial(name, f"--hosts 3 --rate 200mbit --queue 262144 {_PACKETS}",
-                    partial(experiments.share, traffic, control),
-                    [Line(f"{control} congestion control, beside a {traffic.title}", "%")])
+    short = Traffic("1 KiB stream", "trace-stream", 1 << 10)
+    for name, traffic in [("bulk", BULK), ("eager", _EAGER), ("short", short)]:
+        for control in "cubic", "bbr":
+            yield Trial(f"{name}-{control}", "--hosts 3 --rate 1gbit --queue 100000",
+                        partial(experiments.share, traffic, control),
+                        [Line(f"{control}, beside a {traffic.title}", "%")])
+
+
+def _incasts() -> Iterator[Trial]:
+    for senders in 5, 16:
+        for size in 32 << 10, MIB:
+            yield Trial(f"{senders}x{size >> 10}k",
+                        f"--hosts {senders + 1} --rate 1gbit --queue 65536",
+                        partial(experiments.incast, senders, size),
+                        [Line(f"{senders} senders, {size_text(size)}", "ms", with_ratio=True)])
+
+
+def _lossy_streams() -> Iterator[Trial]:
+    for percent in 1, 3:
+        yield Trial(str(percent), _PACKETS, partial(experiments.lossy_stream, percent),
+                    [Line(f"{percent}% loss", "MB/s", with_ratio=True),
+                     Line("  longest pause", "ms", with_worst=True)])
+
+
+def _dark_links() -> Iterator[Trial]:
+    for name, traffic in [("bulk", BULK), ("eager", _EAGER), ("pingpong", _PING_PONG)]:
+        yield Trial(name, "--rate 1gbit --wiring routed", partial(experiments.dark_links, traffic),
+                    [Line(traffic.title, "ms", with_worst=True)])
 
 
 def _single(options: str, measure: Callable[[Player], Sequence[float]], line: Line) -> list[Trial]:
@@ -148,8 +171,19 @@ ROWS = {
         f"--hosts 6 --rate 200mbit --queue 65536 {_PACKETS}",
         partial(experiments.all_to_all, 6, 256 << 10),
         Line("256 KiB to each", "ms", with_ratio=True))),
-    "share": Row("What a plain TCP flow keeps of a 200 Mbit/s port with a 256 KiB queue",
+    "incast": Row("Many senders into one gigabit port with a 64 KiB queue", list(_incasts())),
+    "share": Row("What a plain TCP flow keeps of a gigabit port with a 100 kB queue",
                  list(_shares())),
+    "capped": Row(f"A {BULK.title} on a gigabit port, with each flow capped at a tenth", _single(
+        "--rate 1gbit --flow-mbit 100", experiments.capped,
+        Line("in its third second", "MB/s", with_ratio=True))),
+    "dark": Row("Longest stall while one of four equal-cost links is silent", list(_dark_links())),
+    "lossy-stream": Row(f"A {BULK.title} under loss, with no limit on the rate",
+                        list(_lossy_streams())),
+    "beside": Row(f"An {_PING_PONG.title} beside a {BULK.title} of its own ranks, on a gigabit",
+                  [Trial("all", "--rate 1gbit", experiments.beside,
+                         [Line("median round trip", "us", with_ratio=True),
+                          Line("99th percentile", "us", with_ratio=True)])]),
 }
 
 TIMELINE = Trial("timeline", _TWO_RAILS, experiments.timeline, [])

@@ -139,7 +139,8 @@ static weft_status eth_open(const weft_rail *rail, const weft_device_config *con
                                 .attr = {.max_packet = max_packet,
                                          .run_bytes = RUN_FRAMES * max_packet,
                                          .run_count = RUN_FRAMES,
-                                         .guard = WEFT_GUARD_BACKEND},
+                                         .guard = WEFT_GUARD_BACKEND,
+                                         .pays_by_packet = true},
                                 .other_fd = -1};
     memcpy(eth->device.address.bytes, rail->mac, ETH_ALEN);
     eth->batch_fd = -1;

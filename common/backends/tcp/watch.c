@@ -5,7 +5,7 @@
 #include "common/backends/tcp/internal.h"
 #include "common/backends/tcp/probe.h"
 
-#define SAMPLE_EVERY (30 * WEFT_MS)  /* each sample is a system call */
+#define SAMPLE_EVERY (10 * WEFT_MS)  /* each sample is a system call */
 #define HEARD_WITHIN (250 * WEFT_MS) /* longer than a peer's first retransmission takes */
 
 /* Linux repeats a SYN after 1 s, and then ever more rarely. A new socket sends one at once. */

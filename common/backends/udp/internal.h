@@ -26,6 +26,12 @@ typedef struct {
 } weft_udp_source;
 
 typedef struct {
+    int fd;            /* -1 if none could be had */
+    weft_time used_at; /* 0 while it is closed */
+    bool used;         /* since then */
+} weft_udp_flow;
+
+typedef struct {
     weft_device device; /* `fd` serves everybody, and `other_fd` is the connected socket */
     bool gso;           /* UDP_SEGMENT works */
     bool gro;           /* UDP_GRO is on */
@@ -40,6 +46,9 @@ typedef struct {
     weft_time full_since; /* of the latest spell in which a socket took nothing */
     weft_time full_at;    /* the latest time that one did not */
     bool taken_since;     /* one has taken something since then */
+
+    unsigned flow_count; /* that are not closed */
+    weft_udp_flow flows[WEFT_FLOWS];
 
     weft_udp_source from_any;
     weft_udp_source from_connected;
@@ -62,6 +71,20 @@ bool weft_udp_move_sockets(const weft_udp_device *udp);
 
 /* Opens another socket on the device's address, which `first_fd` has. -1 on failure. */
 int weft_udp_share_port(const weft_device *device, int first_fd);
+
+/* Returns how many packets fit the receive buffer. */
+uint32_t weft_udp_size_buffers(const weft_device *device, int fd);
+
+/* --- flows.c --- */
+
+/* How many the limits on descriptors and ports allow, beside flow 0. */
+uint8_t weft_udp_count_flows(const weft_device *device);
+
+/* The socket for a flow other than 0. It is the device's own if no other can be had. */
+int weft_udp_flow_socket(weft_udp_device *udp, unsigned number);
+
+/* Closes those that are idle, or all. */
+void weft_udp_close_flows(weft_udp_device *udp, bool all);
 
 /* --- send.c --- */
 

@@ -192,6 +192,7 @@ void weft_udp_maintain(weft_device *device)
 
     if (udp->overflow_fd >= 0 && weft_clock_now() > udp->full_at + OVERFLOW_LASTS)
         weft_udp_close_overflow(udp);
+    weft_udp_close_flows(udp, false);
 }
 
 /* The kernel has refused a run with `error`. Its packets are too long for the interface, though the
@@ -251,7 +252,9 @@ size_t weft_udp_send(weft_device *device, const weft_address *address, const wef
 {
     weft_udp_device *udp = (weft_udp_device *)device;
     weft_inet_name name;
-    outlet to = outlet_for(udp, address, &name);
+    outlet to = packets->flow
+                    ? named_outlet(udp, weft_udp_flow_socket(udp, packets->flow), address, &name)
+                    : outlet_for(udp, address, &name);
     size_t refused = 1;
     size_t taken =
         count > 1 ? send_some(udp, to, packets, count, &refused) : send_one(udp, to, packets);

@@ -9,7 +9,7 @@
  * that the kernel grants. It charges for a packet's whole allocation, and gives back what has been
  * read a quarter of the buffer at a time. A packet is either in one piece, or, if it was cut from a
  * run, a share of a page beside headers of its own. */
-static uint32_t size_buffers(const weft_device *device, int fd)
+uint32_t weft_udp_size_buffers(const weft_device *device, int fd)
 {
     size_t segment = WEFT_UDP_PREFIX + device->attr.max_packet;
     size_t count = device->config.envelope_count;
@@ -48,7 +48,7 @@ int weft_udp_share_port(const weft_device *device, int first_fd)
 
 static void configure(const weft_udp_device *udp, int fd)
 {
-    size_buffers(&udp->device, fd);
+    weft_udp_size_buffers(&udp->device, fd);
     weft_inet_set_option(fd, SOL_UDP, UDP_GRO, udp->gro);
 }
 
@@ -62,7 +62,9 @@ weft_status weft_udp_open_sockets(weft_udp_device *udp, weft_text *why)
 
     if (status != WEFT_OK)
         return status;
-    device->attr.capacity = size_buffers(device, device->fd);
+    device->attr.capacity = weft_udp_size_buffers(device, device->fd);
+    device->attr.has_flows = true;
+    device->attr.flows = weft_udp_count_flows(device);
     udp->gso = offload && weft_inet_set_option(device->fd, SOL_UDP, UDP_SEGMENT, 0);
     udp->gro = offload && weft_inet_set_option(device->fd, SOL_UDP, UDP_GRO, 1);
     /* Before Linux 6.0 a connected socket ignores IP_UNICAST_IF, and takes the first NIC on its

@@ -19,6 +19,7 @@ static void udp_close(weft_device *device)
         close(device->other_fd);
     }
     weft_udp_close_overflow(udp);
+    weft_udp_close_flows(udp, true);
     weft_udp_disown(device->fd);
     close(device->fd);
     free(udp);
@@ -110,6 +111,7 @@ static bool udp_relink(weft_device *device)
     udp->is_connected = false;
     udp->streak = 0;
     weft_udp_close_overflow(udp);
+    weft_udp_close_flows(udp, true);
     return true;
 }
 

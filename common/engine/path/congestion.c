@@ -10,6 +10,13 @@
  * else's, or the route has become longer (RFC 9002, 5.2). */
 #define MIN_RTT_LASTS WEFT_S
 
+/* Once a queue has overflowed, we keep to a part of it. TCP sends up to 64 KiB at once, and loses
+ * all of that unless there is room. What stands even so is not of our making. */
+#define DEPTH_SHARE    4
+#define SHALLOW_MIN    (100 * WEFT_US) /* less is a peer's polling loop */
+#define SHALLOW_WINDOW 16
+#define SHALLOW_LASTS  (100 * WEFT_MS)
+
 /* An unused window halves this often, which is the least timeout of Linux's TCP (RFC 2861, 3). */
 #define IDLE_HALF_LIFE (200 * WEFT_MS)
 
@@ -31,10 +38,18 @@ void weft_congestion_init(weft_congestion *congestion, uint32_t ceiling, uint32_
 {
     *congestion = (weft_congestion){.ceiling = ceiling,
                                     .ssthresh = UINT32_MAX,
+                                    .flows = 1,
                                     .used_at = now,
                                     .round_min_rtt = WEFT_NEVER,
                                     .min_rtt = WEFT_NEVER};
     set_window(congestion, seed ? seed : INITIAL_WINDOW);
+}
+
+void weft_congestion_share(weft_congestion *congestion, uint32_t ceiling, unsigned flows)
+{
+    congestion->ceiling = ceiling / flows;
+    congestion->flows = flows;
+    set_window(congestion, congestion->cwnd);
 }
 
 void weft_congestion_validate(weft_congestion *congestion, weft_time now)
@@ -86,7 +101,7 @@ void weft_congestion_on_arrived(weft_congestion *congestion, weft_range numbers)
         return;
     set_window(congestion, weft_max(congestion->cwnd, congestion->prior_cwnd));
     congestion->ssthresh = congestion->prior_ssthresh;
-    congestion->recovery_end = congestion->congested_until = 0;
+    congestion->recovery_end = congestion->congested_until = congestion->depth = 0;
     congestion->lost = (weft_range){0, 0};
 }
 
@@ -98,16 +113,39 @@ static bool queue_stands(const weft_congestion *congestion)
            weft_max(QUEUE_MAX, 2 * congestion->round_gap);
 }
 
+static bool shallow_queue_stands(const weft_congestion *congestion)
+{
+    weft_time least = weft_max(congestion->min_rtt / 2, SHALLOW_MIN);
+
+    return congestion->depth && congestion->round_min_rtt - congestion->min_rtt >
+                                    weft_max(congestion->depth / DEPTH_SHARE, least);
+}
+
+static void drain_queue(weft_congestion *congestion, uint32_t least_of_all_flows)
+{
+    uint32_t least = least_of_all_flows / congestion->flows;
+
+    if (congestion->cwnd <= least)
+        return;
+    set_window(congestion, weft_max(congestion->cwnd - congestion->cwnd / 4, least));
+    congestion->ssthresh = congestion->cwnd;
+}
+
 static void end_round(weft_congestion *congestion, weft_time now)
 {
-    if (!queue_stands(congestion)) {
+    if (!shallow_queue_stands(congestion))
+        congestion->depth_at = now;
+    else if (now >= congestion->depth_at + SHALLOW_LASTS)
+        congestion->depth = 0;
+    else
+        drain_queue(congestion, SHALLOW_WINDOW);
+
+    if (!queue_stands(congestion))
         congestion->min_rtt_at = now;
-    } else if (now >= congestion->min_rtt_at + MIN_RTT_LASTS) {
+    else if (now >= congestion->min_rtt_at + MIN_RTT_LASTS)
         congestion->min_rtt = congestion->round_min_rtt;
-    } else if (congestion->cwnd > INITIAL_WINDOW) {
-        set_window(congestion, weft_max(congestion->cwnd - congestion->cwnd / 4, INITIAL_WINDOW));
-        congestion->ssthresh = congestion->cwnd;
-    }
+    else
+        drain_queue(congestion, INITIAL_WINDOW);
     congestion->round_min_rtt = WEFT_NEVER;
     congestion->round_gap = 0;
 }
@@ -120,6 +158,7 @@ void weft_congestion_on_rtt(weft_congestion *congestion, uint64_t number, uint64
     congestion->round_min_rtt = weft_min(congestion->round_min_rtt, rtt);
     congestion->round_gap = weft_max(congestion->round_gap, now - congestion->sampled_at);
     congestion->sampled_at = now;
+    congestion->latest_rtt = rtt;
     if (number >= congestion->round_end) {
         end_round(congestion, now);
         congestion->round_end = next;
@@ -133,6 +172,10 @@ void weft_congestion_on_loss(weft_congestion *congestion, uint64_t number, uint6
     congestion->lost.end = number + 1;
     if (number < congestion->recovery_end)
         return;
+    if (congestion->latest_rtt > congestion->min_rtt)
+        congestion->depth = weft_max(congestion->depth - congestion->depth / 8,
+                                     congestion->latest_rtt - congestion->min_rtt);
+    congestion->depth_at = now;
     congestion->lost.start = number;
     congestion->prior_cwnd = congestion->cwnd;
     congestion->prior_ssthresh = congestion->ssthresh;

@@ -3,6 +3,7 @@
  * This is NewReno (RFC 9002, 7) with a gentler cut and two additions. A cut is undone if its losses
  * prove false. And a queue that stands for over a millisecond shrinks the window too: a deep queue
  * never drops, and a flow that fills it starves those that keep it short, as Linux's TCP does.
+ * So does a shallow one, since TCP then loses whole bursts, and so a quarter of that is the limit.
  *
  * The unit is the packet, because each takes an envelope at the receiver however short it is. The
  * engine reads `cwnd` and `paced_until`, and otherwise uses only these calls. */
@@ -34,11 +35,21 @@ typedef struct {
     weft_time sampled_at;
     weft_time min_rtt;
     weft_time min_rtt_at; /* when a round last bore it out */
+
+    /* A queue that has overflowed. */
+    weft_time latest_rtt;
+    weft_time depth;    /* how long it held a packet then; or 0 */
+    weft_time depth_at; /* the latest loss, or round in which it drained */
+    uint32_t flows;     /* that may be in it, with this one */
 } weft_congestion;
 
 /* `seed` is a window that a like path has settled on, or 0. */
 void weft_congestion_init(weft_congestion *congestion, uint32_t ceiling, uint32_t seed,
                           weft_time now);
+
+/* This many flows share `ceiling`. They may share a queue too, and must then take no more of it
+ * than one flow would. */
+void weft_congestion_share(weft_congestion *congestion, uint32_t ceiling, unsigned flows);
 
 /* Shrinks a window that has gone unused. To be called before it is relied on. */
 void weft_congestion_validate(weft_congestion *congestion, weft_time now);

@@ -17,6 +17,7 @@ typedef struct {
     bool is_probe : 1;   /* of the MTU */
     bool is_striped : 1; /* its path was picked among lanes, and is timed by it */
     bool settled : 1;
+    unsigned role : 3; /* WEFT_ROLE_SMALL or WEFT_ROLE_LARGE if its path was picked for that */
 } weft_sent;
 
 /* A ring of the packets [first, next). The first is never settled. */

@@ -35,6 +35,32 @@ typedef struct {
     uint8_t forgotten;        /* times that its rate was forgotten for that reason */
 } weft_lane_use;
 
+/* What quickest.c knows of it. */
+typedef struct {
+    weft_time least_rtt; /* since the paths of its lane were last compared; or 0 */
+    uint8_t wins;        /* comparisons in a row */
+} weft_timing;
+
+/* Why a flow is there. */
+typedef enum {
+    WEFT_FLOW_GUEST,    /* the peer sends on it. We only answer */
+    WEFT_FLOW_SPARE,    /* it may stand in for its path */
+    WEFT_FLOW_SCOUT,    /* it is pinged, to see whether it meets a queue */
+    WEFT_FLOW_RESTING,  /* it carried, and a trial shows whether it is missed */
+    WEFT_FLOW_ON_TRIAL, /* it carries, and a trial shows whether that helps */
+    WEFT_FLOW_CARRYING,
+} weft_flow_duty;
+
+/* What flows.c knows of a path that is a flow. Otherwise it is zeroed. */
+typedef struct {
+    struct weft_path *parent;
+    weft_time used_at;
+    uint64_t packets_before; /* the engine's `flow_packets` when it was made */
+    uint8_t number;
+    uint8_t duty;        /* a weft_flow_duty */
+    uint8_t clear_pings; /* of a scout */
+} weft_flow;
+
 /* The part of a path that exists only while its peer is active. */
 typedef struct {
     weft_flight flight;
@@ -45,6 +71,8 @@ typedef struct {
     weft_pmtu_search pmtu_search;
     weft_plateau_search plateau_search;
     weft_lane_use lane;
+    weft_timing timing;
+    weft_flow flow;
     uint64_t token; /* of the peer's device */
     weft_time latest_rtt;
     weft_time full_since; /* when its backend began to refuse packets; or 0 */
@@ -85,13 +113,20 @@ typedef struct weft_path {
     unsigned probe_time : 2;   /* a weft_probe_time */
     bool checked : 1;          /* its packets carry the engine's checksum */
     bool reported_down : 1;    /* to the engine's owner */
-    bool quickest : 1;         /* of the peer's, as measured, whatever the devices' costs say */
+    unsigned best_for : 3;     /* roles that it has won by measurement, whatever the costs say */
+    unsigned width : 4;        /* flows that have proved worth having beside it */
     unsigned forgotten : 3;    /* half of `lane.forgotten`, saved while there is no `traffic` */
     unsigned raise_period : 8; /* see weft_plateau_on_wake */
 } weft_path;
 
 /* Moves the path as the diagram shows, and returns whether the event had an arrow there. */
 bool weft_path_apply(weft_path *path, weft_path_event event);
+
+/* 0 unless the path is a further flow of another, which exists only with its traffic. */
+static inline uint8_t weft_path_flow(const weft_path *path)
+{
+    return path->traffic ? path->traffic->flow.number : 0;
+}
 
 static inline bool weft_path_usable(const weft_path *path)
 {

@@ -11,20 +11,9 @@ void weft_rate_init(weft_rate *rate, uint32_t megabits)
 
 void weft_rate_update(weft_rate *rate, uint64_t bytes, weft_time sent_at, weft_time arrived_at)
 {
-    weft_time from = weft_max(sent_at, rate->counted_to);
-
-    rate->counted_to = weft_max(from, arrived_at);
-    rate->bytes += bytes;
-    rate->time += rate->counted_to - from;
+    weft_meter_add(rate, bytes, sent_at, arrived_at);
     if (rate->time > MEMORY) {
         rate->bytes /= 2;
         rate->time /= 2;
     }
-}
-
-uint32_t weft_rate_megabits(const weft_rate *rate)
-{
-    if (rate->time == 0)
-        return 0;
-    return (uint32_t)weft_clamp(rate->bytes * 8 * WEFT_US / rate->time, 1, UINT32_MAX);
 }

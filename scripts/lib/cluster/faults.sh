@@ -136,6 +136,14 @@ fault_blackhole()
     fault_drop "$1" blackhole "meta length > $2"
 }
 
+# fault_dark RAIL LINK COUNT: with a seed, so that a flow keeps to its link when another goes dark.
+fault_dark()
+{
+    require_number "the number of links" "$3" 2 64
+    require_number "the dark link" "$2" 0 $(($3 - 1))
+    fault_drop "$1" dark "meta l4proto { tcp, udp } $(network_flow_hash "$3") seed 1 == $2"
+}
+
 # fault_link RAIL down|up HOST: acts on the switch's end, so that the host only loses its carrier.
 fault_link()
 {
@@ -217,7 +225,7 @@ fault_set()
         shift 2
     fi
     case ${1-}/$# in
-    loss/2 | block/2 | only/2 | blackhole/2 | damage/4 | reset/2 | link/3) ;;
+    loss/2 | block/2 | only/2 | blackhole/2 | damage/4 | reset/2 | link/3 | dark/3) ;;
     silence/[13] | firewall/3 | mtu/3 | flap/5 | repair/1 | clear/1) ;;
     *) die "not a fault: '$*'; see --help" ;;
     esac

@@ -71,10 +71,36 @@ network_limit_rate()
 {
     # A millisecond of credit rides out a late timer. tbf drops a frame that exceeds it.
     local frame=$(($5 + 14)) burst=$(($3 / 8))
-    local tbf=(root tbf rate "$3kbit" burst $((burst > 2 * frame ? burst : 2 * frame)))
+    local tbf=(root handle 2: tbf rate "$3kbit" burst $((burst > 2 * frame ? burst : 2 * frame)))
     tc qdisc add dev "$2-$1" "${tbf[@]}" limit "$4"
     # The host's own queue is as long as Linux makes that of a NIC.
     tc -n "$1" qdisc add dev "$2" "${tbf[@]}" limit $((1000 * frame))
+}
+
+# network_flow_hash COUNT: an expression of nftables for a number below that.
+network_flow_hash()
+{
+    echo "jhash th sport . th dport . meta l4proto mod $1"
+}
+
+# network_cap_flows RAIL MBIT PORT-KBIT: a flow's class is its priority, from 1:1 up.
+network_cap_flows()
+{
+    local classes=64 place=root table="bridge cap_$1" host class
+    (($3 == 0)) || place="parent 2:1"
+    for host in "${HOSTS[@]}"; do
+        echo "qdisc add dev $1-$host $place handle 1: htb"
+        for ((class = 1; class <= classes; class++)); do
+            printf 'class add dev %s parent 1: classid 1:%x htb rate %dmbit burst %d cburst %d %s\n' \
+                "$1-$host" $class "$2" $(($2 * 125)) $(($2 * 125)) "quantum 1514"
+        done
+    done | tc -batch -
+    nft -f - <<END
+add table $table
+add chain $table cap { type filter hook forward priority 150; }
+add rule $table cap iifname "$1-*" meta l4proto { tcp, udp } \
+    meta priority set $(network_flow_hash $classes) offset $((0x10001))
+END
 }
 
 # The kernel reports a carrier to the bridge some time after the link is set up.

@@ -4,13 +4,13 @@
 # There is no clean-up code. Everything lives in namespaces that the kernel destroys with their
 # first process, and that process dies with this script, even by SIGKILL.
 
-# Sets host_count, rail_count, mtu, queue, offloads, bridge, accounting, users and command; and
-# rates, ips and wirings, with one value a rail.
+# Sets host_count, rail_count, mtu, queue, flow_mbit, offloads, bridge, accounting, users and
+# command; and rates, ips and wirings, with one value a rail.
 run_parse()
 {
     host_count=2 rail_count=1 mtu=1500 queue=1048576 offloads=on bridge='' accounting=off
     local rate_list=none ip_list=4 wiring_list=switched word
-    users=root
+    users=root flow_mbit=''
     ips=() wirings=()
     while [[ ${1-} == -* && $1 != -- ]]; do
         case $1 in
@@ -22,6 +22,7 @@ run_parse()
         --wiring) wiring_list=${2-} ;;
         --bridge) bridge=${2-} ;;
         --queue) queue=${2-} ;;
+        --flow-mbit) flow_mbit=${2-} ;;
         --offloads) offloads=${2-} ;;
         --users) users=${2-} ;;
         --accounting) accounting=on && shift && continue ;;
@@ -37,6 +38,7 @@ run_parse()
     require_number --rails "$rail_count" 1 16
     require_number --mtu "$mtu" 68 65535
     require_number --queue "$queue" $((mtu + 14)) 2000000000
+    [[ -z $flow_mbit ]] || require_number --flow-mbit "$flow_mbit" 1 100000
     require_one_of --offloads "$offloads" on off
     require_one_of --users "$users" root all
     [[ $bridge =~ ^([a-z][a-z0-9-]{0,14})?$ ]] ||
@@ -150,6 +152,7 @@ run_init()
     network_create "$mtu" "$offloads" "$queue" "${rates[@]}"
     for rail in "${!RAILS[@]}"; do
         wiring_create "r$rail" "$mtu" "${ips[rail]}" "${wirings[rail]}"
+        [[ -z $flow_mbit ]] || network_cap_flows "r$rail" "$flow_mbit" "${rates[rail]}"
     done
     [[ -z $bridge ]] || wiring_add_local_bridge "$bridge"
     [[ $accounting == off ]] || counters_set_accounting on

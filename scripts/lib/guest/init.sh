@@ -9,6 +9,7 @@ export PATH=/bin
 for module in /modules/*; do
     case $module in
     *-dummy.ko) insmod "$module" numdummies=0 ;;
+    *-bonding.ko) insmod "$module" max_bonds=0 ;;
     *) insmod "$module" ;;
     esac
 done

@@ -17,7 +17,7 @@ from . import LIB, Refusal, require_tool
 # The cloud kernel is smaller, but has neither rxe nor 9p.
 PACKAGE = "linux-image-amd64"
 MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay", "dummy", "virtio_net", "crc32_generic",
-           "8021q", "ib_uverbs", "rdma_rxe")
+           "8021q", "bonding", "sch_tbf", "ib_uverbs", "rdma_rxe")
 XZ_MAGIC = b"\xfd7zXZ\0"
 
 

@@ -30,6 +30,45 @@ TEST(offload_may_be_on_or_off_at_either_end)
     }
 }
 
+static void note_port(void *context, const weft_address *from, const uint8_t *packet, size_t length)
+{
+    (void)packet;
+    (void)length;
+    *(unsigned *)context =
+        from->bytes[WEFT_INET_PORT_AT] * 256U + from->bytes[WEFT_INET_PORT_AT + 1];
+}
+
+static unsigned source_port_of(uint8_t flow)
+{
+    weft_packet packet = bench_packet(20, 0);
+    unsigned port = 0;
+
+    packet.flow = flow;
+    network_enter(HERE);
+    assert_int_equal(weft_backend_udp.send(bench.tx, &bench.rx->address, &packet, 1), 1);
+    bench_await(bench.rx->fd);
+    assert_int_equal(weft_backend_udp.receive(bench.rx, note_port, &port), 1);
+    return port;
+}
+
+TEST(flows_have_ports_of_their_own_within_the_limits_until_they_are_idle)
+{
+    bench.config.max_flows = 2;
+    bench.config.port_min = 20000;
+    bench.config.port_range = 1000;
+    bench_open_pair();
+    size_t descriptors = process_holds().descriptors;
+
+    unsigned first = source_port_of(1);
+    assert_in_range(first, 20500, 20999);
+    assert_int_equal(source_port_of(1), first);
+    assert_int_not_equal(source_port_of(2), first);
+    assert_int_equal(source_port_of(3), 20000);
+    assert_int_equal(source_port_of(0), 20000);
+    assert_int_equal(process_holds().descriptors, descriptors + 2);
+    bench_poll_until(process_holds().descriptors == descriptors);
+}
+
 TEST(nic_without_offloads_still_carries_runs)
 {
     network_run(HERE, "ethtool -K r0 tx off gso off tx-udp-segmentation off >/dev/null");
@@ -304,6 +343,8 @@ int test_udp(void)
 {
     const struct CMUnitTest tests[] = {
         BENCH_TEST(offload_may_be_on_or_off_at_either_end, &weft_backend_udp),
+        BENCH_TEST(flows_have_ports_of_their_own_within_the_limits_until_they_are_idle,
+                   &weft_backend_udp),
         BENCH_TEST(nic_without_offloads_still_carries_runs, &weft_backend_udp),
         BENCH_TEST(segments_refused_in_mid_run_are_sent_one_by_one, &weft_backend_udp),
         BENCH_TEST(packet_above_a_lowered_mtu_is_lost_alone_and_segments_stay_on,

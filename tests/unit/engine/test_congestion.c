@@ -133,6 +133,45 @@ static void longer_route_is_taken_for_a_queue_only_for_a_second(void **state)
     assert_int_equal(run_at(&congestion, 5 * WEFT_MS, NOW + 3 * WEFT_S / 2, 2 * WEFT_S), 100);
 }
 
+/* A loss at the end of a queue of 800 us, behind a route of 100. */
+static weft_congestion after_overflow(void)
+{
+    weft_congestion congestion = make(100, 100);
+
+    run_at(&congestion, 100 * WEFT_US, NOW - 2 * WEFT_MS, WEFT_MS);
+    run_at(&congestion, 900 * WEFT_US, NOW - WEFT_MS, WEFT_MS);
+    weft_congestion_on_loss(&congestion, 0, 1, NOW);
+    return congestion;
+}
+
+static void queue_that_has_overflowed_is_kept_to_a_quarter(void **state)
+{
+    weft_congestion under = after_overflow();
+    weft_congestion over = after_overflow();
+
+    (void)state;
+    assert_in_range(run_at(&under, 280 * WEFT_US, NOW, 50 * WEFT_MS), 50, 100);
+    assert_in_range(run_at(&over, 320 * WEFT_US, NOW, 50 * WEFT_MS), 16, 17);
+}
+
+static void delay_that_no_cut_removes_is_not_taken_for_that_queue(void **state)
+{
+    weft_congestion congestion = after_overflow();
+
+    (void)state;
+    assert_int_equal(run_at(&congestion, 600 * WEFT_US, NOW, WEFT_S), 100);
+}
+
+static void flows_share_the_ceiling_and_the_least_window(void **state)
+{
+    weft_congestion congestion = after_overflow();
+
+    (void)state;
+    weft_congestion_share(&congestion, 100, 4);
+    assert_int_equal(congestion.cwnd, 25);
+    assert_in_range(run_at(&congestion, 320 * WEFT_US, NOW, 50 * WEFT_MS), 4, 5);
+}
+
 static void window_leaves_in_a_burst_and_then_over_half_a_round_trip(void **state)
 {
     weft_congestion congestion = make(1000, 1000);
@@ -157,6 +196,9 @@ int test_congestion(void)
         cmocka_unit_test(path_is_congested_for_a_second_after_a_loss),
         cmocka_unit_test(unused_window_halves_down_to_the_initial_one),
         cmocka_unit_test(longer_route_is_taken_for_a_queue_only_for_a_second),
+        cmocka_unit_test(queue_that_has_overflowed_is_kept_to_a_quarter),
+        cmocka_unit_test(delay_that_no_cut_removes_is_not_taken_for_that_queue),
+        cmocka_unit_test(flows_share_the_ceiling_and_the_least_window),
         cmocka_unit_test(window_leaves_in_a_burst_and_then_over_half_a_round_trip),
     };
     return cmocka_run_group_tests_name("congestion", tests, NULL, NULL);

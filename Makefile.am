@@ -22,6 +22,7 @@ include common/backends/verbs/local.mk
 include component/local.mk
 include tools/tune/local.mk
 include tools/info/local.mk
+include tools/status/local.mk
 include tools/rawsock/local.mk
 include benchmarks/local.mk
 include benchmarks/verbs/local.mk
@@ -37,6 +38,7 @@ include tests/sim/local.mk
 include tests/unit/local.mk
 include tests/unit/coll/local.mk
 include tests/unit/engine/local.mk
+include tests/unit/status/local.mk
 include tests/unit/tune/local.mk
 include tests/unit/verbs/local.mk
 else

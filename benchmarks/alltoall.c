@@ -1,4 +1,5 @@
-/* alltoall.c: every rank sends at once, to all others or to one, which overfills a switch's queues. */
+/* alltoall.c: every rank sends at once, to all others or to one, which overfills a switch's queues.
+ */
 
 #include "benchmarks/bench.h"
 
@@ -26,7 +27,8 @@ static double converge(bench_run *run)
     for (int rank = 0; rank < run->ranks; rank++) {
         requests[rank] = MPI_REQUEST_NULL;
         if (run->rank == 1 && rank != 1)
-            MPI_Irecv(run->incoming + (size_t)rank * (size_t)run->size, run->size, MPI_BYTE, rank, BENCH_TAG_DATA, MPI_COMM_WORLD, &requests[rank]);
+            MPI_Irecv(run->incoming + (size_t)rank * (size_t)run->size, run->size, MPI_BYTE, rank,
+                      BENCH_TAG_DATA, MPI_COMM_WORLD, &requests[rank]);
     }
     if (run->rank != 1)
         MPI_Send(run->outgoing, run->size, MPI_BYTE, 1, BENCH_TAG_DATA, MPI_COMM_WORLD);

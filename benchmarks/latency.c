@@ -31,7 +31,8 @@ void bench_latency(bench_run *run)
 #define BULK_MESSAGES 8
 #define BESIDE_MOST   100000 /* ping-pongs */
 
-/* Ping-pongs until some large messages from rank 0 have gone. A ping says whether another follows. */
+/* Ping-pongs until some large messages from rank 0 have gone. A ping says whether another follows.
+ */
 static void ping_beside_bulk(bench_run *run, bench_samples *samples)
 {
     MPI_Request requests[BULK_MESSAGES];
@@ -39,21 +40,25 @@ static void ping_beside_bulk(bench_run *run, bench_samples *samples)
 
     for (int i = 0; i < BULK_MESSAGES; i++)
         if (run->rank == 0)
-            MPI_Isend(run->outgoing, run->size, MPI_BYTE, peer, BENCH_TAG_DATA, MPI_COMM_WORLD, &requests[i]);
+            MPI_Isend(run->outgoing, run->size, MPI_BYTE, peer, BENCH_TAG_DATA, MPI_COMM_WORLD,
+                      &requests[i]);
         else
-            MPI_Irecv(run->incoming, run->size, MPI_BYTE, peer, BENCH_TAG_DATA, MPI_COMM_WORLD, &requests[i]);
+            MPI_Irecv(run->incoming, run->size, MPI_BYTE, peer, BENCH_TAG_DATA, MPI_COMM_WORLD,
+                      &requests[i]);
     for (int64_t more = 1; more;) {
         int gone = 0;
         if (run->rank == 0) {
             MPI_Testall(BULK_MESSAGES, requests, &gone, MPI_STATUSES_IGNORE);
             more = !gone && samples->count < BESIDE_MOST;
         } else {
-            MPI_Recv(&more, 1, MPI_INT64_T, peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(&more, 1, MPI_INT64_T, peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
         }
         double start = bench_now();
         MPI_Send(&more, 1, MPI_INT64_T, peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD);
         if (run->rank == 0)
-            MPI_Recv(&more, 1, MPI_INT64_T, peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(&more, 1, MPI_INT64_T, peer, BENCH_TAG_CONTROL, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
         if (more)
             samples->values[samples->count++] = bench_now() - start;
     }

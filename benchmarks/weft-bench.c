@@ -176,7 +176,8 @@ static const char *parse_options(int argc, char **argv, bench_run *run, const ch
 
 static bool is_collective(const bench_test *test)
 {
-    return test->measure == bench_alltoall || test->measure == bench_incast || strncmp(test->name, "coll-", strlen("coll-")) == 0;
+    return test->measure == bench_alltoall || test->measure == bench_incast ||
+           strncmp(test->name, "coll-", strlen("coll-")) == 0;
 }
 
 static const char *check_test(const bench_test *test, const bench_run *run)
@@ -223,7 +224,8 @@ void *bench_allocate(size_t size)
 
 static void run_test(const bench_test *test, bench_run run)
 {
-    bool in_blocks = strstr(test->name, "alltoall") || strstr(test->name, "allgather") || test->measure == bench_incast;
+    bool in_blocks = strstr(test->name, "alltoall") || strstr(test->name, "allgather") ||
+                     test->measure == bench_incast;
     size_t bytes = (size_t)run.size * (size_t)(in_blocks ? run.ranks : 1);
     if (run.previous > 0 && (size_t)run.previous > bytes)
         bytes = (size_t)run.previous;

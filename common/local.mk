@@ -60,6 +60,8 @@ library_sources = \
     common/base/crc32c.c \
     common/base/crc32c.h \
     common/base/crc32c_cpu.h \
+    common/base/json.c \
+    common/base/json.h \
     common/base/list.h \
     common/base/packet.h \
     common/base/siphash.c \
@@ -124,12 +126,15 @@ library_sources = \
     common/engine/invariants.h \
     common/engine/lanes.c \
     common/engine/lanes.h \
+    common/engine/notes.c \
+    common/engine/notes.h \
     common/engine/path/acks.c \
     common/engine/path/acks.h \
     common/engine/path/congestion.c \
     common/engine/path/congestion.h \
     common/engine/path/flight.c \
     common/engine/path/flight.h \
+    common/engine/path/gauge.h \
     common/engine/path/liveness.c \
     common/engine/path/liveness.h \
     common/engine/path/load.c \
@@ -220,6 +225,10 @@ library_sources = \
     common/memory/regions.h \
     common/report/advice.c \
     common/report/advice.h \
+    common/report/job.c \
+    common/report/job.h \
+    common/report/last_words.c \
+    common/report/last_words.h \
     common/report/notices.c \
     common/report/notices.h \
     common/report/report.c \
@@ -228,9 +237,11 @@ library_sources = \
     common/report/summary.h \
     common/report/trace_file.c \
     common/report/trace_file.h \
+    common/runtime/callers.c \
     common/runtime/connect.c \
     common/runtime/draining.c \
     common/runtime/failure.c \
+    common/runtime/gathering.c \
     common/runtime/helper.c \
     common/runtime/hooks.c \
     common/runtime/internal.h \
@@ -240,6 +251,15 @@ library_sources = \
     common/runtime/poller.c \
     common/runtime/progress.c \
     common/runtime/readiness.c \
+    common/runtime/status.c \
+    common/runtime/status.h \
+    common/status/door.c \
+    common/status/door.h \
+    common/status/look.h \
+    common/status/outliers.c \
+    common/status/outliers.h \
+    common/status/snapshot.c \
+    common/status/snapshot.h \
     common/runtime/readiness.h \
     common/settings/option_table.c \
     common/settings/options.c \

@@ -3,6 +3,8 @@
 component_PROGRAMS = mca_btl_weft.so mca_coll_weft.so
 
 component_sources = \
+    component/absence.c \
+    component/absence.h \
     component/compat.h \
     component/quirks/missing_key.c \
     component/quirks/missing_key.h \
@@ -17,9 +19,12 @@ mca_btl_weft_so_SOURCES = \
     component/btl/btl_weft_contacts.c \
     component/btl/btl_weft_counters.c \
     component/btl/btl_weft_inherit.c \
+    component/btl/btl_weft_look.c \
     component/btl/btl_weft_module.c \
     component/btl/btl_weft_names.c \
     component/btl/btl_weft_rdma.c \
+    component/btl/btl_weft_requests.c \
+    component/btl/btl_weft_requests.h \
     component/btl/btl_weft_send.c \
     component/btl/btl_weft_ulfm.c \
     component/btl/btl_weft_variables.c \

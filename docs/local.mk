@@ -13,6 +13,7 @@ EXTRA_DIST += \
     docs/performance.md \
     docs/rails.md \
     docs/security.md \
+    docs/status.md \
     docs/tracing.md \
     docs/troubleshooting.md \
     docs/tuning.md \

@@ -55,7 +55,8 @@ def warm_up(options: Options) -> None:
 def weft(options: Options, test: str, sizes: Sequence[int], settings: Mapping[str, object],
          seconds: float) -> Result:
     variables = {f"btl_weft_{name}": str(value) for name, value in
-                 {"backends": "verbs", "if_include": "r0", "report": 1, **settings}.items()}
+                 {"backends": "verbs", "if_include": "r0", "report": 1, "report_detail": "full",
+                  **settings}.items()}
     words = ["mpirun", "--ranks-per-host", "2", "-np", "2", "--bind-to", "core"]
     for name, value in (dict(options.mca) | variables).items():
         words += ["--mca", name, value]

@@ -13,6 +13,11 @@ typedef struct {
     size_t length;
 } weft_slice;
 
+static inline weft_slice weft_slice_of(const char *string)
+{
+    return (weft_slice){string, strlen(string)};
+}
+
 #define WEFT_VARINT_MAX 5 /* bytes for 32 bits, at seven each */
 
 /* Writers trust the caller for room, and return the position after the field. */

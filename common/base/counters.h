@@ -15,6 +15,7 @@
     X(puts, "Puts begun here")                                                                     \
     X(atomics, "Atomic operations begun here")                                                     \
     X(packets_sent, "Packets sent, of every kind")                                                 \
+    X(packet_bytes, "Bytes in those packets")                                                      \
     X(packets_received, "Packets received and accepted")                                           \
     X(send_calls, "Batches of packets handed to a backend")                                        \
     X(lone_acks, "Packets sent with nothing but acknowledgements")                                 \

@@ -31,3 +31,15 @@ bool weft_text_list_goes_on(weft_text *text)
     weft_text_add(text, " (and more)");
     return false;
 }
+
+weft_text weft_text_of_bytes(uint64_t bytes)
+{
+    const char *unit = "kMGTPE";
+    double amount = (double)bytes / 1000;
+    weft_text text = {0};
+
+    for (; amount >= 999.95; unit++)
+        amount /= 1000;
+    weft_text_add(&text, "%.1f %cB", amount, *unit);
+    return text;
+}

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Empty when zeroed. `string` is always terminated. */
 typedef struct {
@@ -16,6 +17,9 @@ typedef struct {
 
 WEFT_PRINTF(2) void weft_text_add(weft_text *text, const char *format, ...);
 void weft_text_vadd(weft_text *text, const char *format, va_list arguments);
+
+/* Such as "14.2 kB". */
+weft_text weft_text_of_bytes(uint64_t bytes);
 
 /* Prints one line of verbose output. NULL when that is off, and the arguments are then skipped. */
 typedef WEFT_PRINTF(1) void weft_logger(const char *format, ...);

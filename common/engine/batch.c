@@ -339,9 +339,12 @@ size_t weft_emit(weft_engine *engine, weft_path *path, const weft_packet *packet
 {
     size_t taken = engine->config.emit(engine->config.context, path->device_id, &path->address,
                                        packets, count);
+    uint64_t bytes = 0;
 
     for (size_t i = 0; i < taken; i++)
-        path->bytes_sent += weft_packet_length(&packets[i]);
+        bytes += weft_packet_length(&packets[i]);
+    path->bytes_sent += bytes;
+    engine->counters.packet_bytes += bytes;
     engine->counters.packets_sent += taken;
     engine->counters.send_calls++;
     return taken;

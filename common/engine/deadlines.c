@@ -137,6 +137,12 @@ static weft_time next_deadline(const weft_engine *engine, const weft_activity *a
     return weft_max(next, now + 1);
 }
 
+/* Whether the peer answers elsewhere, so that the path is about to be replaced. */
+static bool has_other_way(const weft_activity *activity, const weft_path *path)
+{
+    return path->traffic->liveness.misses > 0 && activity->flows.count > 0;
+}
+
 static void run_paths(weft_engine *engine, weft_activity *activity, weft_time now)
 {
     WEFT_EACH_PATH (path, activity->peer) {
@@ -147,7 +153,7 @@ static void run_paths(weft_engine *engine, weft_activity *activity, weft_time no
         if (path->connection_mtu)
             weft_connections_on_timer(engine, path, now);
         if (activity->sender.close_sent && path == activity->lanes.quick &&
-            path->traffic->liveness.pto_count > CLOSE_PINGS)
+            path->traffic->liveness.pto_count > CLOSE_PINGS && !has_other_way(activity, path))
             weft_peer_close(engine, activity->peer, WEFT_OK);
     }
     if (now >= keepalive_at(activity))

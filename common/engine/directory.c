@@ -25,6 +25,33 @@ weft_path *weft_directory_new_path(weft_directory *directory)
     return &block->paths[block->count++];
 }
 
+static size_t gauge_chain(const weft_directory *directory, const weft_peer *peer)
+{
+    return weft_crc32c(0, peer->host->name, strlen(peer->host->name)) %
+           WEFT_COUNT_OF(directory->gauges);
+}
+
+weft_gauge *weft_directory_find_gauge(const weft_directory *directory, const weft_peer *peer)
+{
+    weft_gauge *gauge = directory->gauges[gauge_chain(directory, peer)];
+
+    while (gauge && gauge->first->host != peer->host)
+        gauge = gauge->next;
+    return gauge;
+}
+
+weft_gauge *weft_directory_make_gauge(weft_directory *directory, const weft_peer *peer)
+{
+    weft_gauge **chain = &directory->gauges[gauge_chain(directory, peer)];
+    weft_gauge *gauge = weft_directory_find_gauge(directory, peer);
+
+    if (!gauge && (gauge = calloc(1, sizeof *gauge))) {
+        *gauge = (weft_gauge){.next = *chain, .first = peer};
+        *chain = gauge;
+    }
+    return gauge;
+}
+
 void weft_directory_destroy(weft_directory *directory)
 {
     for (uint32_t i = 0; i < directory->count; i++)
@@ -37,6 +64,12 @@ void weft_directory_destroy(weft_directory *directory)
         for (weft_host *host = directory->hosts[i], *next; host; host = next) {
             next = host->next;
             free(host);
+        }
+    }
+    for (size_t i = 0; i < WEFT_COUNT_OF(directory->gauges); i++) {
+        for (weft_gauge *gauge = directory->gauges[i], *next; gauge; gauge = next) {
+            next = gauge->next;
+            free(gauge);
         }
     }
     free(directory->peers);

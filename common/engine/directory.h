@@ -4,6 +4,7 @@
 #ifndef WEFT_DIRECTORY_H
 #define WEFT_DIRECTORY_H
 
+#include "common/engine/path/gauge.h"
 #include "common/engine/path/load.h"
 #include "common/engine/path/path.h"
 #include "common/engine/wire.h"
@@ -62,6 +63,7 @@ typedef struct {
     uint32_t capacity;                   /* of `peers`; a power of two */
     struct weft_path_block *path_blocks; /* the latest first */
     weft_host *hosts[1024];
+    weft_gauge *gauges[256]; /* hash chains. A host has none until a loss or bulk data */
 } weft_directory;
 
 /* One for every two places, since a name is looked up only at first contact. */
@@ -78,6 +80,11 @@ weft_peer *weft_directory_find(const weft_directory *directory, uint64_t name);
 /* Adds a peer that is zeroed but for its name, index and host. NULL when out of memory or past
  * WEFT_PEERS_MAX. */
 weft_peer *weft_directory_add(weft_directory *directory, uint64_t name, const char *host_name);
+
+/* That of the peer's host, or NULL. The second makes it if need be, and gives NULL when out of
+ * memory. */
+weft_gauge *weft_directory_find_gauge(const weft_directory *directory, const weft_peer *peer);
+weft_gauge *weft_directory_make_gauge(weft_directory *directory, const weft_peer *peer);
 
 /* Uninitialised memory for a path, which lasts as long as the directory. NULL when there is none.
  */

@@ -102,6 +102,19 @@ typedef struct {
 
 #define WEFT_WARN_AFTER (5 * WEFT_S) /* a quarter of the default connect_timeout */
 
+/* A few bytes between two processes that know each other's contacts. It is sent once and may be
+ * lost. It makes no peer and starts no timeout, so it cannot affect a job. */
+typedef struct {
+    unsigned device_id;
+    unsigned remote_device;
+    const weft_address *address; /* the other end's, as is the next */
+    uint64_t secret;
+    uint64_t name; /* the sender's, of one that has arrived */
+    weft_slice body;
+} weft_note;
+
+#define WEFT_NOTE_MAX (WEFT_PACKET_MIN - 40) /* so that any device carries it */
+
 /* --- The engine, its peers and their paths. --- */
 
 /* Which packets a rank wants checked. Between two ranks the higher wish holds. */
@@ -148,6 +161,8 @@ typedef struct {
     void (*notice)(void *context, weft_peer *peer, const weft_notice *notice);
     /* A peer is lost for good. With no peer, the engine has run out of memory. */
     void (*fail)(void *context, const weft_peer *peer, weft_status status);
+    /* A note has arrived. This may send notes, and look in. May be NULL. */
+    void (*note)(void *context, const weft_note *note);
     /* Takes a line of JSON; see trace.h. May be NULL. */
     void (*trace)(void *context, const char *line, size_t length);
 } weft_engine_config;
@@ -251,6 +266,10 @@ void weft_engine_withdraw(weft_engine *engine, weft_peer *peer, weft_key key);
 
 /* The program is away: begins to get what peers have offered, into memory of the engine's. */
 void weft_engine_fetch_ahead(weft_engine *engine);
+
+/* The body has from 1 to WEFT_NOTE_MAX bytes. A note that has arrived, given another, is its reply.
+ */
+void weft_engine_send_note(weft_engine *engine, const weft_note *note);
 
 /* --- Polling. --- */
 
@@ -357,6 +376,19 @@ typedef struct {
 } weft_peer_info;
 
 weft_peer_info weft_peer_describe(const weft_peer *peer);
+
+/* What this process has sent to all ranks of one host. */
+typedef struct {
+    uint64_t bytes;   /* acknowledged, of those that tell a rate: see gauge.h */
+    weft_time busy;   /* for which some of them were in flight */
+    uint64_t best;    /* megabits a second, over a spell of them; or 0 */
+    uint64_t packets; /* acknowledged or lost, since the first loss or bulk data */
+    uint64_t lost;
+} weft_link_info;
+
+/* False unless the peer is the one that stands for its host. */
+bool weft_engine_describe_link(const weft_engine *engine, const weft_peer *peer,
+                               weft_link_info *info);
 
 /* See path/path.h for how one leads to another. */
 typedef enum {

@@ -105,10 +105,9 @@ static void take_down(weft_engine *engine, weft_activity *activity, weft_path *p
     weft_traffic *traffic = path->traffic;
     unsigned flaps = activity->lanes.count > 1 ? REPORT_AFTER_FLAPS : REPORT_AFTER_FLAPS_ALONE;
 
-    traffic->was_in_use = !weft_path_flow(path) && weft_lanes_of(engine, activity, path) &&
-                          !has_spare(activity, path);
+    traffic->was_in_use = !weft_path_flow(path) && weft_lanes_of(engine, activity, path);
     /* With no other rail, another route may be better than another backend. */
-    if (traffic->was_in_use && activity->lanes.count == 1)
+    if (traffic->was_in_use && activity->lanes.count == 1 && !has_spare(activity, path))
         weft_flows_open_spares(engine, activity, path, now);
     engine->counters.failovers += !weft_path_flow(path) || weft_flows_carries(path);
     weft_move_path(engine, activity->peer, path, WEFT_PATH_FAILED, now);
@@ -135,7 +134,10 @@ void weft_failover_on_echo(weft_engine *engine, weft_activity *activity, weft_pa
     activity->silence.answered_at = traffic->liveness.answered_at = now;
     weft_congestion_init(&traffic->congestion, traffic->congestion.ceiling,
                          traffic->lossless ? traffic->congestion.ceiling : 0, now);
-    weft_rate_init(&traffic->lane.rate, 0);
+    /* A flow of unknown rate would be taken for a fast one, and hold up what it is given. */
+    weft_rate_init(
+        &traffic->lane.rate,
+        traffic->flow.parent ? weft_meter_megabits(&traffic->flow.parent->traffic->lane.rate) : 0);
     weft_lanes_choose(engine, activity);
     report(engine, activity, path);
     /* Pings are short, so the path may have failed for dropping long frames. */
@@ -199,7 +201,7 @@ static void cross_check(weft_engine *engine, weft_activity *activity, const weft
     if (weft_is_alarmed(activity) && !down)
         weft_failover_ping_all(engine, activity);
     /* For a path that is down, all that is left to decide is whether to report it. */
-    if ((down && (path->reported_down || !traffic->was_in_use)) ||
+    if ((down && (path->reported_down || !traffic->was_in_use || has_spare(activity, path))) ||
         (activity->lanes.count <= 1 && traffic->liveness.pto_count < 2))
         return;
     ping_lanes(activity);

@@ -97,8 +97,10 @@ weft_path *weft_flows_on_packet(weft_engine *engine, weft_activity *activity, we
 {
     weft_path *path = find_or_make(engine, activity, parent, number, now);
 
-    if (path && has_content)
+    if (path && has_content) {
         path->traffic->flow.used_at = now;
+        path->traffic->flow.has_brought = true;
+    }
     return path;
 }
 
@@ -120,7 +122,7 @@ void weft_flows_restore(weft_engine *engine, weft_activity *activity, weft_time 
 void weft_flows_open_spares(weft_engine *engine, weft_activity *activity, weft_path *parent,
                             weft_time now)
 {
-    if (weft_flows_possible(engine, parent) && activity->peer->state == WEFT_PEER_OPEN)
+    if (weft_flows_possible(engine, parent) && activity->peer->state != WEFT_PEER_CLOSED)
         weft_flows_open(engine, activity, parent, SPARES, WEFT_FLOW_SPARE, now);
 }
 
@@ -139,15 +141,27 @@ static weft_time silent_since(const weft_activity *activity)
     return weft_max(since, activity->silence.answered_at);
 }
 
+/* The longest that a path of datagrams usually takes. */
+static weft_time usual_trip(const weft_activity *activity)
+{
+    weft_time longest = 0;
+
+    WEFT_EACH_PATH (path, activity->peer)
+        if (weft_path_usable(path) && path->traffic && !path->traffic->lossless)
+            longest = weft_max(longest, path->rtt.smoothed);
+    return longest;
+}
+
 static weft_time rescue_at(const weft_activity *activity)
 {
     const weft_flows *flows = &activity->flows;
+    weft_time since = silent_since(activity);
 
-    if (silent_since(activity) == WEFT_NEVER)
+    if (since == WEFT_NEVER)
         return WEFT_NEVER;
-    if (flows->rescue_at > silent_since(activity) && flows->rescues >= QUICK_RESCUES)
+    if (flows->rescue_at > since && flows->rescues >= QUICK_RESCUES)
         return flows->rescue_at + SLOW_RESCUE_AFTER;
-    return weft_max(silent_since(activity), flows->rescue_at) + RESCUE_AFTER +
+    return weft_max(since + 2 * usual_trip(activity), flows->rescue_at) + RESCUE_AFTER +
            LEAST_WAITS_TO_RESCUE * activity->silence.least_wait;
 }
 
@@ -178,8 +192,7 @@ static bool is_in_use(const weft_activity *activity, const weft_path *path)
 static weft_time drop_at(const weft_activity *activity, const weft_path *path)
 {
     const weft_flow *flow = &path->traffic->flow;
-    bool idles =
-        flow->duty == WEFT_FLOW_GUEST || (flow->duty > WEFT_FLOW_SPARE && weft_path_usable(path));
+    bool idles = flow->has_brought || (flow->duty > WEFT_FLOW_SPARE && weft_path_usable(path));
 
     if (is_in_use(activity, path))
         return WEFT_NEVER;

@@ -81,6 +81,17 @@ weft_peer_info weft_peer_describe(const weft_peer *peer)
                             .unacknowledged = is_unacknowledged(peer)};
 }
 
+bool weft_engine_describe_link(const weft_engine *engine, const weft_peer *peer,
+                               weft_link_info *info)
+{
+    const weft_gauge *gauge = weft_directory_find_gauge(&engine->directory, peer);
+
+    if (!gauge || gauge->first != peer)
+        return false;
+    *info = gauge->info;
+    return true;
+}
+
 static unsigned roles_of(const weft_activity *activity, const weft_path *path)
 {
     const weft_path *quick = activity->lanes.quick;

@@ -13,6 +13,7 @@ static void check_path(const weft_path *path)
     assert(flight->count <= flight->next - flight->first);
     assert(weft_flight_empty(flight) || !weft_flight_at(flight, flight->first)->settled);
     assert(traffic->loss.acked_end <= flight->next);
+    assert(!traffic->flow.number || traffic->flow.parent->traffic);
     assert(path->mtu.current <= path->mtu.allowed);
     assert(path->state == WEFT_PATH_PROBING || traffic->congestion.cwnd > 0);
 }
@@ -30,8 +31,6 @@ void weft_invariants_check(const weft_engine *engine, const weft_activity *activ
     WEFT_EACH_LANE (lane, activity)
         assert(weft_path_usable(lane->quick) && weft_path_usable(lane->bulk) &&
                weft_path_usable(lane->small) && weft_path_usable(lane->large));
-    WEFT_EACH_FLOW (path, activity)
-        assert(path->traffic->flow.parent->traffic && path->traffic->flow.parent->id == path->id);
     for (int stream = 0; stream < WEFT_STREAMS; stream++) {
         const weft_outbox *outbox = &activity->outboxes[stream];
         assert(outbox->acked <= outbox->backlog.sent);

@@ -232,10 +232,12 @@ static weft_path *stripe(offer *offers, unsigned count, uint64_t backlog, uint64
     const offer *picked = best->open ? best : soonest(offers, count, true);
     if (!picked)
         return NULL;
-    /* Waiting for the best lane may be sooner, even for the whole backlog. A guess is no reason. */
+    /* Waiting for the other lanes may be sooner, even for the whole backlog. A guess is no reason.
+     */
+    uint64_t share = weft_max(backlog / (count - 1), weft_min(backlog, best->piece));
     if (picked != best && best->path->traffic->lane.rate.time > 0 &&
         picked->done_in >
-            weft_rate_time_for(best->megabits, best->path->traffic->lane.striped + backlog))
+            weft_rate_time_for(best->megabits, best->path->traffic->lane.striped + share))
         return NULL;
     note_pick(offers, count, picked, now);
     *piece = picked->piece;

@@ -1,5 +1,6 @@
 /* receive.c: what an arriving packet does. Every frame is harmless a second time, so packets are
  * never checked for being duplicates; their data is. */
+#include "common/engine/notes.h"
 #include "common/engine/paths.h"
 #include "common/engine/peer.h"
 #include "common/engine/recovery.h"
@@ -230,10 +231,14 @@ WEFT_FAST_PATH void weft_engine_receive(weft_engine *engine, unsigned device_id,
             engine->counters.rejected++;
         return;
     }
-    bool accepted = weft_wire_decode(packet, length, &frames) &&
-                    is_ours(engine, device_id, &frames) &&
-                    (frames.has_hello ? weft_hello_receive(engine, device_id, from, &frames, now)
-                                      : take_routed(engine, device_id, from, &frames, length, now));
+    bool accepted =
+        weft_wire_decode(packet, length, &frames) && is_ours(engine, device_id, &frames);
+    if (accepted && frames.has_hello)
+        accepted = weft_hello_receive(engine, device_id, from, &frames, now);
+    else if (accepted && frames.has_note)
+        accepted = weft_notes_receive(engine, device_id, from, &frames);
+    else if (accepted)
+        accepted = take_routed(engine, device_id, from, &frames, length, now);
     count_packet(engine, accepted);
 }
 

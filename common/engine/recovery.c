@@ -41,6 +41,13 @@ static void on_acked(weft_engine *engine, weft_activity *activity, weft_path *pa
     made->took_close |= sent->has_close;
 }
 
+static weft_gauge *gauge_of(weft_engine *engine, weft_activity *activity)
+{
+    if (!activity->gauge)
+        activity->gauge = weft_directory_make_gauge(&engine->directory, activity->peer);
+    return activity->gauge;
+}
+
 static void on_lost(weft_engine *engine, weft_activity *activity, weft_path *path, weft_time now)
 {
     weft_traffic *traffic = path->traffic;
@@ -48,6 +55,11 @@ static void on_lost(weft_engine *engine, weft_activity *activity, weft_path *pat
     const weft_sent *sent = weft_flight_at(flight, flight->first);
 
     if (sent->content != WEFT_CONTENT_NONE && !traffic->lossless) {
+        weft_gauge *gauge = gauge_of(engine, activity);
+        if (gauge) {
+            gauge->info.packets++;
+            gauge->info.lost++;
+        }
         weft_congestion_on_loss(&traffic->congestion, flight->first, flight->next, now);
         weft_paths_share_window(activity->peer, path);
         weft_pmtu_on_loss(&traffic->pmtu_search, &path->mtu, sent->size, flight->first,
@@ -108,6 +120,21 @@ static void note_answer(weft_engine *engine, weft_activity *activity, weft_path 
     activity->silence.awaits_answer = false;
 }
 
+static void note_in_gauge(weft_engine *engine, weft_activity *activity, const progress *made,
+                          uint32_t in_flight)
+{
+    const weft_delivery *bulk = &made->delivery;
+    weft_gauge *gauge = bulk->bytes > 0 ? gauge_of(engine, activity) : activity->gauge;
+
+    if (!gauge)
+        return;
+    gauge->info.packets += made->count;
+    if (bulk->bytes > 0)
+        weft_gauge_add(gauge, bulk->bytes,
+                       bulk->role == WEFT_ROLE_LARGE || in_flight >= WEFT_GAUGE_PACKETS,
+                       bulk->sent_at, bulk->arrived_at);
+}
+
 void weft_recovery_on_ack(weft_engine *engine, weft_activity *activity, const weft_path *via,
                           const weft_ack *ack, weft_time now)
 {
@@ -164,6 +191,7 @@ void weft_recovery_on_ack(weft_engine *engine, weft_activity *activity, const we
         traffic->flow.used_at = now;
         weft_trials_on_delivery(engine, activity, &made.delivery, now);
     }
+    note_in_gauge(engine, activity, &made, in_flight);
     find_losses(engine, activity, path, now);
     weft_congestion_on_ack(&traffic->congestion, end - 1, made.count, in_flight, now);
     WEFT_TRACE(metrics, engine, activity->peer, path, now);

@@ -64,6 +64,7 @@ struct weft_activity {
     weft_puts puts;
     weft_sources sources;
     weft_offers offers;
+    weft_gauge *gauge; /* of its host, once it has had a loss or bulk data; or NULL */
     weft_surveys surveys;
     weft_trials trials;
     weft_scouting scouting;

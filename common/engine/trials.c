@@ -20,6 +20,8 @@
 #define HIGHER_RANK_PERCENT  95
 #define LOWER_RANK_ADVANTAGE 20
 
+#define MANY_FLOWS 5 /* in one lane */
+
 #define RIVAL_RESTS WEFT_S /* after it was down */
 
 /* The wait for a change doubles with each failure. Scouts cost a few pings, and the others up to a
@@ -82,16 +84,17 @@ static unsigned count_flows(const weft_activity *activity, weft_flow_duty duty)
     return count;
 }
 
-/* Each lane's new flows must add half of what one of the old ones carries. */
+/* Each lane's new flows must add half of what one of the old ones carries. Beside many, the port
+ * may have little more than that to give. */
 static void try_more_flows(weft_engine *engine, weft_activity *activity, unsigned lanes_widened,
                            weft_time now)
 {
     weft_trials *trials = &activity->trials;
-    uint64_t each =
-        trials->before / (activity->lanes.count + count_flows(activity, WEFT_FLOW_CARRYING));
+    unsigned carrying = count_flows(activity, WEFT_FLOW_CARRYING);
+    uint64_t each = trials->before / (activity->lanes.count + carrying);
+    uint64_t gain = lanes_widened * each / (carrying < MANY_FLOWS * activity->lanes.count ? 2 : 5);
 
-    settle(engine, trials, WEFT_MORE_FLOWS, trials->before + weft_max(lanes_widened * each / 2, 1),
-           now);
+    settle(engine, trials, WEFT_MORE_FLOWS, trials->before + weft_max(gain, 1), now);
 }
 
 static bool try_fewer_flows(weft_engine *engine, weft_activity *activity, weft_time now)

@@ -13,6 +13,7 @@ enum {
     FRAME_HELLO = 6,
     FRAME_PADDING = 7,
     FRAME_FLOW = 8,
+    FRAME_NOTE = 9,
     FRAME_ACK = 0x80, /* plus the id of the path */
 };
 
@@ -108,6 +109,25 @@ static void take_hello(weft_reader *in, weft_hello *hello)
     hello->capacity = (uint32_t)weft_take(in, 4);
     hello->credit = weft_take(in, 8);
     weft_take_string(in, hello->host, sizeof hello->host);
+}
+
+uint8_t *weft_wire_put_note(uint8_t *out, const weft_wire_note *note)
+{
+    out = weft_put(out, FRAME_NOTE, 1);
+    out = weft_put(out, note->name, 8);
+    out = weft_put(out, note->masked_secret, 8);
+    return weft_put(out, note->device_id, 1);
+}
+
+static bool take_note(weft_reader *in, weft_frames *frames)
+{
+    frames->has_note = true;
+    frames->note.name = weft_take(in, 8);
+    frames->note.masked_secret = weft_take(in, 8);
+    frames->note.device_id = (uint8_t)weft_take(in, 1);
+    frames->payload.length = in->left;
+    frames->payload.data = weft_take_bytes(in, in->left);
+    return frames->payload.length > 0 && frames->payload.length <= WEFT_NOTE_MAX;
 }
 
 uint8_t *weft_wire_put_credit(uint8_t *out, uint64_t limit)
@@ -227,6 +247,8 @@ static bool take_frame(weft_reader *in, weft_frames *frames)
         frames->has_hello = true;
         take_hello(in, &frames->hello);
         return true;
+    case FRAME_NOTE:
+        return take_note(in, frames);
     case FRAME_FLOW: {
         uint8_t flow = (uint8_t)weft_take(in, 1);
         return take_ack(in, (uint8_t)weft_take(in, 1), flow, frames);
@@ -240,7 +262,7 @@ static bool take_packet(const void *packet, size_t length, weft_frames *frames)
 {
     weft_reader in = weft_reader_of(packet, length);
 
-    frames->has_hello = frames->has_credit = frames->has_close = false;
+    frames->has_hello = frames->has_note = frames->has_credit = frames->has_close = false;
     frames->ack_count = 0;
     frames->content = WEFT_CONTENT_NONE;
     if (!take_header(&in, &frames->header))

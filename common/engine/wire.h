@@ -64,6 +64,13 @@ typedef struct {
     char host[WEFT_HOST_MAX];
 } weft_hello;
 
+/* What precedes a note's body. */
+typedef struct {
+    uint64_t name;
+    uint64_t masked_secret; /* these three are the sender's */
+    uint8_t device_id;
+} weft_wire_note;
+
 typedef struct {
     uint32_t largest; /* the low bits */
     uint32_t delay_us;
@@ -78,6 +85,7 @@ typedef struct {
 typedef struct {
     weft_header header;
     bool has_hello;
+    bool has_note; /* its body is the payload */
     bool has_credit;
     bool has_close;
     uint8_t ack_count;
@@ -88,6 +96,7 @@ typedef struct {
     weft_slice payload;
     uint32_t body_checksum; /* of a long packet that is checked */
     weft_hello hello;
+    weft_wire_note note;
     weft_ack acks[WEFT_WIRE_ACKS_MAX];
 } weft_frames;
 
@@ -124,6 +133,7 @@ static inline uint64_t weft_wire_peek_token(const uint8_t *packet)
 /* Each writer returns the position after what it wrote. */
 uint8_t *weft_wire_put_header(uint8_t *out, const weft_header *header);
 uint8_t *weft_wire_put_hello(uint8_t *out, const weft_hello *hello);
+uint8_t *weft_wire_put_note(uint8_t *out, const weft_wire_note *note);
 uint8_t *weft_wire_put_credit(uint8_t *out, uint64_t limit);
 uint8_t *weft_wire_put_close(uint8_t *out);
 

@@ -5,9 +5,6 @@
 
 #include "common/report/advice.h"
 
-/* A full report has lines for each pair of ranks, so report_detail=auto is brief above this. */
-#define FULL_UP_TO_RANKS 8
-
 #define RANGES_MAX 4 /* of ranks, for each device, so that a brief report stays one short line */
 
 void weft_stats_take(weft_stats *stats, weft_engine *engine, const weft_devices *devices)
@@ -92,16 +89,6 @@ static void add_ranks(weft_text *text, uint64_t *names, size_t count, size_t oth
         weft_text_add(text, "%s%zu of other jobs", count > 0 ? " and " : "", others);
 }
 
-static void add_bytes(weft_text *text, const char *label, uint64_t bytes)
-{
-    const char *unit = "kMGTPE";
-    double amount = (double)bytes / 1000;
-
-    for (; amount >= 999.95; unit++)
-        amount /= 1000;
-    weft_text_add(text, " %s %.1f %cB", label, amount, *unit);
-}
-
 /* One line, with the paths of each device added up. */
 static void report_paths_briefly(const weft_reporter *reporter, const weft_stats *stats)
 {
@@ -130,8 +117,8 @@ static void report_paths_briefly(const weft_reporter *reporter, const weft_stats
         weft_text_add(&text, "%s %s %s to ", separator, sum->device->rail.name,
                       sum->device->backend->name);
         add_ranks(&text, names, count, others);
-        add_bytes(&text, "sent", sum->bytes_sent);
-        add_bytes(&text, "got", sum->bytes_received);
+        weft_text_add(&text, " sent %s got %s", weft_text_of_bytes(sum->bytes_sent).string,
+                      weft_text_of_bytes(sum->bytes_received).string);
         separator = ";";
     }
     if (text.length > 0)
@@ -163,13 +150,11 @@ static void report_advice(const weft_reporter *reporter, weft_evidence evidence)
         weft_report(reporter, "advice: %s", strsep(&rest, "\n"));
 }
 
-void weft_report_summary(const weft_reporter *reporter, const weft_options *options,
-                         size_t job_ranks, size_t cache_budget)
+void weft_report_rank(const weft_reporter *reporter, const weft_options *options,
+                      size_t cache_budget)
 {
     uint32_t contacted = weft_engine_describe(reporter->engine).contacted;
-    bool brief = options->report_detail.value == WEFT_DETAIL_AUTO
-                     ? weft_max(job_ranks, contacted) > FULL_UP_TO_RANKS
-                     : options->report_detail.value == WEFT_DETAIL_BRIEF;
+    bool brief = options->report_detail.value != WEFT_DETAIL_FULL;
     weft_stats stats;
 
     weft_stats_take(&stats, reporter->engine, reporter->devices);

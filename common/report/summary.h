@@ -18,8 +18,8 @@ typedef struct {
 /* Its time grows with the number of peers. */
 void weft_stats_take(weft_stats *stats, weft_engine *engine, const weft_devices *devices);
 
-/* `job_ranks` may be 0, for unknown. */
-void weft_report_summary(const weft_reporter *reporter, const weft_options *options,
-                         size_t job_ranks, size_t cache_budget);
+/* This rank's own lines. */
+void weft_report_rank(const weft_reporter *reporter, const weft_options *options,
+                      size_t cache_budget);
 
 #endif

@@ -24,6 +24,8 @@
 #define SENDING_LOOK_EVERY WEFT_MS
 #define IDLE_LOOK_EVERY    (100 * WEFT_MS)
 
+#define DOOR_RESTS (10 * WEFT_MS) /* so that another user's calls cannot take the rank's core */
+
 #define ABORT_WAIT WEFT_S /* for the program to poll, and end a failed job itself */
 
 /* An alarm that is no longer needed is silenced this long before it would go off. */
@@ -95,17 +97,21 @@ void weft_helper_await_packets(weft_node *node, weft_time deadline)
     await(node, fds, 0, true, deadline, node->helper.look_every);
 }
 
-static wake_reason doze(const weft_node *node, bool devices, weft_time deadline, bool resting)
+static wake_reason doze(weft_node *node, bool devices, weft_time deadline, bool resting)
 {
-    struct pollfd fds[2 + WEFT_FDS_MAX];
+    struct pollfd fds[3 + WEFT_FDS_MAX];
     uint64_t expiries;
 
     fds[0] = (struct pollfd){.fd = node->helper.stop_fd, .events = POLLIN};
     fds[1] = (struct pollfd){.fd = node->helper.alarm_fd, .events = POLLIN};
-    await(node, fds, 2, devices || resting, resting ? WEFT_NEVER : deadline,
+    fds[2] = (struct pollfd){.fd = weft_clock_now() < node->helper.door_at ? -1 : node->status.door,
+                             .events = POLLIN};
+    await(node, fds, 3, devices || resting, resting ? WEFT_NEVER : deadline,
           resting ? IDLE_LOOK_EVERY : node->helper.look_every);
     if (fds[0].revents)
         return WOKE_TO_STOP;
+    if (fds[2].revents && !weft_callers_admit(node))
+        node->helper.door_at = weft_clock_now() + DOOR_RESTS;
     if (!fds[1].revents)
         return WOKE_PLAINLY;
     /* The read finds nothing if the program has moved the alarm meanwhile, which is no matter. */

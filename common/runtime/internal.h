@@ -13,6 +13,7 @@
 #include "common/report/trace_file.h"
 #include "common/runtime/node.h"
 #include "common/runtime/readiness.h"
+#include "common/runtime/status.h"
 
 #define WEFT_DEVICE_FDS 2
 #define WEFT_FDS_MAX    (WEFT_DEVICES_MAX * WEFT_DEVICE_FDS)
@@ -40,6 +41,7 @@ typedef struct {
     int stop_fd;
     int alarm_fd;
     weft_time alarm_at; /* 0 while it is not set */
+    weft_time door_at;  /* the door is not watched before this */
     weft_time rested_at;
     bool resting;     /* since then */
     bool may_call_up; /* async_progress */
@@ -85,6 +87,7 @@ struct weft_node {
     weft_notices notices;
     weft_candidates candidates;
     weft_trace_file trace;
+    weft_node_status status;
     weft_presence presence;
     weft_devices devices;
     weft_links links;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include "common/backends/errors.h"
 #include "common/memory/locked.h"
@@ -116,6 +117,7 @@ static weft_status start(weft_node *node, const weft_options *options, weft_text
                                  .max_packet = weft_hook_max_packet,
                                  .cpu_time = cpu_time,
                                  .notice = weft_failure_on_notice,
+                                 .note = weft_status_on_note,
                                  .fail = weft_failure_take};
 
     config.trace = options->trace && *options->trace ? trace : NULL;
@@ -135,6 +137,9 @@ static weft_status start(weft_node *node, const weft_options *options, weft_text
         WEFT_LOG(options->log, "silent sockets are polled: io_setup cannot be used here");
     node->options = *options;
     node->napper.enabled = options->wait.value == WEFT_WAIT_SLEEP;
+    if (!weft_gathering_open(node, options))
+        return weft_backend_no_memory(why);
+    weft_callers_open(node);
     if (weft_helper_start(node, options->async_progress))
         return WEFT_OK;
     weft_text_add(why,
@@ -152,6 +157,7 @@ void weft_node_wire_up(weft_node *node, const weft_node_config *config, weft_eng
         .config = *config,
         .engine = engine,
         .links.fd = -1,
+        .status.door = -1,
         .candidates = {.engine = engine, .devices = &node->devices},
         .reporter = {.engine = engine, .devices = &node->devices, .presence = &node->presence},
         .notices.reporter = &node->reporter};
@@ -181,6 +187,9 @@ static void close_devices(weft_node *node)
 
 static void discard(weft_node *node)
 {
+    if (node->status.door >= 0)
+        close(node->status.door);
+    weft_gathering_close(node);
     close_devices(node);
     weft_links_close(&node->links);
     weft_candidates_destroy(&node->candidates);
@@ -249,11 +258,10 @@ static void close_peers(weft_node *node)
 
 void weft_node_close(weft_node *node)
 {
+    weft_node_dismiss_callers(node);
     weft_helper_stop(node);
     close_peers(node);
-    if (node->options.report)
-        weft_report_summary(&node->reporter, &node->options, node->config.job_ranks,
-                            node->cache.budget);
+    weft_gathering_report(node);
     weft_presence_destroy(&node->presence);
     weft_engine_destroy(node->engine);
     discard(node);

@@ -6,6 +6,7 @@
 #define WEFT_NODE_H
 
 #include "common/report/summary.h"
+#include "common/status/look.h"
 
 typedef struct weft_node weft_node;
 
@@ -37,6 +38,13 @@ typedef struct {
     /* If this is set, a peer that times out is lost and the job goes on. The user has been told.
      * Called from weft_node_progress, and perhaps again for the same peer. */
     void (*lose)(void *context, uint64_t name);
+    /* The contact of a rank of this job, for free(); or NULL. Unless it `may_wait` for another
+     * host, any thread may call it. If this is NULL, the node serves no weft-status and tells no
+     * rank 0. */
+    void *(*find)(uint32_t rank, bool may_wait, size_t *length);
+    /* Fills in a look, which is zeroed. Called from weft_node_progress, with the number of threads
+     * that serve weft-status. May be NULL. */
+    void (*look)(weft_look *look, unsigned own_threads);
 } weft_node_config;
 
 /* Opens the devices and starts the helper thread. WEFT_OK with no node means that there is no
@@ -44,6 +52,16 @@ typedef struct {
  * of the host. That, and any error, has been explained to the user. */
 weft_status weft_node_open(const weft_node_config *config, const weft_options *options,
                            weft_node **opened);
+
+/* Open MPI's name for what has the messages. Until this is called it is taken for ob1. */
+void weft_node_set_pml(weft_node *node, const char *name);
+
+/* The program has finished with MPI. If the settings ask for a summary, this tells rank 0, which
+ * takes up to two seconds if that does not answer. */
+void weft_node_begin_finalize(weft_node *node);
+
+/* On return `find` is not being called for weft-status, and never will be. */
+void weft_node_dismiss_callers(weft_node *node);
 
 /* Waits until the peers have acknowledged all that was sent to them, and makes no more upcalls.
  * With `fenced`, every rank of this job is known to need nothing more, and only other jobs count.

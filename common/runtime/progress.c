@@ -258,7 +258,12 @@ int weft_node_progress(weft_node *node)
     atomic_store_explicit(&node->polls, polls + 1, memory_order_relaxed);
     weft_engine_note_poll(node->engine, now);
     weft_time absence = now - node->poller.polled_at;
+    if (absence > WEFT_ABSENT_AFTER)
+        node->status.away +=
+            now - weft_max(node->poller.polled_at, weft_min(node->status.started_at, now));
     int events = drain(node, absence);
+    if (node->status.look_wanted)
+        weft_status_look(node);
     if (node->failed_at)
         return abort_once(node);
     weft_helper_clear_alarm(node, now);

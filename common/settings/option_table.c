@@ -33,11 +33,15 @@ const weft_option weft_option_table[] = {
      .help = "Interfaces never to use between hosts, written as for btl_weft_if_include. Loopback "
              "need not be listed, and a host need not have every name."},
     {OPTION(report, SWITCH, "0"), .most = 1, .level = 2,
-     .help = "Whether each rank prints its devices, its paths to each peer and its counters at "
-             "MPI_Finalize, and names any setting that they show to be bad."},
+     .help =
+         "Whether MPI_Finalize prints a summary of the job's traffic, with any outliers and any "
+         "setting that it shows to be bad. A rank that is sent SIGTERM prints its counters."},
     {OPTION(report_detail, WORD, "auto"), .words = "auto, brief, full", .level = 3,
-     .help = "How much the report says. full has a line for each path; brief adds them up, and "
-             "leaves out counters that are 0. auto is brief above 8 ranks."},
+     .help = "auto is one summary for the job. With the others each rank reports: full has a line "
+             "for each path, and brief adds them up and leaves out counters that are 0."},
+    {OPTION(report_json, LIST, ""), .level = 3,
+     .help = "A file to which rank 0 writes the job's summary as JSON, whatever btl_weft_report "
+             "says. Empty is none."},
     {OPTION(checksum, SWITCH, "auto"), .automatic = true, .most = 1, .level = 2,
      .help = "Whether every packet carries a CRC32C from rank to rank, and is dropped and sent "
              "again if that is wrong. auto leaves verbs to its adapters' own CRC. It is on between "

@@ -65,6 +65,7 @@ typedef struct {
     size_t peer_timeout;
     size_t report;
     weft_choice report_detail;
+    const char *report_json;
     weft_choice checksum;
     size_t async_progress;
     size_t preconnect;

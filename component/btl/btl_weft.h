@@ -88,6 +88,9 @@ bool mca_btl_weft_is_wanted(void);
 /* Closes the module if Open MPI's final choices leave it nothing to carry. */
 void mca_btl_weft_withdraw_if_unwanted(void);
 
+/* Open MPI's name for the PML that it has chosen; empty until then. */
+const char *mca_btl_weft_pml(void);
+
 /* Whether osc_rdma_btls names a BTL. */
 bool mca_btl_weft_osc_names(const char *btl);
 
@@ -130,6 +133,17 @@ int mca_btl_weft_publish_contact(void);
 
 /* That rank's contact, for free(). NULL if both ends leave the pair to another BTL. */
 void *mca_btl_weft_find_contact(const opal_proc_t *proc, size_t *length, bool *takes_rdma);
+
+/* The node's `find`. */
+void *mca_btl_weft_find_rank(uint32_t rank, bool may_wait, size_t *length);
+
+/* --- btl_weft_look.c --- */
+
+/* The node's `look`. */
+void mca_btl_weft_look(weft_look *look, unsigned own_threads);
+
+/* To be called at the end of MPI_Init: notes which threads are not the program's doing. */
+void mca_btl_weft_count_threads(void);
 
 /* --- btl_weft_accelerator.c --- */
 

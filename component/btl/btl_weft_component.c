@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "component/absence.h"
 #include "component/quirks/ob1.h"
 
 /* Until Open MPI sends through a BTL, it polls it only on every eighth call of opal_progress. */
@@ -110,6 +111,8 @@ static weft_node *open_node(void)
                                .async_later = true,
                                .program_tag = OB1_TAG_UNLOCKED,
                                .deliver = on_message,
+                               .find = mca_btl_weft_find_rank,
+                               .look = mca_btl_weft_look,
                                .busy_elsewhere = mca_btl_weft_watch,
                                .await_turn = mca_btl_weft_await_turn,
                                .abort = on_abort,
@@ -125,8 +128,10 @@ static weft_node *open_node(void)
     mca_btl_weft.sleeps = options->wait.value == WEFT_WAIT_SLEEP;
     mca_btl_weft.logs_paths =
         opal_btl_base_framework.framework_verbose >= MCA_BTL_WEFT_VERBOSE_PATHS;
-    if (!node)
+    if (!node) {
         mca_btl_weft_log("Weft is not used: it has no device that reaches another host");
+        weft_report_absence("rank 0 has no device that reaches another host. weft-info says why");
+    }
     return node;
 }
 
@@ -136,7 +141,10 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     (void)mpi_threads;
     *count = 0;
     mca_btl_weft.starts++;
-    mca_btl_weft.node = mca_btl_weft_is_wanted() ? open_node() : NULL;
+    if (mca_btl_weft_is_wanted())
+        mca_btl_weft.node = open_node();
+    else
+        weft_report_absence("Open MPI's variable pml leaves out ob1. For Weft, pass --mca pml ob1");
     if (mca_btl_weft_publish_contact() != OPAL_SUCCESS)
         mca_btl_weft_fail(
             "cannot publish this rank's addresses. Check that the launcher is alive.");

@@ -94,3 +94,16 @@ void *mca_btl_weft_find_contact(const opal_proc_t *proc, size_t *length, bool *t
     *takes_rdma = contact[--*length] & TAKES_RDMA;
     return contact;
 }
+
+void *mca_btl_weft_find_rank(uint32_t rank, bool may_wait, size_t *length)
+{
+    opal_proc_t proc = {.proc_name = {.jobid = OPAL_PROC_MY_NAME.jobid, .vpid = rank}};
+    char key[KEY_MAX];
+    void *contact = may_wait && mca_btl_weft.starts == 1
+                        ? look_up(&proc, length)
+                        : weft_look_up_at_once(
+                              &proc, mca_btl_weft.starts == 1 ? FIRST_KEY : later_key(key), length);
+
+    *length -= *length > 0;
+    return contact;
+}

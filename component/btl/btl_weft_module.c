@@ -88,6 +88,34 @@ static void before_mpi_finalize(void)
 
     fenced = skipped && !*(const bool *)skipped->mbv_storage && mca_btl_weft.starts == 1 &&
              weft_compat_instances() <= 1;
+    /* MPI_T would keep the node open after the launcher's library has gone. */
+    if (mca_btl_weft.node && !mca_btl_weft.forked &&
+        PMPI_T_category_get_num(&(int){0}) == MPI_SUCCESS)
+        weft_node_dismiss_callers(mca_btl_weft.node);
+}
+
+/* MPI_Finalize first deletes the attributes of MPI_COMM_SELF, whose callbacks may still
+ * communicate. Ours is the oldest, and so the last. */
+static int after_last_message(MPI_Comm self, int key, void *value, void *state)
+{
+    (void)self;
+    (void)key;
+    (void)value;
+    (void)state;
+    if (mca_btl_weft.node && !mca_btl_weft.forked && weft_compat_instances() <= 1)
+        weft_node_begin_finalize(mca_btl_weft.node);
+    return MPI_SUCCESS;
+}
+
+static void watch_for_last_message(void)
+{
+    int key;
+
+    if (PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, after_last_message, &key, NULL) !=
+        MPI_SUCCESS)
+        return;
+    PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    PMPI_Comm_free_keyval(&key);
 }
 
 static void close_node(void)
@@ -119,10 +147,15 @@ static void after_mpi_init(int argc, char **argv, int requested, int *provided)
     (void)argv;
     (void)requested;
     (void)provided;
+    mca_btl_weft_count_threads();
+    if (mca_btl_weft.node)
+        weft_node_set_pml(mca_btl_weft.node, mca_btl_weft_pml());
     if (mca_btl_weft.node)
         mca_btl_weft_withdraw_if_unwanted();
-    if (mca_btl_weft.node)
-        mca_btl_weft_osc_wrap();
+    if (!mca_btl_weft.node)
+        return;
+    mca_btl_weft_osc_wrap();
+    watch_for_last_message();
 }
 
 bool mca_btl_weft_module_open(void)

@@ -68,6 +68,11 @@ bool mca_btl_weft_is_wanted(void)
     return false;
 }
 
+const char *mca_btl_weft_pml(void)
+{
+    return mca_pml_base_selected_component.pmlm_version.mca_component_name;
+}
+
 /* It is too late once the BML has added its first process, which is this one: it keeps the modules
  * that it found then. */
 void mca_btl_weft_withdraw_if_unwanted(void)

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "common/report/report.h"
+#include "component/absence.h"
 #include "component/coll/coll_weft.h"
 #include "component/quirks/ob1_start.h"
 #include "component/quirks/release.h"
@@ -46,14 +47,22 @@ static void publish_offer(bool ob1_started)
 {
     const mca_base_var_t *asked = weft_compat_variable("btl", "weft", "report");
 
-    reports = asked && asked->mbv_storage->sizetval;
+    reports = asked && asked->mbv_storage->sizetval &&
+              (OPAL_PROC_MY_NAME.vpid == 0 || weft_compat_reports_by_rank());
     offer = ob1_started ? mca_coll_weft_own_offer() : 0;
     mca_coll_weft_roster_open(offer);
 }
 
 static int component_open(void)
 {
-    if (!weft_ob1_is_open() || !weft_compat_find_component(&opal_btl_base_framework, "weft"))
+    bool has_btl = weft_compat_find_component(&opal_btl_base_framework, "weft");
+
+    /* 5.0 then starts no BTL, so that cannot speak for itself. */
+    if (WEFT_OPEN_MPI_5 && !weft_ob1_is_open())
+        weft_report_absence("Open MPI's variable pml leaves out ob1. For Weft, pass --mca pml ob1");
+    else if (!has_btl && !weft_compat_variable("btl", "weft", "report"))
+        weft_report_absence("Open MPI's variable btl leaves it out");
+    if (!weft_ob1_is_open() || !has_btl)
         return OMPI_ERR_NOT_AVAILABLE;
     weft_ob1_after_start(publish_offer);
     return OMPI_SUCCESS;

@@ -7,6 +7,7 @@
  * report of those two is known. So what a fence has brought here is never asked for again. */
 #include "component/quirks/missing_key.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -54,4 +55,43 @@ void *weft_look_up(const opal_proc_t *proc, const char *key, size_t *length)
 #else
     return weft_compat_get(proc, key, collected ? WEFT_COMPAT_IMMEDIATE : NULL, length);
 #endif
+}
+
+#if WEFT_OPEN_MPI_5
+static void on_fetched(pmix_status_t status, pmix_value_t *value, void *data)
+{
+    (void)status;
+    (void)value;
+    (void)data;
+}
+
+/* From PMIx 5 on a fence leaves a remote rank's keys with its daemon. Each is asked for only once,
+ * since a daemon that is cut off would have the requests pile up. */
+static void begin_fetching(const opal_proc_t *proc)
+{
+    static const pmix_info_t refresh = {.key = PMIX_GET_REFRESH_CACHE,
+                                        .value = {.type = PMIX_BOOL, .data.flag = true}};
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static pmix_proc_t **names; /* of those that were asked for. PMIx may read one at any time */
+    size_t rank = proc->proc_name.vpid;
+
+    pthread_mutex_lock(&lock);
+    names = names ? names : calloc(weft_compat_job_size(), sizeof(pmix_proc_t *));
+    if (names && !names[rank] && (names[rank] = calloc(1, sizeof(pmix_proc_t)))) {
+        OPAL_PMIX_CONVERT_NAME(names[rank], &proc->proc_name);
+        PMIx_Get_nb(names[rank], "btl.weft", &refresh, 1, on_fetched, NULL);
+    }
+    pthread_mutex_unlock(&lock);
+}
+#endif
+
+void *weft_look_up_at_once(const opal_proc_t *proc, const char *key, size_t *length)
+{
+    void *data = weft_compat_get(proc, key, WEFT_COMPAT_IMMEDIATE, length);
+
+#if WEFT_OPEN_MPI_5
+    if (!data && PMIX_VERSION_MAJOR >= 5)
+        begin_fetching(proc);
+#endif
+    return data;
 }

@@ -19,7 +19,8 @@ BELOW: dict[str, list[str]] = {
     "tools": ["common/runtime", "MPI"],
     "tools/info": ["tools", "component"],  # it reads the settings as the component does
     "common/runtime": ["common/report"],
-    "common/report": ["common/discovery"],
+    "common/report": ["common/discovery", "common/status"],
+    "common/status": ["common/backends", ENGINE_HEADER],
     "common/discovery": ["common/settings"],
     "common/settings": ["common/backends", ENGINE_HEADER],
     "common/backends": ["common/memory"],

@@ -73,7 +73,8 @@ class Hosts:
         chosen = {"pml": "ob1", "btl": "self,weft", "odls_base_sigkill_timeout": 0,
                   "mca_base_component_path": f"{self.component_dir}:SYSTEM_DEFAULT",
                   "mpi_yield_when_idle": int(ranks > self.cpus)} | (mca or {})
-        settings = {"report": 1, "backends": "verbs", "if_include": self.rail, **settings}
+        settings = {"report": 1, "report_detail": "full", "backends": "verbs",
+                    "if_include": self.rail, **settings}
         chosen |= {f"btl_weft_{name}": value for name, value in settings.items()}
         words = self._mpirun(ranks)
         for name, value in chosen.items():

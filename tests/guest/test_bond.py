@@ -1,7 +1,7 @@
 """A bond hashes each flow onto one of its links. The guests' kernel has real ones."""
 
 from harness import PATIENCE
-from harness.job import UNANSWERED
+from harness.job import LOST, REPAIRED, UNANSWERED
 from hosts import KIB, MIB
 
 # Slow enough that a link, and not the emulated CPU, is the limit.
@@ -10,7 +10,7 @@ BOND = """
     for link in r0 r1; do
         ip link set $link down
         ip link set $link master bond0
-        tc qdisc add dev $link root tbf rate 2mbit burst 3100 limit 200000
+        tc qdisc add dev $link root tbf rate 6mbit burst 3100 limit 200000
     done
     ip link set bond0 up
     ip address add 10.7.0.{}/24 dev bond0"""
@@ -27,9 +27,9 @@ def test_pair_of_ranks_uses_both_links_of_a_bond_and_outlives_one(guests):
         guests.shell(guest, BOND.format(number + 1), undo=UNBOND)
     launch = guests.start(f"--until {guests.signals}/stop --timeout {3 * PATIENCE} "
                           f"--size {256 * KIB} --count 1 pingpong", backends="udp",
-                          if_include="bond0")
+                          if_include="10.7.0.0/24")
     before = {rail: guests.counter(f"g0.{rail}.tx_bytes") for rail in ("r0", "r1")}
-    launch.await_that(lambda: all(guests.counter(f"g0.{rail}.tx_bytes") > sent + MIB // 4
+    launch.await_that(lambda: all(guests.counter(f"g0.{rail}.tx_bytes") > sent + 2 * MIB
                                   for rail, sent in before.items()), "both links carried data")
     # The kernel would ask for the peer's address again, on a link that may be the silent one.
     for number, guest in enumerate(guests.names):
@@ -40,6 +40,6 @@ def test_pair_of_ranks_uses_both_links_of_a_bond_and_outlives_one(guests):
     passed = launch.so_far()[0].count("ok ")
     launch.await_that(lambda: launch.so_far()[0].count("ok ") > passed + 1, "the job went on")
     guests.signal("stop")
-    job = launch.finish().succeeded(UNANSWERED)
+    job = launch.finish().succeeded(LOST, REPAIRED, UNANSWERED)
     assert job.total("flows_added") > 0 and job.total("failovers") > 0
     assert job.switch("g*.r*.tx_bytes") >= job.payload > 0

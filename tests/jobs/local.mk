@@ -13,6 +13,7 @@ EXTRA_DIST += \
     tests/jobs/harness/programs.py \
     tests/jobs/harness/sniffer.py \
     tests/jobs/harness/stranger.py \
+    tests/jobs/harness/stuck.py \
     tests/jobs/harness/traffic.py \
     tests/jobs/harness/tuning.py \
     tests/jobs/harness/user.py \
@@ -60,9 +61,11 @@ EXTRA_DIST += \
     tests/jobs/test_series.py \
     tests/jobs/test_settings.py \
     tests/jobs/test_spawn.py \
+    tests/jobs/test_status.py \
     tests/jobs/test_stopped.py \
     tests/jobs/test_strangers.py \
     tests/jobs/test_striping.py \
+    tests/jobs/test_summary.py \
     tests/jobs/test_tcp.py \
     tests/jobs/test_trace.py \
     tests/jobs/test_truncation.py \

@@ -32,9 +32,9 @@ def test_tool_reads_the_counters_through_mpi_t_from_before_init_to_after_finaliz
         assert after[rank]["tiny_messages"] == job.reports[rank].counters.tiny_messages
 
 
-def test_report_of_a_large_job_has_two_lines_a_rank(make_cluster):
+def test_brief_report_has_two_lines_a_rank(make_cluster):
     launch = make_cluster(hosts=3).start("--size 2000 --count 1 all-to-all", per_host=3,
-                                         report_detail=None)
+                                         report_detail="brief")
     job = launch.finish().succeeded("paths ")
     assert len(job.said("paths ")) == len(job.said("counters ")) == job.ranks
     assert len(job.stderr.splitlines()) == 2 * job.ranks

@@ -147,3 +147,9 @@ def test_what_would_end_a_job_is_an_error(ask):
         assert getattr(host.settings, f"btl_weft_{name}") == value
     assert "ERROR: btl_weft_backends names eth" in ask(wrapper=POWERLESS, status=1, backends="eth")
     assert "ERROR: no interface can reach another host" in ask(status=1, if_exclude="r0,mgmt")
+
+
+@pytest.mark.parametrize("pml, warns", [("ucx", True), ("^ob1", True), ("ob1", False)])
+def test_pml_that_would_bypass_weft_is_warned_of(cluster, build, pml, warns):
+    text = " ".join(cluster.call("h0", build / "weft-info", OMPI_MCA_pml=pml).stdout.split())
+    assert ("messages will bypass Weft" in text) == warns

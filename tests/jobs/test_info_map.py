@@ -159,3 +159,13 @@ def test_host_that_freezes_does_not_hang_it(cluster, build, tmp_path, host, comp
     job = launch.finish()
     assert job.status != 0
     assert complaint in job.stdout + job.stderr
+
+
+def test_host_that_is_far_slower_is_named_and_the_verdict_is_not_ok(make_cluster, build):
+    cluster = make_cluster(hosts=3, rate="200mbit")
+    cluster.call("h1", "tc", "qdisc", "replace", "dev", "r0", "root", "tbf", "rate", "4mbit",
+                 "burst", 4000, "limit", 100_000)
+    job = start(cluster, build, if_include="r0", backends="tcp", timeout=30).finish()
+    assert job.status == 0
+    assert re.search(r"^SLOW: h1 has 0\.\d MB/s, where others have \d+\.", job.stdout, re.M)
+    assert "OK" not in job.stdout

@@ -101,7 +101,8 @@ def test_swept_values_outrank_the_users_own_on_both_hosts(start_tune, tmp_path):
     old = write_settings(tmp_path / "old.conf", envelope_size=700)
     status, stdout, stderr = finish(start_tune(
         ["--verbose", "--sweep", "envelope_size=1k,1200", "--rounds", 1],
-        ["--tune", old, *weft(envelope_size=800, report=1)], OMPI_MCA_btl_weft_envelope_size="900"))
+        ["--tune", old, *weft(envelope_size=800, report=1, report_detail="full")],
+        OMPI_MCA_btl_weft_envelope_size="900"))
     assert status == 0
     for host in "h0", "h1":
         assert re.findall(rf"weft: {host}, rank \d: device r0 udp 10\.\S+ envelope_size=(\d+)",

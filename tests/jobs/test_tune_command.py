@@ -42,6 +42,19 @@ def launches(launcher):
     return log.read_text().splitlines() if log.exists() else []
 
 
+def test_search_that_finds_nothing_says_so_and_freezes_no_default(tune, folder, launcher):
+    write_script(launcher, """#!/bin/sh
+say() { printf 'weft-tune-trial: %s\\n' "$@"; }
+say carried "hosts a b" "setting envelope_size 9000" "setting envelope_count 1024" \\
+    "setting eager_limit 64k" "setting tcp_threshold 64k" "setting pin_threshold auto"
+for load in $(seq 0 18); do say "time $load 1000"; done
+""")
+    result = tune("-- mpirun")
+    assert result.returncode == 0
+    assert result.stdout.startswith("The defaults are best") and result.stdout.count("\n") == 2
+    assert settings_in(folder / "weft-tuned.conf") == {}
+
+
 def test_help_and_the_manual_page_have_the_same_options(tune):
     result = tune("--help")
     assert (result.returncode, result.stderr) == (0, "")

@@ -77,3 +77,7 @@ tests_mpi_device_LDADD = $(MPI_LIBS)
 check_PROGRAMS += tests/mpi/survivors
 tests_mpi_survivors_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_mpi_survivors_LDADD = $(MPI_LIBS)
+
+check_PROGRAMS += tests/mpi/stuck
+tests_mpi_stuck_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_mpi_stuck_LDADD = $(MPI_LIBS)

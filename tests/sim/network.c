@@ -229,7 +229,8 @@ uint64_t sim_network_drops(const sim_network *network)
 
 void sim_network_init(sim_network *network, sim_clock *clock, sim_random *random)
 {
-    *network = (sim_network){.clock = clock, .random = random, .salt = random->state};
+    *network = (sim_network){
+        .clock = clock, .random = random, .salt = sim_next(&(sim_random){random->state})};
     weft_list_init(&network->travelling);
     weft_list_init(&network->pinned);
 }

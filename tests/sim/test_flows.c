@@ -139,6 +139,41 @@ static void route_that_stays_dark_is_gone_round_after_each_pause(sim_world *worl
     assert_true(world->network.tally.link_drops > 0);
 }
 
+static void close_goes_round_a_dark_route(sim_world *world)
+{
+    sim_host *host = add_pair(world, 4, 0);
+
+    sim_settle(world);
+    darken(host, world->hosts[1]);
+    weft_time start = world->clock.now;
+    sim_close(host);
+    sim_settle(world);
+    assert_true(world->network.tally.link_drops > 0);
+    assert_int_equal(sim_introduce(world->hosts[1], host)->state, WEFT_PEER_CLOSED);
+    assert_in_range(host->left_at - start, 0, 100 * WEFT_MS);
+}
+
+static void rail_that_dies_with_its_flows_is_reported(sim_world *world)
+{
+    sim_settings *settings = &world->settings;
+
+    settings->engine.devices[0] = settings->engine.devices[SIM_UDP];
+    settings->device_count = 1;
+    settings->link = (sim_link){.rate = 100 * MEGABIT,
+                                .send_queue = WEFT_MIB,
+                                .switch_queue = WEFT_MIB,
+                                .routes = SIM_ROUTES_MAX,
+                                .route_rate = 20 * MEGABIT};
+    sim_add_rail(world);
+    sim_add_hosts(world, 2);
+    start_stream(world->hosts[0], SIM_PUTS, 48 * WEFT_MIB);
+    sim_run_for(world, sim_between(&world->random, WEFT_S, 3 * WEFT_S / 2));
+    assert_true(sim_path(world->hosts[0], world->hosts[1], 1)->width > 0);
+    sim_set_link(world->hosts[1], 1, (sim_link_faults){.mute = true, .deaf = true});
+    sim_finish(world);
+    assert_int_equal(world->hosts[0]->notices[WEFT_NOTICE_DOWN], 1);
+}
+
 static void flows_that_come_and_go_on_a_bad_network_lose_nothing(sim_world *world)
 {
     sim_host *host = add_pair(world, 8, 60 * MEGABIT);
@@ -169,6 +204,8 @@ int test_flows(void)
         SIM_SCENARIO(senders_that_share_a_port_add_no_flows, 2),
         SIM_SCENARIO(dark_route_stalls_an_exchange_for_under_100_ms, 6),
         SIM_SCENARIO(route_that_stays_dark_is_gone_round_after_each_pause, 6),
+        SIM_SCENARIO(close_goes_round_a_dark_route, 2),
+        SIM_SCENARIO(rail_that_dies_with_its_flows_is_reported, 3),
         SIM_SCENARIO(flows_that_come_and_go_on_a_bad_network_lose_nothing, 3),
     };
     return cmocka_run_group_tests_name("flows", tests, NULL, NULL);

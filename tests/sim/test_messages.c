@@ -43,7 +43,7 @@ static void ping_pong_costs_one_short_packet_a_message_and_no_allocation(sim_wor
     sim_flow *pings = sim_start_ping_pong(a, b, 30000, 8);
 
     /* Past the first time that the other backend is timed. */
-    sim_run_for(world, 10 * WEFT_MS);
+    sim_run_for(world, 110 * WEFT_MS);
     sim_apply(world, &long_headers);
 
     weft_counters before = sim_counters(world);

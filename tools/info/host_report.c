@@ -53,7 +53,7 @@ static void print_backend(FILE *out, const info_host *host, const info_interface
     else if (first_alike(host, backend) != interface)
         fprintf(out, "as on %s\n", first_alike(host, backend)->rail.name);
     else
-        info_wrap(out, column, info_slice_of(backend->reason.string));
+        info_wrap(out, column, weft_slice_of(backend->reason.string));
 }
 
 static void print_interface(FILE *out, const info_host *host, const info_interface *interface)
@@ -89,7 +89,7 @@ void info_host_print(FILE *out, const info_host *host)
         fputc('\n', out);
     print_lines(out, "warning: ", host->warnings.string);
     if (host->error.length > 0)
-        info_wrap(out, fprintf(out, "ERROR: "), info_slice_of(host->error.string));
+        info_wrap(out, fprintf(out, "ERROR: "), weft_slice_of(host->error.string));
 }
 
 void info_host_print_brief(FILE *out, const info_host *host)
@@ -127,11 +127,11 @@ static void print_backend_json(FILE *out, const info_backend *backend)
     const weft_device *device = backend->device;
 
     fprintf(out, "{\"name\":\"%s\"", backend->backend->name);
-    info_json_member(out, "state", states[backend->state]);
-    info_json_member(out, "reason", backend->reason.string);
-    info_json_member(out, "address", address_of(device).string);
-    info_json_figure(out, "envelope_size", device ? device->attr.max_packet : 0, 0);
-    info_json_figure(out, "envelope_count", device ? weft_device_envelopes(device) : 0, 0);
+    weft_json_member(out, "state", states[backend->state]);
+    weft_json_member(out, "reason", backend->reason.string);
+    weft_json_member(out, "address", address_of(device).string);
+    weft_json_figure(out, "envelope_size", device ? device->attr.max_packet : 0, 0);
+    weft_json_figure(out, "envelope_count", device ? weft_device_envelopes(device) : 0, 0);
     fputc('}', out);
 }
 
@@ -140,16 +140,16 @@ static void print_interface_json(FILE *out, const info_interface *interface)
     const weft_rail *rail = &interface->rail;
 
     fputs("{\"name\":", out);
-    info_json_string(out, info_slice_of(rail->name));
+    weft_json_string(out, weft_slice_of(rail->name));
     fprintf(out, ",\"loopback\":%s", rail->loopback ? "true" : "false");
-    info_json_figure(out, "mtu", rail->mtu, 0);
-    info_json_figure(out, "speed_mbit_per_s", rail->speed, 0);
+    weft_json_figure(out, "mtu", rail->mtu, 0);
+    weft_json_figure(out, "speed_mbit_per_s", rail->speed, 0);
     fputs(",\"addresses\":[", out);
     for (size_t i = 0; i < rail->address_count; i++)
         fprintf(out, "%s\"%s\"", i ? "," : "", subnet_of(rail, i).string);
     fputc(']', out);
-    info_json_member(out, "state", states[interface->reason ? INFO_UNUSABLE : INFO_USED]);
-    info_json_member(out, "reason", interface->reason);
+    weft_json_member(out, "state", states[interface->reason ? INFO_UNUSABLE : INFO_USED]);
+    weft_json_member(out, "reason", interface->reason);
     info_tunables_print_json(out, &interface->tunables);
     fputs(",\"backends\":[", out);
     for (size_t i = 0; i < interface->backend_count; i++) {
@@ -171,7 +171,7 @@ static void print_settings_json(FILE *out, const char *lines)
             break;
         size_t length = (size_t)(equals - name);
         fprintf(out, "%s\"%.*s\":", comma, (int)length, name);
-        info_json_string(out, (weft_slice){equals + 1, line.length - length - 1});
+        weft_json_string(out, (weft_slice){equals + 1, line.length - length - 1});
     }
     fputc('}', out);
 }
@@ -182,16 +182,16 @@ void info_host_print_json(FILE *out, const info_host *host)
     const char *comma = "";
 
     fputs("{\"name\":", out);
-    info_json_string(out, info_slice_of(host->name));
+    weft_json_string(out, weft_slice_of(host->name));
     fprintf(out, ",\"ranks\":%zu", host->ranks);
-    info_json_member(out, "component", host->settings->component);
+    weft_json_member(out, "component", host->settings->component);
     print_settings_json(out, host->settings->changed.string);
-    info_json_member(out, "error", host->error.string);
+    weft_json_member(out, "error", host->error.string);
     info_tunables_print_json(out, &host->tunables);
     fputs(",\"warnings\":[", out);
     for (weft_slice line; info_next_line(&lines, &line); comma = ",") {
         fputs(comma, out);
-        info_json_string(out, line);
+        weft_json_string(out, line);
     }
     fputs("],\"interfaces\":[", out);
     for (size_t i = 0; i < host->interface_count; i++) {

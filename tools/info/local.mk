@@ -24,6 +24,8 @@ weft_info_SOURCES = \
     tools/info/prober.h \
     tools/info/settings.c \
     tools/info/settings.h \
+    tools/info/slow.c \
+    tools/info/slow.h \
     tools/info/survey.c \
     tools/info/survey.h \
     tools/info/tunables.c \

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "tools/info/output.h"
+#include "tools/info/slow.h"
 
 static size_t pair_count(const info_map *map)
 {
@@ -51,9 +52,9 @@ bool info_map_ok(const info_map *map)
 static void print_two(FILE *out, const char *key, const char *first, const char *second)
 {
     fprintf(out, "{\"%s\":[", key);
-    info_json_string(out, info_slice_of(first));
+    weft_json_string(out, weft_slice_of(first));
     fputc(',', out);
-    info_json_string(out, info_slice_of(second));
+    weft_json_string(out, weft_slice_of(second));
     fputc(']', out);
 }
 
@@ -62,14 +63,14 @@ static void print_path(FILE *out, const info_path *path)
     static const char *const verdicts[] = {"ok", "narrow", "stalled", "silent"};
 
     print_two(out, "rails", path->rails[0], path->rails[1]);
-    info_json_member(out, "backend", path->backend);
-    info_json_member(out, "address", path->address);
-    info_json_member(out, "state", verdicts[path->verdict]);
-    info_json_member(out, "error", path->error ? strerror(path->error) : NULL);
-    info_json_figure(out, "mtu", path->mtu, 0);
-    info_json_figure(out, "latency_us", path->latency, 2);
-    info_json_figure(out, "send_mb_per_s", path->bandwidth[0], 3);
-    info_json_figure(out, "receive_mb_per_s", path->bandwidth[1], 3);
+    weft_json_member(out, "backend", path->backend);
+    weft_json_member(out, "address", path->address);
+    weft_json_member(out, "state", verdicts[path->verdict]);
+    weft_json_member(out, "error", path->error ? strerror(path->error) : NULL);
+    weft_json_figure(out, "mtu", path->mtu, 0);
+    weft_json_figure(out, "latency_us", path->latency, 2);
+    weft_json_figure(out, "send_mb_per_s", path->bandwidth[0], 3);
+    weft_json_figure(out, "receive_mb_per_s", path->bandwidth[1], 3);
     fputc('}', out);
 }
 
@@ -79,7 +80,7 @@ static void print_pair(FILE *out, const info_map *map, size_t first, size_t seco
     const char *state = info_pair_working(pair) ? "connected" : "unreachable";
 
     print_two(out, "hosts", map->hosts[first].name, map->hosts[second].name);
-    info_json_member(out, "state", pair->checked ? state : "unchecked");
+    weft_json_member(out, "state", pair->checked ? state : "unchecked");
     fputs(",\"paths\":[", out);
     for (size_t i = 0; i < pair->count; i++) {
         fputs(i ? ",\n  " : "\n  ", out);
@@ -99,5 +100,7 @@ void info_map_print_json(FILE *out, const info_map *map)
         fputs(second > 1 ? ",\n " : "\n ", out);
         print_pair(out, map, first, second);
     }
-    fputs("]}\n", out);
+    fputc(']', out);
+    weft_json_member(out, "slow", info_name_slow(map).string);
+    fputs("}\n", out);
 }

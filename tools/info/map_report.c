@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "tools/info/map.h"
 #include "tools/info/output.h"
+#include "tools/info/slow.h"
 
 #define LISTED_HOSTS 3  /* up to this many, every path gets a line */
 #define GRID_HOSTS   40 /* beyond this many, a grid is too wide */
@@ -340,7 +341,7 @@ static bool print_troubles(FILE *out, const info_map *map, entries rest, info_ve
             weft_text_add(&line, " %s", kind.items->path->backend);
         }
         weft_text_add(&line, "): %s.", trouble.string);
-        info_wrap(out, fprintf(out, "  "), info_slice_of(line.string));
+        info_wrap(out, fprintf(out, "  "), weft_slice_of(line.string));
         any = true;
     }
     return any;
@@ -363,7 +364,7 @@ static void print_problems(FILE *out, const info_map *map, entries all)
     fputs(headed ? "\nProblems\n" : "", out);
     for (info_verdict verdict = INFO_SILENT; verdict > INFO_OK; verdict--)
         if (print_troubles(out, map, all, verdict))
-            info_wrap(out, fprintf(out, "    "), info_slice_of(advice[verdict]));
+            info_wrap(out, fprintf(out, "    "), weft_slice_of(advice[verdict]));
 }
 
 static void print_conclusion(FILE *out, const info_map *map)
@@ -398,10 +399,15 @@ static void print_conclusion(FILE *out, const info_map *map)
                       strangers ? " Some have no backend or kind of address in common: run "
                                   "weft-info alone on each."
                                 : "");
-        info_wrap(out, fprintf(out, "FAILED: "), info_slice_of(text.string));
+        info_wrap(out, fprintf(out, "FAILED: "), weft_slice_of(text.string));
     }
+    text = info_name_slow(map);
+    if (text.length > 0)
+        info_wrap(out, fprintf(out, "SLOW: "), weft_slice_of(text.string));
     if (info_map_ok(map))
-        fputs("OK: every pair of hosts has a path.\n", out);
+        fputs(text.length > 0 ? "Every pair of hosts has a path.\n"
+                              : "OK: every pair of hosts has a path.\n",
+              out);
     free(cut.items);
 }
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "common/base/bytes.h"
+#include "common/base/json.h"
 
 /* Tells the user, and ends the process with status 1. */
 __attribute__((format(printf, 1, 2))) _Noreturn void info_die(const char *format, ...);
@@ -20,18 +20,5 @@ bool info_next_line(const char **text, weft_slice *line);
 /* Prints a paragraph from `column`, where the line stands, and ends the line. Further lines begin
  * at that column too. */
 void info_wrap(FILE *out, int column, weft_slice text);
-
-static inline weft_slice info_slice_of(const char *string)
-{
-    return (weft_slice){string, strlen(string)};
-}
-
-void info_json_string(FILE *out, weft_slice text);
-
-/* Prints `,"key":` and the string, or null for NULL or an empty one. */
-void info_json_member(FILE *out, const char *key, const char *string);
-
-/* The same for a number, of which 0 stands for null. */
-void info_json_figure(FILE *out, const char *key, double value, int decimals);
 
 #endif

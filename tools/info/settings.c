@@ -1,6 +1,7 @@
 /* Open MPI is asked for each value, so that its files, syntax and precedence apply. */
 #include "tools/info/settings.h"
 
+#include <glob.h>
 #include <unistd.h>
 
 #include "component/btl/btl_weft.h"
@@ -8,6 +9,7 @@
 #define OPTIONS_MAX 128 /* well above the rows of the option table */
 
 static char *btls; /* the user's value of the variable btl, or NULL */
+static char *pmls; /* likewise of pml */
 static weft_text misspelt;
 
 static void note_misspelt(const char *message)
@@ -20,6 +22,8 @@ void info_settings_keep_btls(void)
     const char *list = getenv(OPAL_MCA_PREFIX "btl");
 
     btls = list ? strdup(list) : NULL;
+    list = getenv(OPAL_MCA_PREFIX "pml");
+    pmls = list ? strdup(list) : NULL;
 }
 
 bool info_settings_begin(void)
@@ -31,6 +35,8 @@ bool info_settings_begin(void)
         return false;
     mca_base_var_register("opal", "btl", NULL, NULL, "The BTLs to use", MCA_BASE_VAR_TYPE_STRING,
                           NULL, 0, 0, OPAL_INFO_LVL_9, MCA_BASE_VAR_SCOPE_READONLY, &btls);
+    mca_base_var_register("ompi", "pml", NULL, NULL, "The PMLs to use", MCA_BASE_VAR_TYPE_STRING,
+                          NULL, 0, 0, OPAL_INFO_LVL_9, MCA_BASE_VAR_SCOPE_READONLY, &pmls);
     return true;
 }
 
@@ -108,6 +114,24 @@ static void check_btls(weft_text *warnings)
                   WEFT_OPEN_MPI_5 ? "sm" : "vader");
 }
 
+/* pml/ucx and pml/cm outrank ob1 where they find an adapter that they know. */
+static void check_pmls(weft_text *warnings)
+{
+    glob_t adapters = {0};
+
+    if (!weft_option_selects(pmls, "ob1")) {
+        weft_text_add(warnings, "Open MPI's variable pml is ");
+        weft_option_quote(pmls, warnings);
+        weft_text_add(warnings, ", so messages will bypass Weft. Give mpirun --mca pml ob1.\n");
+    } else if ((weft_option_selects(pmls, "ucx") || weft_option_selects(pmls, "cm")) &&
+               glob("/sys/class/infiniband/*/device/driver", GLOB_NOSORT, NULL, &adapters) == 0) {
+        weft_text_add(warnings,
+                      "this host has an RDMA adapter, so Open MPI may prefer pml/ucx or pml/cm, "
+                      "and messages would bypass Weft. For Weft, give mpirun --mca pml ob1.\n");
+    }
+    globfree(&adapters);
+}
+
 static void note_list(const char *name, const char *list, weft_text *changed)
 {
     if (list)
@@ -153,4 +177,5 @@ void info_settings_read(info_settings *settings)
     settings->warnings = misspelt;
     find_component(settings);
     check_btls(&settings->warnings);
+    check_pmls(&settings->warnings);
 }

@@ -129,8 +129,8 @@ static void introduce_self(const survey *all)
     unsigned rank = all->job->rank;
     info_member member = info_member_of(all->prober->host);
 
-    info_launcher_publish((info_key){"brief", rank, 0}, info_slice_of(member.brief));
-    info_launcher_publish((info_key){"json", rank, 0}, info_slice_of(member.json));
+    info_launcher_publish((info_key){"brief", rank, 0}, weft_slice_of(member.brief));
+    info_launcher_publish((info_key){"json", rank, 0}, weft_slice_of(member.json));
     if (member.failed)
         info_launcher_publish((info_key){"failed", rank, 0}, nothing);
     info_launcher_publish((info_key){"contact", rank, 0},

@@ -173,8 +173,8 @@ void info_tunables_print_json(FILE *out, const info_tunables *tunables)
     fputs(",\"tunables\":[", out);
     for (size_t i = 0; i < tunables->count; i++) {
         fprintf(out, "%s{\"name\":\"%s\"", i ? "," : "", tunables->items[i].name);
-        info_json_member(out, "value", tunables->items[i].value);
-        info_json_member(out, "command", tunables->items[i].command);
+        weft_json_member(out, "value", tunables->items[i].value);
+        weft_json_member(out, "command", tunables->items[i].command);
         fputc('}', out);
     }
     fputc(']', out);

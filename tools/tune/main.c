@@ -52,8 +52,7 @@ static bool search(tune_trials *trials, tune_summary *summary)
     /* First, since a reader of our output that has gone would end us. */
     if (!tune_file_write(command->output, command->force, tune_summary_print_file, summary))
         return false;
-    tune_summary_print_tables(stdout, summary, "");
-    tune_summary_print_advice(stdout, summary);
+    tune_summary_print(stdout, summary);
     return true;
 }
 

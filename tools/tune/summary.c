@@ -1,6 +1,7 @@
 #include "tools/tune/summary.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #define FILE_FORMAT 1
@@ -18,7 +19,8 @@ static void print_load(FILE *file, const tune_outcome *outcome, int load, const 
             tune_figure(load, after), before / after);
 }
 
-void tune_summary_print_tables(FILE *file, const tune_summary *summary, const char *margin)
+/* Each line begins with `margin`. */
+static void print_tables(FILE *file, const tune_summary *summary, const char *margin)
 {
     const tune_outcome *outcome = &summary->outcome;
     const tune_series *gain = &outcome->gain;
@@ -47,6 +49,15 @@ void tune_summary_print_tables(FILE *file, const tune_summary *summary, const ch
     fputs(" Raise --time.\n", file);
 }
 
+/* Whether a whole search has ended where it began, at the defaults. */
+static bool keeps_defaults(const tune_outcome *outcome)
+{
+    tune_settings defaults = tune_defaults();
+
+    return outcome->unsearched == 0 && memcmp(&outcome->start, &defaults, sizeof defaults) == 0 &&
+           memcmp(&outcome->best, &defaults, sizeof defaults) == 0;
+}
+
 /* Both series read only this much alike: NAME=VALUE with no space, comments on lines of their own,
  * and a line feed at the very end. No line is blank: once an editor has saved it with CRLF, a blank
  * one is an error. */
@@ -63,8 +74,10 @@ void tune_summary_print_file(FILE *file, const void *context)
             "# Settings for mpirun --tune, measured between %s and %s on %s\n"
             "# by " TUNE_VERSION ". Open MPI 5 allows no space around \"=\".\n#\n",
             FILE_FORMAT, cluster->hosts[0], cluster->hosts[1], date);
-    tune_summary_print_tables(file, summary, "# ");
-    for (tune_variable variable = 0; variable < TUNE_VARIABLES; variable++)
+    print_tables(file, summary, "# ");
+    /* To name the defaults would hold them against a later release's. */
+    for (tune_variable variable = 0;
+         variable < TUNE_VARIABLES && !keeps_defaults(&summary->outcome); variable++)
         fprintf(file, "#\n# %s\n" WEFT_OPTION_PREFIX "%s=%s\n", tune_variables[variable].meaning,
                 tune_variables[variable].name,
                 tune_value_word(&summary->outcome.best, variable).string);
@@ -73,7 +86,7 @@ void tune_summary_print_file(FILE *file, const void *context)
                 cluster->others.string);
 }
 
-void tune_summary_print_advice(FILE *file, const tune_summary *summary)
+static void print_advice(FILE *file, const tune_summary *summary)
 {
     const tune_command *command = summary->command;
     const char *old_file = tune_command_tune_file(command);
@@ -99,4 +112,17 @@ void tune_summary_print_advice(FILE *file, const tune_summary *summary)
         if (getenv(exported.string))
             fprintf(file, "Unset %s: it would override the file.\n", exported.string);
     }
+}
+
+void tune_summary_print(FILE *file, const tune_summary *summary)
+{
+    if (keeps_defaults(&summary->outcome)) {
+        fprintf(file,
+                "The defaults are best here: no change stood above the noise.\nYou need no --tune. "
+                "%s has the figures, and sets none of them.\n",
+                summary->command->output);
+        return;
+    }
+    print_tables(file, summary, "");
+    print_advice(file, summary);
 }

@@ -13,13 +13,11 @@ typedef struct {
     tune_outcome outcome;
 } tune_summary;
 
-/* The settings and the figures, before and after. Each line begins with `margin`. */
-void tune_summary_print_tables(FILE *file, const tune_summary *summary, const char *margin);
-
 /* The file for mpirun --tune. Takes a tune_summary. */
 void tune_summary_print_file(FILE *file, const void *context);
 
-/* How to use that file, and what of the user's own would override it. */
-void tune_summary_print_advice(FILE *file, const tune_summary *summary);
+/* The settings and the figures, how to use that file, and what of the user's own would override it.
+ * Two lines, if the defaults are best. */
+void tune_summary_print(FILE *file, const tune_summary *summary);
 
 #endif

@@ -74,7 +74,8 @@ static void take_other(const weft_option *option, const char *written, weft_text
     uint64_t value;
     uint64_t initial;
 
-    if (option->standard || strcmp(option->name, "report") == 0)
+    if (option->standard || strcmp(option->name, "report") == 0 ||
+        strcmp(option->name, "report_json") == 0)
         return;
     if (option->type == WEFT_OPTION_LIST
             ? !*text || strcmp(text, option->initial) == 0

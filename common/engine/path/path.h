@@ -58,6 +58,7 @@ typedef struct {
     uint64_t packets_before; /* the engine's `flow_packets` when it was made */
     uint8_t number;
     uint8_t duty;        /* a weft_flow_duty */
+    bool has_brought;    /* any data of the peer's */
     uint8_t clear_pings; /* of a scout */
 } weft_flow;
 

@@ -97,8 +97,8 @@ network_cap_flows()
     done | tc -batch -
     nft -f - <<END
 add table $table
-add chain $table cap { type filter hook forward priority 150; }
-add rule $table cap iifname "$1-*" meta l4proto { tcp, udp } \
+add chain $table cap { type filter hook postrouting priority 150; }
+add rule $table cap oifname "$1-*" meta l4proto { tcp, udp } \
     meta priority set $(network_flow_hash $classes) offset $((0x10001))
 END
 }

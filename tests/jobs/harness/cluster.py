@@ -66,6 +66,11 @@ class Cluster:
         """Runs a command on a host, as the harness's `call` does here."""
         return call(*self._enter, SCRIPT, "exec", host, *command, **options)
 
+    def start_on(self, host, *command):
+        """The same, in the background. It ends with the cluster at the latest."""
+        return subprocess.Popen([*self._enter, SCRIPT, "exec", host, *command], env=ENVIRONMENT,
+                                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+
     def fault(self, *words):
         self.command("fault", *words)
 

@@ -116,7 +116,8 @@ class Machine:
     def run_job(self):
         """Between two hosts, with no option that names Weft or says where it is."""
         cluster = self._top / "scripts/cluster"
-        script = (f"{cluster} mpirun --mca btl_weft_report 1 --mca mpi_yield_when_idle 1 -np 2 "
+        script = (f"{cluster} mpirun --mca btl_weft_report 1 --mca btl_weft_report_detail full "
+                  "--mca mpi_yield_when_idle 1 -np 2 "
                   f"{self._top}/exercise --patience {PATIENCE // 3} --scale 5 random && "
                   f"{cluster} counters >counters")
         result = self.shell(f"{cluster} run --accounting -- sh -c {shlex.quote(script)}")

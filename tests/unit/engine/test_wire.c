@@ -183,7 +183,7 @@ static void unknown_versions_and_frames_are_rejected(void **state)
     packet[0] = WEFT_WIRE_VERSION << 4;
     for (unsigned type = 0; type < 0x80; type++) {
         packet[WEFT_WIRE_HEADER] = (uint8_t)type;
-        assert_true((type >= 1 && type <= 7) || !decodes(packet, LENGTH(packet)));
+        assert_true((type >= 1 && type <= 9) || !decodes(packet, LENGTH(packet)));
     }
 }
 

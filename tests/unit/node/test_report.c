@@ -74,6 +74,7 @@ TEST(report_lists_devices_paths_and_counters)
     ranks_options.port_min = 5000;
     ranks_options.envelope_count = 16;
     ranks_options.report = true;
+    ranks_options.report_detail.value = WEFT_DETAIL_FULL;
     ranks_meet();
     process_begin_capture();
     rank_close(&alice);

@@ -17,20 +17,20 @@ def udp_ports(cluster, host):
     return {int(line.split()[3].rpartition(":")[2]) for line in lines}
 
 
-@usual_backends("auto", among=UDP_BACKENDS)
+# While tcp has the data, only a ping that meets no delay shows a free way. That takes a spare CPU.
+@pytest.mark.parametrize("backend", ["udp", pytest.param("auto", marks=[FULL, pytest.mark.alone])])
 def test_flows_are_added_where_each_is_capped(make_cluster, backend, tmp_path):
     cluster = make_cluster(**CAPPED)
     traffic = Traffic(tmp_path, cluster, STREAM, backends=backend, capabilities=False,
                       port_min=20000, port_range=100)
     seen = set()
 
-    def widened():
-        ports = udp_ports(cluster, "h0")
-        seen.update(ports)
-        # More than a rank's own port, its first scouts and its answers to the peer's.
-        return len(ports) > 9
+    # Open ports alone do not show that a trial has ended: they may be scouts or spares.
+    def had_many_trials():
+        seen.update(udp_ports(cluster, "h0"))
+        return traffic.passes() >= 4 and len(seen) > 9
 
-    traffic.launch.await_that(widened, "h0 had several flows")
+    traffic.launch.await_that(had_many_trials, "h0 had several flows")
     job = traffic.finish()
     assert job.total("flows_added") > 0
     assert sum(path.bytes_sent for path in job.paths()) >= job.payload > 0

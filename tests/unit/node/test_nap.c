@@ -47,6 +47,10 @@ TEST(idle_rank_gives_up_its_cpu_and_still_delivers)
 TEST(rank_that_works_between_polls_never_naps)
 {
     meet_sleepily();
+    /* A pause is judged by the quickest poll so far, and the first few may be slow. */
+    poll_for_a_while(&bob);
+    rank_poll_until_nap(&bob);
+    unit_sleep(WEFT_MS);
     uint64_t before = rank_counters(&bob).naps;
     for (int i = 0; i < 100; i++) {
         /* A thread that loses its core for the whole time has not slept, but only yielded. */

@@ -373,6 +373,8 @@ typedef struct {
     bool awaited;        /* it owes an answer */
     bool silent;         /* and has given none since a WEFT_NOTICE_UNANSWERED */
     bool unacknowledged; /* a message or a record has yet to reach it */
+
+    weft_time answered_at; /* last, if it is active */
 } weft_peer_info;
 
 weft_peer_info weft_peer_describe(const weft_peer *peer);

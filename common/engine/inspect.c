@@ -78,7 +78,8 @@ weft_peer_info weft_peer_describe(const weft_peer *peer)
                             .active = activity != NULL,
                             .awaited = activity && activity->silence.since,
                             .silent = activity && weft_is_alarmed(activity),
-                            .unacknowledged = is_unacknowledged(peer)};
+                            .unacknowledged = is_unacknowledged(peer),
+                            .answered_at = activity ? activity->silence.answered_at : 0};
 }
 
 bool weft_engine_describe_link(const weft_engine *engine, const weft_peer *peer,

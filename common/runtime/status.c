@@ -36,8 +36,11 @@ static void snap_peers(const weft_node *node, weft_snapshot *snapshot)
         snapshot->unacknowledged |= info.unacknowledged;
         if (!is_of_our_job(node, info.name))
             continue;
-        if (info.silent)
+        if (info.silent &&
+            (snapshot->silent_peer == WEFT_ANY || info.answered_at < snapshot->heard_at)) {
             snapshot->silent_peer = (int32_t)info.name;
+            snapshot->heard_at = info.answered_at;
+        }
         if (weft_engine_describe_link(node->engine, peer, &link.info) &&
             strcmp(info.host, engine.config->host) != 0)
             add_link(snapshot, link);
@@ -85,6 +88,7 @@ void weft_status_snap(weft_node *node, weft_snapshot *snapshot)
     snapshot->silent_peer = WEFT_ANY;
     snapshot->look = status->look;
     snap_peers(node, snapshot);
+    snapshot->heard_at -= weft_min(snapshot->heard_at, status->started_at);
     snap_devices(node, snapshot);
 }
 

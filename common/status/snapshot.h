@@ -24,9 +24,10 @@ typedef struct {
 
 typedef struct {
     char host[72];
-    weft_time now; /* by the rank's own clock, as are the next three */
+    weft_time now; /* by the rank's own clock, as are the next four */
     weft_time polled_at;
     weft_time looked_at; /* or 0 */
+    weft_time heard_at;  /* from silent_peer */
     weft_time away;      /* in all, between its program's polls */
     uint64_t bytes_sent; /* to other hosts */
     uint64_t bytes_received;
@@ -34,7 +35,7 @@ typedef struct {
     uint32_t blind; /* the program's polls do not come by Weft */
     uint32_t finalizing;
     uint32_t unacknowledged; /* something that it sent has yet to arrive */
-    int32_t silent_peer;     /* a rank that has stopped answering it, or WEFT_ANY */
+    int32_t silent_peer;     /* the rank that first stopped answering it, or WEFT_ANY */
     uint32_t link_count;
     uint32_t device_count;
     weft_look look;

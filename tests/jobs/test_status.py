@@ -94,6 +94,18 @@ def test_host_that_is_cut_off_is_named(make_cluster, start, host):
     assert job.finish(*NOTICES).switch("fault.r0.silence_to_h2.packets") > 0
 
 
+def test_hosts_that_have_lost_each_other_are_seen_from_a_third(make_cluster, start):
+    cluster = make_cluster(hosts=3)
+    job = start(cluster, "busy", if_include="r0", backends="udp,tcp")
+    cluster.await_data("r0")
+    cluster.call("h2", "nft", "table ip cut { chain in { type filter hook input priority 0; "
+                 "ip saddr 10.1.0.2 drop; }; }")
+    job.launch.await_notice(UNANSWERED)
+    assert job.verdict() in [("unreachable", [1]), ("unreachable", [2])]
+    cluster.call("h2", "nft", "delete table ip cut")
+    job.finish(*NOTICES)
+
+
 def test_link_that_slows_in_mid_run_is_named(make_cluster, start):
     cluster = make_cluster(hosts=4)
     job = start(cluster, "busy", if_include="r0")

@@ -102,10 +102,11 @@ static bool find_unreachable(status_job *job, bool *blamed)
             blamed[rank] = strcmp(job->ranks[rank].host, from) == 0;
         from = "any other host";
     }
-    /* Two other hosts may have lost each other, while both answer us. */
+    /* Two other hosts may have lost each other, while both answer us. Over a slow link, a peer
+     * is silent again and again, but answers in between. */
     for (const status_rank *rank = job->ranks; rank < job->ranks + job->size && !any; rank++) {
         size_t peer = (size_t)rank->last.silent_peer;
-        if (rank->answered && peer < job->size && rank->first.silent_peer >= 0 &&
+        if (rank->answered && peer < job->size && rank->last.heard_at < rank->first.now &&
             job->ranks[peer].state != STATUS_ENDED) {
             any = blamed[peer] = true;
             from = rank->host;

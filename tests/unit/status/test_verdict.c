@@ -203,6 +203,19 @@ TEST(host_that_all_slow_or_lossy_links_share_is_blamed)
     check_verdict("running", NOBODY);
 }
 
+TEST(silent_peer_is_unreachable_only_if_it_gave_no_answer_during_the_survey)
+{
+    make_job(2 * RANKS_PER_HOST);
+    models[0].silent_peer = 1;
+    models[0].heard_at = 9 * WEFT_S;
+    check_verdict("unreachable", "rank 1");
+
+    make_job(2 * RANKS_PER_HOST);
+    models[0].silent_peer = 1;
+    models[0].heard_at = 10 * WEFT_S + ANSWERS_EVERY;
+    check_verdict("running", NOBODY);
+}
+
 TEST(host_that_seldom_polls_has_no_slow_link)
 {
     make_ring(20, 0);
@@ -252,6 +265,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(chain_of_waits_ends_at_the_rank_outside),
         cmocka_unit_test(thousand_ranks_fit_the_screen),
         cmocka_unit_test(host_that_all_slow_or_lossy_links_share_is_blamed),
+        cmocka_unit_test(silent_peer_is_unreachable_only_if_it_gave_no_answer_during_the_survey),
         cmocka_unit_test(host_that_seldom_polls_has_no_slow_link),
         cmocka_unit_test(port_that_many_share_is_not_slow),
         cmocka_unit_test(snapshot_comes_through_whole_and_no_bytes_break_the_decoder),

@@ -17,7 +17,7 @@ fuzzed = $(call sources,common/engine/*.c common/engine/*/*.c common/base/*.c \
     common/backends/tcp/frames.c common/backends/verbs/wire.c)
 # These need only link, and compile several times as fast without the sanitizers.
 linked = $(filter-out $(fuzzed),$(call sources,common/memory/*.c common/settings/*.c \
-    common/discovery/*.c common/report/*.c common/runtime/*.c \
+    common/discovery/*.c common/report/*.c common/runtime/*.c common/status/*.c \
     common/backends/*.c common/backends/eth/*.c common/backends/udp/*.c common/backends/tcp/*.c \
     common/backends/verbs/absent.c))
 shared = tests/fuzz/areas.o tests/fuzz/fuzz.o tests/fuzz/victim.o

@@ -17,8 +17,7 @@ def udp_ports(cluster, host):
     return {int(line.split()[3].rpartition(":")[2]) for line in lines}
 
 
-# While tcp has the data, only a ping that meets no delay shows a free way. That takes a spare CPU.
-@pytest.mark.parametrize("backend", ["udp", pytest.param("auto", marks=[FULL, pytest.mark.alone])])
+@usual_backends("udp", among=UDP_BACKENDS)
 def test_flows_are_added_where_each_is_capped(make_cluster, backend, tmp_path):
     cluster = make_cluster(**CAPPED)
     traffic = Traffic(tmp_path, cluster, STREAM, backends=backend, capabilities=False,

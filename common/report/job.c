@@ -195,11 +195,11 @@ void weft_job_report(const weft_job *job)
 
     if (out) {
         add_up(job, all);
-        if (options->report && options->report_detail.value == WEFT_DETAIL_AUTO)
+        if (weft_job_wants_text(options))
             print_text(out, job, all);
         if (fclose(out) == 0)
             fputs(text, stderr);
-        if (options->report_json && *options->report_json)
+        if (weft_job_wants_json(options))
             write_json(options->report_json, job, all);
     }
     free(text);

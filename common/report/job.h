@@ -14,11 +14,20 @@ typedef struct {
     uint64_t cache_budget;
 } weft_job;
 
+static inline bool weft_job_wants_text(const weft_options *options)
+{
+    return options->report && options->report_detail.value == WEFT_DETAIL_AUTO;
+}
+
+static inline bool weft_job_wants_json(const weft_options *options)
+{
+    return options->report_json && *options->report_json;
+}
+
 /* Whether the settings ask for it, in either form. */
 static inline bool weft_job_is_wanted(const weft_options *options)
 {
-    return (options->report && options->report_detail.value == WEFT_DETAIL_AUTO) ||
-           (options->report_json && *options->report_json);
+    return weft_job_wants_text(options) || weft_job_wants_json(options);
 }
 
 /* Prints it on standard error, writes it as JSON, or both. */

@@ -144,7 +144,7 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     if (mca_btl_weft_is_wanted())
         mca_btl_weft.node = open_node();
     else
-        weft_report_absence("Open MPI's variable pml leaves out ob1. For Weft, pass --mca pml ob1");
+        weft_report_absence(WEFT_ABSENCE_NO_OB1);
     if (mca_btl_weft_publish_contact() != OPAL_SUCCESS)
         mca_btl_weft_fail(
             "cannot publish this rank's addresses. Check that the launcher is alive.");

@@ -59,7 +59,7 @@ static int component_open(void)
 
     /* 5.0 then starts no BTL, so that cannot speak for itself. */
     if (WEFT_OPEN_MPI_5 && !weft_ob1_is_open())
-        weft_report_absence("Open MPI's variable pml leaves out ob1. For Weft, pass --mca pml ob1");
+        weft_report_absence(WEFT_ABSENCE_NO_OB1);
     else if (!has_btl && !weft_compat_variable("btl", "weft", "report"))
         weft_report_absence("Open MPI's variable btl leaves it out");
     if (!weft_ob1_is_open() || !has_btl)

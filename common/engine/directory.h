@@ -9,7 +9,7 @@
 #include "common/engine/path/path.h"
 #include "common/engine/wire.h"
 
-#define WEFT_PEERS_MAX ((UINT32_C(1) << 24) - 1) /* an index has three bytes on the wire */
+#define WEFT_PEERS_MAX ((UINT32_C(1) << 20) - 1) /* an index has 20 bits on the wire */
 
 typedef struct weft_activity weft_activity;
 

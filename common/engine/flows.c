@@ -34,7 +34,7 @@ static weft_path *make(weft_engine *engine, weft_activity *activity, weft_path *
     if (!flow)
         return NULL;
     *flow = (weft_path){.address = parent->address,
-                        .route = parent->route,
+                        .route = parent->route | (uint32_t)number << WEFT_WIRE_FLOW_SHIFT,
                         .next_number = (uint32_t)(engine->config.origin + engine->flow_packets),
                         .mtu = parent->mtu,
                         .capacity = parent->capacity,
@@ -49,7 +49,6 @@ static weft_path *make(weft_engine *engine, weft_activity *activity, weft_path *
         weft_pool_put(&engine->pool, flow, sizeof *flow);
         return NULL;
     }
-    flow->traffic->token ^= number;
     flow->traffic->flow = (weft_flow){
         .parent = parent, .used_at = now, .number = number, .packets_before = engine->flow_packets};
 

@@ -13,9 +13,10 @@
 static weft_path *route(const weft_engine *engine, unsigned device_id, const weft_header *header,
                         weft_peer **peer)
 {
-    uint32_t index = header->route >> 8;
+    uint32_t index = header->route >> 8 & WEFT_PEERS_MAX;
 
-    if (index >= engine->directory.count)
+    if (index >= engine->directory.count ||
+        (header->route >> WEFT_WIRE_FLOW_SHIFT && !engine->config.devices[device_id].has_flows))
         return NULL;
     *peer = engine->directory.peers[index];
     weft_path *path = weft_paths_with_id(*peer, header->route & 0xff, 0);
@@ -174,8 +175,8 @@ static bool take_routed(weft_engine *engine, unsigned device_id, const weft_addr
         return false;
     if (path->state == WEFT_PATH_PROBING)
         weft_hello_validate(engine, activity, path);
-    uint64_t flow = frames->header.token ^ engine->tokens[device_id];
-    if (flow && !(path = weft_flows_on_packet(engine, activity, path, (uint8_t)flow,
+    uint8_t flow = (uint8_t)(frames->header.route >> WEFT_WIRE_FLOW_SHIFT);
+    if (flow && !(path = weft_flows_on_packet(engine, activity, path, flow,
                                               frames->content != WEFT_CONTENT_NONE, now)))
         return false;
     path->bytes_received += length;
@@ -196,17 +197,9 @@ static bool take_routed(weft_engine *engine, unsigned device_id, const weft_addr
     return true;
 }
 
-static bool opens(const weft_engine *engine, unsigned device_id, uint64_t token)
-{
-    return (token ^ engine->tokens[device_id]) <
-           (engine->config.devices[device_id].has_flows ? WEFT_FLOWS : 1);
-}
-
 static bool is_ours(const weft_engine *engine, unsigned device_id, const weft_frames *frames)
 {
-    uint64_t token = frames->header.token;
-
-    return frames->has_hello ? token == engine->tokens[device_id] : opens(engine, device_id, token);
+    return frames->header.token == engine->tokens[device_id];
 }
 
 static void count_packet(weft_engine *engine, bool accepted)
@@ -225,7 +218,7 @@ WEFT_FAST_PATH void weft_engine_receive(weft_engine *engine, unsigned device_id,
 
     if (!weft_wire_intact(packet, length)) {
         /* A stranger's junk is no evidence against the network. */
-        if (opens(engine, device_id, weft_wire_peek_token(packet)))
+        if (weft_wire_peek_token(packet) == engine->tokens[device_id])
             engine->counters.damaged++;
         else
             engine->counters.rejected++;

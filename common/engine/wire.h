@@ -16,6 +16,7 @@
 #define WEFT_WIRE_RANGES_MAX  32 /* ranges in one of them */
 #define WEFT_WIRE_OFFSET_BITS 48 /* of a stream offset */
 #define WEFT_WIRE_NUMBER_BITS 32 /* of a packet number */
+#define WEFT_WIRE_FLOW_SHIFT  28 /* a header's route has the packet's flow above this */
 #define WEFT_WIRE_UNROUTED    UINT32_MAX
 
 /* In a stream each message follows a prefix: three bytes of length and one of tag. */
@@ -42,7 +43,7 @@ typedef enum {
 #define WEFT_STREAMS 2
 
 typedef struct {
-    uint64_t token;  /* of the receiver's device, XOR the flow */
+    uint64_t token;  /* of the receiver's device */
     uint32_t route;  /* the receiver's name for the path, or WEFT_WIRE_UNROUTED */
     uint32_t number; /* the low bits */
     uint8_t flags;

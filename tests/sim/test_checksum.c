@@ -76,7 +76,7 @@ static bool offer_damaged_copies(void *context, const sim_packet *packet, const 
     /* The one without the flag cannot be told from a packet that never had a checksum. */
     size_t rejected = 1;
     /* Nor can a short one with a wrong token be told from a stranger's. */
-    rejected += is_long ? 0 : engine->config.devices[device_id].has_flows ? 60 : 64;
+    rejected += is_long ? 0 : 64;
     wanted.rejected += rejected;
     wanted.damaged += 8 * length - rejected;
     assert_memory_equal(&engine->counters, &wanted, sizeof wanted);
@@ -100,8 +100,8 @@ static void no_packet_is_taken_with_any_one_bit_wrong(sim_world *world)
     sim_settle(world);
 
     uint64_t sent = world->network.tally.sent;
-    uint64_t short_ones = sent - world->network.tally.long_packets;
-    assert_in_range(sim_counters(world).rejected, sent + 60 * short_ones, sent + 64 * short_ones);
+    assert_int_equal(sim_counters(world).rejected,
+                     sent + 64 * (sent - world->network.tally.long_packets));
 }
 
 static void check_damage_is_mended(sim_world *world)

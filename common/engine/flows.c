@@ -192,8 +192,10 @@ static weft_time drop_at(const weft_activity *activity, const weft_path *path)
 {
     const weft_flow *flow = &path->traffic->flow;
     bool idles = flow->has_brought || (flow->duty > WEFT_FLOW_SPARE && weft_path_usable(path));
+    /* A trial ends in its own time, and may have to wait out a pause. */
+    bool awaits_verdict = flow->duty == WEFT_FLOW_SCOUT || flow->duty == WEFT_FLOW_ON_TRIAL;
 
-    if (is_in_use(activity, path))
+    if (is_in_use(activity, path) || (awaits_verdict && weft_path_usable(path)))
         return WEFT_NEVER;
     return flow->used_at +
            (idles ? WEFT_IDLE_AFTER

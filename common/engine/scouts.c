@@ -10,12 +10,19 @@
 #define LOOKS_MAX   64 /* for traffic that is mostly pauses */
 #define LOOK_EVERY  WEFT_MS
 
+/* A pause may be as long as the peer's answer takes, so the looks grow rarer while it lasts. */
+#define LOOKS_TO_DOUBLE 2
+#define DOUBLINGS_MAX   4
+
 /* Once this many flows have each raised the rate, a queue that comes and goes is our own port's, as
  * it fills. */
 #define PROVEN_WIDTH       3
 #define PROVEN_CLEAR_PINGS 2
 
 #define NO_QUEUE (100 * WEFT_US) /* as long as a cold socket and a busy peer may take */
+
+/* Beside a stream, a wait for fewer bytes than this at its rate is no queue of its making. */
+#define NO_QUEUE_BYTES 3000
 
 /* Beyond those that are wanted, since some will hash as a flow that is in use does. */
 #define EXTRA_SCOUTS 2
@@ -30,7 +37,7 @@ bool weft_scouts_send(weft_engine *engine, weft_activity *activity, weft_time no
 {
     unsigned count = 0;
 
-    activity->scouting = (weft_scouting){0};
+    activity->scouting = (weft_scouting){.idle_looks = 1};
     WEFT_EACH_PATH (path, activity->peer)
         /* Their pings must fit the envelopes that the windows leave. */
         if (path->capacity - weft_paths_ceiling(path) > EXTRA_SCOUTS &&
@@ -49,7 +56,8 @@ static weft_time base_rtt(const weft_path *scout)
 
 weft_time weft_scouts_interval(const weft_activity *activity)
 {
-    weft_time interval = LOOK_EVERY;
+    weft_time interval =
+        LOOK_EVERY << weft_min(activity->scouting.idle_looks / LOOKS_TO_DOUBLE, DOUBLINGS_MAX);
 
     WEFT_EACH_FLOW (path, activity)
         if (path->traffic->flow.duty == WEFT_FLOW_SCOUT && base_rtt(path) != WEFT_NEVER)
@@ -84,9 +92,13 @@ static bool is_clear(const weft_engine *engine, const weft_activity *activity,
     }
 
     weft_time base = weft_min(base_rtt(scout), scout->traffic->latest_rtt);
-    weft_time queue = shortest == WEFT_NEVER ? 0 : shortest - weft_min(shortest, base);
-    return busy && scout->traffic->latest_rtt <=
-                       base + weft_max(weft_max(NO_QUEUE, base / 2), queue - queue / 3);
+    weft_time queue = shortest - weft_min(shortest, base);
+    weft_time harmless =
+        shortest == WEFT_NEVER
+            ? weft_rate_time_for(weft_max(activity->trials.before, 1), NO_QUEUE_BYTES)
+            : queue - queue / 3;
+    return busy &&
+           scout->traffic->latest_rtt <= base + weft_max(weft_max(NO_QUEUE, base / 2), harmless);
 }
 
 /* Returns whether the parent has got any. */
@@ -111,10 +123,10 @@ bool weft_scouts_look(weft_engine *engine, weft_activity *activity, unsigned *la
 {
     weft_scouting *scouting = &activity->scouting;
     bool busy = weft_retransmit_has_content(activity);
-    bool counts = busy && scouting->pinged_busy;
+    bool counts = busy && scouting->idle_looks == 0;
 
     scouting->busy_looks += counts;
-    scouting->pinged_busy = busy;
+    scouting->idle_looks = busy ? 0 : scouting->idle_looks + 1;
     bool over = ++scouting->looks == LOOKS_MAX || scouting->busy_looks == PINGS;
     WEFT_EACH_FLOW (path, activity) {
         if (path->traffic->flow.duty != WEFT_FLOW_SCOUT)

@@ -11,7 +11,7 @@
 typedef struct {
     uint8_t looks;
     uint8_t busy_looks; /* those whose pings had data in flight beside them */
-    bool pinged_busy;   /* there was some at the latest look */
+    uint8_t idle_looks; /* since the latest at which there was some */
 } weft_scouting;
 
 /* Opens some on each lane. False if none can be had. */

@@ -17,7 +17,7 @@ def udp_ports(cluster, host):
     return {int(line.split()[3].rpartition(":")[2]) for line in lines}
 
 
-@usual_backends("udp", among=UDP_BACKENDS)
+@pytest.mark.parametrize("backend", UDP_BACKENDS)
 def test_flows_are_added_where_each_is_capped(make_cluster, backend, tmp_path):
     cluster = make_cluster(**CAPPED)
     traffic = Traffic(tmp_path, cluster, STREAM, backends=backend, capabilities=False,

@@ -386,6 +386,8 @@ typedef struct {
     uint64_t best;    /* megabits a second, over a spell of them; or 0 */
     uint64_t packets; /* acknowledged or lost, since the first loss or bulk data */
     uint64_t lost;
+    uint64_t slump_bytes; /* the part of `bytes` in spells far below the best before them */
+    weft_time slump_busy;
 } weft_link_info;
 
 /* False unless the peer is the one that stands for its host. */

@@ -61,6 +61,7 @@ weft_activity *weft_peer_wake(weft_engine *engine, weft_peer *peer, weft_time no
     activity->trials.changes[WEFT_OTHER_BACKEND].waited = engine->untried;
     activity->trials.all_bytes = engine->delivered;
     engine->untried = 0;
+    activity->gauge = weft_directory_find_gauge(&engine->directory, peer);
     peer->activity = activity;
     weft_lanes_choose(engine, activity);
     weft_schedule(engine, activity, now + WEFT_IDLE_AFTER);

@@ -32,6 +32,7 @@ typedef struct {
 typedef struct {
     const weft_period *ranks;
     size_t count;
+    bool slumps; /* only these count of each link's traffic, and only from the job's start */
     uint64_t quickest;
     uint64_t packets;
     uint64_t lost;
@@ -42,7 +43,7 @@ static bool edge_of(const totals *all, size_t rank, unsigned index, edge *link)
 {
     const weft_period *from = &all->ranks[rank];
 
-    if (!from->last || index >= from->last->link_count)
+    if (!from->last || index >= from->last->link_count || (all->slumps && from->first))
         return false;
 
     const weft_snapshot_link *last = &from->last->links[index];
@@ -61,6 +62,10 @@ static bool edge_of(const totals *all, size_t rank, unsigned index, edge *link)
         link->info.packets -= first->info.packets;
         link->info.lost -= first->info.lost;
     }
+    if (all->slumps) {
+        link->info.bytes = link->info.slump_bytes;
+        link->info.busy = link->info.slump_busy;
+    }
     if (link->info.busy >= TELLING_TIME)
         link->megabits = weft_max(link->info.bytes * 8 * WEFT_US / link->info.busy, 1);
     return true;
@@ -70,6 +75,11 @@ static uint64_t percent_away(const weft_period *rank)
 {
     return 100 * (rank->last->away - (rank->first ? rank->first->away : 0)) /
            weft_max(rank->span, 1);
+}
+
+static bool was_busy(const edge *link)
+{
+    return link->info.busy * BUSY_AT_LEAST > link->from->span;
 }
 
 /* Megabits a second that all ranks of this one's host have sent, or received. */
@@ -87,6 +97,20 @@ static uint64_t host_rate(const totals *all, const weft_period *member, bool sen
     return megabits;
 }
 
+/* The same for its links while each was in a slump, as if all had been at once. */
+static uint64_t host_rate_in_slumps(const totals *all, const weft_period *member, bool sent)
+{
+    uint64_t megabits = 0;
+    edge link;
+
+    for (size_t rank = 0; rank < all->count; rank++)
+        for (unsigned i = 0; i < WEFT_LINKS_TOLD; i++)
+            if (edge_of(all, rank, i, &link) && was_busy(&link) &&
+                strcmp(link.hosts[!sent], member->last->host) == 0)
+                megabits += link.megabits;
+    return megabits;
+}
+
 static uint64_t usual_rate(const totals *all, const edge *link)
 {
     return weft_max(all->quickest / OTHERS_FLATTER, link->info.best / PAST_FLATTERS);
@@ -96,12 +120,13 @@ static uint64_t usual_rate(const totals *all, const edge *link)
 static bool is_slow(const totals *all, const edge *link)
 {
     uint64_t limit = usual_rate(all, link) / SLOWER;
+    uint64_t (*rate)(const totals *, const weft_period *, bool) =
+        all->slumps ? host_rate_in_slumps : host_rate;
 
-    return link->megabits > 0 && link->megabits < limit &&
-           link->info.busy * BUSY_AT_LEAST > link->from->span &&
+    return link->megabits > 0 && link->megabits < limit && was_busy(link) &&
            weft_max(percent_away(link->from), percent_away(link->to)) <
                all->least_away + AWAY_PERCENT &&
-           host_rate(all, link->from, true) < limit && host_rate(all, link->to, false) < limit;
+           rate(all, link->from, true) < limit && rate(all, link->to, false) < limit;
 }
 
 static bool is_very_lossy(const edge *link)
@@ -171,6 +196,13 @@ static bool blame(const totals *all, bool (*is_bad)(const totals *, const edge *
     return found->hosts[0] != NULL;
 }
 
+/* A mean over the whole run would hide a slump, or understate it. */
+static bool blame_slump(totals all, edge *example, weft_outlier *found)
+{
+    all.slumps = true;
+    return blame(&all, is_slow, example, found);
+}
+
 void weft_outliers_find(const weft_period *ranks, size_t count, weft_outlier *found)
 {
     totals all = add_up(ranks, count);
@@ -180,6 +212,11 @@ void weft_outliers_find(const weft_period *ranks, size_t count, weft_outlier *fo
     if (blame(&all, is_lossy, &link, found))
         weft_text_add(&found->words, " loses %" PRIu64 "%% of its packets.",
                       100 * link.info.lost / link.info.packets);
+    else if (blame_slump(all, &link, found))
+        weft_text_add(&found->words,
+                      " carried %" PRIu64 " Mbit/s for %.1f s, where %" PRIu64 " has been seen.",
+                      link.megabits, (double)link.info.busy / WEFT_S,
+                      weft_max(all.quickest, link.info.best));
     else if (blame(&all, is_slow, &link, found))
         weft_text_add(&found->words,
                       " carries %" PRIu64 " Mbit/s, where %" PRIu64 " has been seen.",

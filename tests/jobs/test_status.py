@@ -1,5 +1,8 @@
 """weft-status says why a job is stuck or slow, and does it no harm."""
 
+import re
+import time
+
 import pytest
 
 from harness import FULL, await_that, call, usual_backends
@@ -106,16 +109,30 @@ def test_hosts_that_have_lost_each_other_are_seen_from_a_third(make_cluster, sta
     job.finish(*NOTICES)
 
 
-def test_link_that_slows_in_mid_run_is_named(make_cluster, start):
+def slowed_in_mid_run(make_cluster, start, **options):
     cluster = make_cluster(hosts=4)
-    job = start(cluster, "busy", if_include="r0")
+    job = start(cluster, "busy", if_include="r0", **options)
     cluster.await_data("r0")
     limit = ["qdisc", "add", "dev", "r0", "root", "tbf", "rate", "4mbit", "burst", 4000, "limit",
              1_000_000]
     cluster.call("h2", "tc", *limit)
     cluster.call("h2", "nsenter", "--net=/proc/1/ns/net", "tc", *limit[:3], "r0-h2", *limit[4:])
     assert job.verdict() == ("slow_link", [2])
-    job.finish(*NOTICES)
+    return job
+
+
+def test_link_that_slows_in_mid_run_is_named(make_cluster, start):
+    slowed_in_mid_run(make_cluster, start).finish(*NOTICES)
+
+
+@FULL
+@pytest.mark.alone
+def test_summary_names_the_rate_that_a_link_fell_to(make_cluster, start):
+    job = slowed_in_mid_run(make_cluster, start, report_detail=None)
+    time.sleep(4)  # the length of the slump
+    job = job.release()
+    assert job.status == 0
+    assert re.search(r"^weft:   outlier +The link of h2 carried \d Mbit/s for", job.stderr, re.M)
 
 
 def test_several_jobs_are_listed_and_one_can_be_chosen(cluster, start):

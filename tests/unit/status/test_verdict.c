@@ -1,3 +1,4 @@
+#include "common/status/outliers.h"
 #include "tests/unit/support/unit.h"
 #include "tools/status/job.h"
 
@@ -39,7 +40,6 @@ static void sends(size_t rank, size_t peer, uint32_t megabits, uint64_t percent_
                                                                           .busy = ANSWERS_EVERY,
                                                                           .packets = 1000,
                                                                           .lost = 10 * percent_lost,
-
                                                                           .best = megabits}};
     models[rank].bytes_sent += bytes;
     models[peer].bytes_received += bytes;
@@ -232,6 +232,37 @@ TEST(port_that_many_share_is_not_slow)
     check_verdict("running", NOBODY);
 }
 
+/* Each link was at 1000 Mbit/s for a while, and these were at 20 for as long again. */
+static void check_slumps(size_t first, size_t last, const char *expected)
+{
+    weft_period *ranks = status_allocate(job.size, sizeof *ranks);
+    weft_outlier found;
+
+    for (size_t rank = 0; rank < job.size; rank++) {
+        weft_link_info *info = &models[rank].links[0].info;
+        ranks[rank] = (weft_period){.last = &models[rank], .span = 2 * ANSWERS_EVERY};
+        if (rank < first || rank > last)
+            continue;
+        info->slump_bytes = info->bytes / 50;
+        info->slump_busy = ANSWERS_EVERY;
+        info->bytes += info->slump_bytes;
+        info->busy += info->slump_busy;
+    }
+    weft_outliers_find(ranks, job.size, &found);
+    assert_string_equal(found.words.string, expected);
+    free(ranks);
+}
+
+TEST(link_that_was_slow_for_a_part_of_the_run_is_blamed_unless_it_was_shared)
+{
+    make_ring(1000, 0);
+    check_slumps(2, 4, "The link of h2 carried 20 Mbit/s for 0.2 s, where 1000 has been seen.");
+    make_job(64);
+    for (size_t rank = 2; rank < job.size; rank++)
+        sends(rank, 0, 1000, 0);
+    check_slumps(2, 63, "");
+}
+
 TEST(snapshot_comes_through_whole_and_no_bytes_break_the_decoder)
 {
     uint8_t bytes[WEFT_SNAPSHOT_MAX];
@@ -268,6 +299,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(silent_peer_is_unreachable_only_if_it_gave_no_answer_during_the_survey),
         cmocka_unit_test(host_that_seldom_polls_has_no_slow_link),
         cmocka_unit_test(port_that_many_share_is_not_slow),
+        cmocka_unit_test(link_that_was_slow_for_a_part_of_the_run_is_blamed_unless_it_was_shared),
         cmocka_unit_test(snapshot_comes_through_whole_and_no_bytes_break_the_decoder),
     };
 

@@ -4,10 +4,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/udp.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <netinet/udp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -138,7 +138,7 @@ static void udp_open(const bench_run *run, const char *interface)
     int granted = 0;
     connect_ranks(run, interface, SOCK_DGRAM);
     way.segment = ask_interface(interface, SIOCGIFMTU).ifr_mtu - UDP_HEADERS;
-    set_option(SOL_UDP, UDP_GRO, 1);
+    set_option(IPPROTO_UDP, UDP_GRO, 1);
     set_option(SOL_SOCKET, SO_RCVBUF, 4 * UDP_FLIGHT_BYTES);
     getsockopt(way.fd, SOL_SOCKET, SO_RCVBUF, &granted, &(socklen_t){sizeof granted});
     /* The kernel charges a packet up to twice its length, and frees the charge late. */
@@ -153,7 +153,7 @@ static void udp_send_run(char *bytes, size_t length)
         char space[CMSG_SPACE(sizeof(uint16_t))];
         struct cmsghdr header;
     } control = {.header = {.cmsg_len = CMSG_LEN(sizeof(uint16_t)),
-                            .cmsg_level = SOL_UDP,
+                            .cmsg_level = IPPROTO_UDP,
                             .cmsg_type = UDP_SEGMENT}};
     struct msghdr message = {.msg_iov = &(struct iovec){bytes, length},
                              .msg_iovlen = 1,

@@ -16,7 +16,8 @@ typedef struct {
     struct io_event events[];
 } completion_ring;
 
-#define RING_MAGIC 0xa10a10a1
+#define RING_MAGIC   0xa10a10a1
+#define COMMAND_POLL 5 /* IOCB_CMD_POLL, which Linux has from 4.19 on */
 
 static completion_ring *ring_of(const weft_readiness *readiness)
 {
@@ -50,7 +51,7 @@ void weft_readiness_watch(weft_readiness *readiness, unsigned place, int fd)
     struct iocb *request = &readiness->requests[place];
 
     *request = (struct iocb){.aio_data = place,
-                             .aio_lio_opcode = IOCB_CMD_POLL,
+                             .aio_lio_opcode = COMMAND_POLL,
                              .aio_fildes = (uint32_t)fd,
                              .aio_buf = POLLIN};
     readiness->watched |= UINT64_C(1) << place;

@@ -1,6 +1,6 @@
 /* send.c: packets into datagrams. */
 #include <errno.h>
-#include <netinet/udp.h>
+#include <linux/udp.h>
 #include <unistd.h>
 
 #include "common/backends/errors.h"
@@ -96,7 +96,7 @@ static void ask_for_segments(struct msghdr *message, control_space *control, uin
     message->msg_controllen = CMSG_SPACE(sizeof segment);
 
     struct cmsghdr *header = CMSG_FIRSTHDR(message);
-    header->cmsg_level = SOL_UDP;
+    header->cmsg_level = IPPROTO_UDP;
     header->cmsg_type = UDP_SEGMENT;
     header->cmsg_len = CMSG_LEN(sizeof segment);
     memcpy(CMSG_DATA(header), &segment, sizeof segment);

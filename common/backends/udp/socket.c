@@ -1,6 +1,6 @@
 /* socket.c: opening a rail's sockets, and moving them to a new interface. */
 #include <fcntl.h>
-#include <netinet/udp.h>
+#include <linux/udp.h>
 #include <unistd.h>
 
 #include "common/backends/udp/internal.h"
@@ -49,7 +49,7 @@ int weft_udp_share_port(const weft_device *device, int first_fd)
 static void configure(const weft_udp_device *udp, int fd)
 {
     weft_udp_size_buffers(&udp->device, fd);
-    weft_inet_set_option(fd, SOL_UDP, UDP_GRO, udp->gro);
+    weft_inet_set_option(fd, IPPROTO_UDP, UDP_GRO, udp->gro);
 }
 
 weft_status weft_udp_open_sockets(weft_udp_device *udp, weft_text *why)
@@ -65,8 +65,8 @@ weft_status weft_udp_open_sockets(weft_udp_device *udp, weft_text *why)
     device->attr.capacity = weft_udp_size_buffers(device, device->fd);
     device->attr.has_flows = true;
     device->attr.flows = weft_udp_count_flows(device);
-    udp->gso = offload && weft_inet_set_option(device->fd, SOL_UDP, UDP_SEGMENT, 0);
-    udp->gro = offload && weft_inet_set_option(device->fd, SOL_UDP, UDP_GRO, 1);
+    udp->gso = offload && weft_inet_set_option(device->fd, IPPROTO_UDP, UDP_SEGMENT, 0);
+    udp->gro = offload && weft_inet_set_option(device->fd, IPPROTO_UDP, UDP_GRO, 1);
     /* Before Linux 6.0 a connected socket ignores IP_UNICAST_IF, and takes the first NIC on its
      * subnet. So a rail that shares its subnet has none. */
     if (!rail->loopback && !rail->spare && !rail->crowded)

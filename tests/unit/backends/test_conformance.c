@@ -155,8 +155,13 @@ TEST(descriptor_is_readable_just_while_packets_wait)
     bench_open_pair();
     assert_falls_silent(bench.rx);
     for (size_t count = 1; count <= weft_min(bench.rx->attr.capacity, 100); count *= 3) {
-        for (size_t i = 0; i < count; i++)
-            bench_send(1, 100);
+        bench_send(1, 100);
+        for (size_t i = 1; i < count; i++) {
+            weft_packet packet;
+            bench_fill(&packet, 1, 100);
+            /* A connection may be full. */
+            assert_true(bench_offer(bench.tx, bench.rx, &packet, 1) == 1 || bench.backend->reach);
+        }
         bench_await(bench.rx->fd);
         while (bench_missing() > 0) {
             if (may_sleep(bench.rx))

@@ -15,7 +15,7 @@ check_PROGRAMS =
 TESTS =
 EXTRA_DIST = LICENSE NEWS.md README.md autogen.sh scripts .clang-format .clang-tidy .flake8 \
     debian/changelog debian/control debian/copyright debian/rules debian/source/format \
-    debian/weft.docs
+    debian/weft.docs packaging/conda/recipe.yaml packaging/debian-pmix.sh
 
 include common/local.mk
 include common/backends/verbs/local.mk
@@ -46,15 +46,21 @@ check-local:
 	@echo "weft: the tests need cmocka. On Debian: apt-get install libcmocka-dev" >&2; exit 1
 endif
 
+# Only for Debian's own Open MPI, and only by whoever installs into its folder.
+debian_pmix = test '$(DESTDIR)$(MPI_PREFIX):$(componentdir)' != '/usr:$(MPI_COMPONENT_DIR)' || \
+    $(SHELL) $(top_srcdir)/packaging/debian-pmix.sh
+
 # The advice comes last, even in a parallel make.
 install-data-local: install-exec-am
 install-data-hook:
+	@$(debian_pmix) configure
 	@$(SHELL) $(top_srcdir)/scripts/lib/installed.sh '$(componentdir)' '$(MPI_VERSION)' \
-	    '$(MPI_COMPONENT_DIR)' '$(MPI_SYSCONF_DIR)' '$(prefix)'
+	    '$(MPI_COMPONENT_DIR)' '$(MPI_PREFIX)' '$(prefix)' '$(bindir)'
 
 # The component's folder stays: mca-params.conf may still name it, and Open MPI searches no further
 # than a folder that is missing.
 uninstall-hook:
+	@$(debian_pmix) remove
 	@rmdir '$(DESTDIR)$(pkgdatadir)' 2>/dev/null || true
 
 dist-hook:

@@ -2,9 +2,9 @@
 # Generates ./configure in a git checkout.
 set -eu
 cd "$(dirname "$0")"
-for tool in autoreconf automake pkg-config; do
+for tool in autoreconf automake; do
     if ! command -v "$tool" >/dev/null; then
-        echo "weft: $tool is missing. On Debian: apt-get install autoconf automake pkg-config" >&2
+        echo "weft: $tool is missing. On Debian: apt-get install autoconf automake" >&2
         exit 1
     fi
 done

@@ -12,7 +12,6 @@ AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([Weft runs on Linux only.])])
 AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
-PKG_PROG_PKG_CONFIG
 
 AC_ARG_ENABLE([werror],
     [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
@@ -34,12 +33,13 @@ AS_CASE([$CFLAGS], [*-fsanitize*], [LTO_CFLAGS=]) dnl It would only slow the bui
 AC_SUBST([LTO_CFLAGS])
 AC_SUBST([NO_LTO_CFLAGS])
 
-PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
-    [AC_MSG_ERROR([hwloc 2.0 or later is missing. On Debian: apt-get install libhwloc-dev.
-If it is installed elsewhere, add its lib/pkgconfig to PKG_CONFIG_PATH.])])
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[_Static_assert(sizeof(void *) == 8, "");]])], [],
+    [AC_MSG_ERROR([Weft needs a 64-bit system.])])
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([timer_create], [rt])
 
 WEFT_CHECK_OPEN_MPI
-WEFT_CHOOSE_COMPONENT_DIR
+WEFT_CHOOSE_FOLDERS
 
 dnl Only the header is needed: the library is loaded at run time, by a host that has an adapter.
 AC_ARG_WITH([verbs],
@@ -48,14 +48,14 @@ AC_ARG_WITH([verbs],
     [], [with_verbs=check])
 have_verbs=no
 AS_IF([test "x$with_verbs" != xno],
-    [AC_CHECK_DECL([ibv_is_fork_initialized], [AC_SEARCH_LIBS([dlopen], [dl], [have_verbs=yes])], [],
+    [AC_CHECK_DECL([ibv_is_fork_initialized], [have_verbs=yes], [],
         [[#include <infiniband/verbs.h>]])])
 AS_IF([test "$have_verbs" = no && test "x$with_verbs" != xno && test "x$with_verbs" != xcheck],
     [AC_MSG_ERROR([--with-verbs needs infiniband/verbs.h of rdma-core 35 or later.
 On Debian: apt-get install libibverbs-dev. If it is installed elsewhere, add it to CPPFLAGS.])])
 AM_CONDITIONAL([HAVE_VERBS], [test "$have_verbs" = yes])
 
-PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
+AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes],
     [have_cmocka=no
      AC_MSG_NOTICE([only "make check" needs cmocka. On Debian: apt-get install libcmocka-dev])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])

@@ -2,7 +2,7 @@
 
 noinst_LIBRARIES += common/libweft.a
 common_libweft_a_SOURCES = $(library_sources)
-common_libweft_a_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS) -DWEFT_BINDIR='"$(bindir)"'
+common_libweft_a_CPPFLAGS = $(AM_CPPFLAGS) -DWEFT_BINDIR='"$(HELPER_DIR)"'
 common_libweft_a_CFLAGS = $(COMMON_CFLAGS) $(LTO_CFLAGS)
 
 library_sources = \
@@ -27,6 +27,7 @@ library_sources = \
     common/backends/netlink.c \
     common/backends/netlink.h \
     common/backends/ports.h \
+    common/backends/rail.c \
     common/backends/rail.h \
     common/backends/route.c \
     common/backends/route.h \

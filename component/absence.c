@@ -3,8 +3,6 @@
 #include "common/report/job.h"
 #include "component/compat.h"
 
-#include "ompi/mca/pml/base/base.h"
-
 /* For free(), or NULL. The BTL has registered nothing unless Open MPI has loaded it. */
 static char *value_of(const char *name)
 {
@@ -31,7 +29,7 @@ void weft_report_absence(const char *obstacle)
     size_t count = 0;
     weft_options options;
 
-    if (OPAL_PROC_MY_NAME.vpid != 0)
+    if (weft_own_name().vpid != 0)
         return;
     weft_options_init(&options);
     for (const weft_option *option = weft_option_table;
@@ -44,7 +42,7 @@ void weft_report_absence(const char *obstacle)
             &(weft_job){.options = &options,
                         .pml = mca_pml_base_selected_component.pmlm_version.mca_component_name,
                         .obstacle = obstacle,
-                        .count = weft_compat_job_size()});
+                        .count = weft_launcher_job_size()});
     while (count > 0)
         free(values[--count]);
 }

@@ -2,14 +2,28 @@
 
 component_PROGRAMS = mca_btl_weft.so mca_coll_weft.so
 
+component_cppflags = $(MPI_CPPFLAGS) $(WEFT_VERSION_CPPFLAGS) -DWEFT_MPI_PREFIX='"$(MPI_PREFIX)"'
 component_sources = \
+    component/abi/btl.h \
+    component/abi/check.c \
+    component/abi/check.h \
+    component/abi/coll.h \
+    component/abi/datatype.h \
+    component/abi/launcher.h \
+    component/abi/mca.h \
+    component/abi/object.h \
+    component/abi/osc.h \
+    component/abi/pml.h \
+    component/abi/process.h \
+    component/abi/runtime.h \
+    component/abi/series.h \
     component/absence.c \
     component/absence.h \
     component/compat.h \
+    component/launcher.c \
+    component/launcher.h \
     component/quirks/missing_key.c \
-    component/quirks/missing_key.h \
-    component/quirks/release.c \
-    component/quirks/release.h
+    component/quirks/missing_key.h
 
 mca_btl_weft_so_SOURCES = \
     $(component_sources) \
@@ -43,15 +57,15 @@ mca_btl_weft_so_SOURCES = \
     component/quirks/osc_window.c \
     component/quirks/other_traffic.c \
     component/quirks/quirks.h
-mca_btl_weft_so_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(HWLOC_CFLAGS) $(WEFT_VERSION_CPPFLAGS)
-mca_btl_weft_so_CFLAGS = $(COMMON_CFLAGS) $(OPAL_CFLAGS) $(LTO_CFLAGS)
+mca_btl_weft_so_CPPFLAGS = $(AM_CPPFLAGS) $(component_cppflags)
+mca_btl_weft_so_CFLAGS = $(COMMON_CFLAGS) $(LTO_CFLAGS)
 # Open MPI loads components lazily; a missing symbol should show then, not in mid-run. It unloads
 # them between MPI sessions, which we count.
 mca_btl_weft_so_LDFLAGS = -shared -Wl,-z,now -Wl,-z,nodelete
 # What we call is in libopen-pal and libpmix, which libmpi brings with it. Only libmpi has the same
-# name in both series, so only thus does the wrong one get as far as our message. That rules out
+# name in 4.1 and 5.0, so only thus does the wrong one get as far as our message. That rules out
 # -z defs, whose check is in tests/jobs/test_series.py instead.
-mca_btl_weft_so_LDADD = common/libweft.a $(MPI_LIBS) $(HWLOC_LIBS)
+mca_btl_weft_so_LDADD = common/libweft.a $(MPI_LIBS)
 
 mca_coll_weft_so_SOURCES = \
     $(component_sources) \

@@ -48,4 +48,7 @@ static inline uint32_t weft_rail_frame_mtu(const weft_rail *rail)
     return rail->neighbour_mtu ? rail->neighbour_mtu : rail->mtu;
 }
 
+/* Reads the first line of a file in the interface's folder of sysfs. */
+bool weft_rail_attribute(const weft_rail *rail, const char *name, char *line, int size);
+
 #endif

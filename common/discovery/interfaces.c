@@ -1,8 +1,6 @@
 #include "common/discovery/interfaces.h"
 
 #include <errno.h>
-#include <hwloc.h>
-#include <hwloc/linux.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if_arp.h>
@@ -182,18 +180,19 @@ static void visit_neighbour(void *context, const void *header, weft_slice attrib
         link->interface.has_neighbours = true;
 }
 
-/* Loading a whole topology would add tens of milliseconds to MPI_Init; one mask is enough. */
-static bool is_near(const char *name)
+/* Whether this CPU is in the adapter's NUMA node, if it has one. */
+static bool is_near(const weft_rail *rail)
 {
-    hwloc_bitmap_t near = hwloc_bitmap_alloc();
+    char node[16];
     char path[64];
     int cpu = sched_getcpu();
 
-    snprintf(path, sizeof path, "/sys/class/net/%s/device/local_cpus", name);
-    bool known = near && cpu >= 0 && hwloc_linux_read_path_as_cpumask(path, near) == 0;
-    bool result = !known || hwloc_bitmap_isset(near, (unsigned)cpu);
-    hwloc_bitmap_free(near);
-    return result;
+    if (cpu < 0 || !weft_rail_attribute(rail, "device/numa_node", node, sizeof node) ||
+        *node == '-')
+        return true;
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/node%ld", cpu,
+             strtol(node, NULL, 10));
+    return access(path, F_OK) == 0;
 }
 
 static bool ask_drivers(const inventory *all)
@@ -212,7 +211,7 @@ static bool ask_drivers(const inventory *all)
             uint32_t speed = (uint32_t)link.speed_hi << 16 | link.speed;
             rail->speed = speed == (uint32_t)SPEED_UNKNOWN ? 0 : speed;
         }
-        rail->near = is_near(rail->name);
+        rail->near = is_near(rail);
     }
     close(fd);
     return true;

@@ -2,6 +2,7 @@
 #ifndef BTL_WEFT_H
 #define BTL_WEFT_H
 
+#include "common/memory/pool.h"
 #include "common/runtime/node.h"
 #include "component/compat.h"
 
@@ -27,9 +28,8 @@ static inline weft_peer *mca_btl_weft_peer(mca_btl_weft_endpoint_t *endpoint)
 typedef struct {
     mca_btl_base_module_t super;
     weft_node *node; /* NULL outside init and finalize */
-    opal_free_list_t fragments;
-    opal_free_list_t transfers;
-    opal_free_list_t handles;
+    weft_pool pool;  /* of descriptors, transfers and handles */
+    pthread_mutex_t pool_lock;
     mca_btl_base_module_error_cb_fn_t on_error;
     unsigned starts; /* of the component in this process: MPI sessions may start it again */
     bool promoted;   /* Open MPI polls Weft on every call of opal_progress */
@@ -71,13 +71,21 @@ static inline _Noreturn void mca_btl_weft_out_of_memory(void)
 }
 
 /* Never NULL: when a BTL refuses a request, ob1 may leak it or hang. */
-static inline void *mca_btl_weft_take_item(opal_free_list_t *list)
+static inline void *mca_btl_weft_take_item(size_t size)
 {
-    opal_free_list_item_t *item = opal_free_list_get(list);
-
-    if (OPAL_UNLIKELY(!item))
+    weft_lock_if_threads(&mca_btl_weft.pool_lock);
+    void *item = weft_pool_get(&mca_btl_weft.pool, size);
+    weft_unlock_if_threads(&mca_btl_weft.pool_lock);
+    if (WEFT_UNLIKELY(!item))
         mca_btl_weft_out_of_memory();
     return item;
+}
+
+static inline void mca_btl_weft_return_item(void *item, size_t size)
+{
+    weft_lock_if_threads(&mca_btl_weft.pool_lock);
+    weft_pool_put(&mca_btl_weft.pool, item, size);
+    weft_unlock_if_threads(&mca_btl_weft.pool_lock);
 }
 
 /* --- btl_weft_wanted.c --- */
@@ -162,7 +170,7 @@ void mca_btl_weft_ulfm_close_dead(bool all);
 /* For a dead peer, no message and no completion of ob1's may be passed up. */
 static inline bool mca_btl_weft_is_dead(const weft_peer *peer)
 {
-    if (OPAL_LIKELY(!mca_btl_weft.tolerant))
+    if (WEFT_LIKELY(!mca_btl_weft.tolerant))
         return false;
     mca_btl_weft_ulfm_close_dead(false);
     return weft_node_has_lost(mca_btl_weft.node, peer);
@@ -170,16 +178,13 @@ static inline bool mca_btl_weft_is_dead(const weft_peer *peer)
 
 /* --- btl_weft_module.c --- */
 
-/* Makes the free lists, and registers the hooks for MPI_Init and MPI_Finalize. False when out of
- * memory. */
-bool mca_btl_weft_module_open(void);
+/* Registers the hooks for MPI_Init and MPI_Finalize. */
+void mca_btl_weft_module_open(void);
 
 /* Declares mca_btl_weft_NAME with the type of the module's btl_NAME. */
 #define MCA_BTL_WEFT_ENTRY(name) __typeof__(*mca_btl_weft.super.btl_##name) mca_btl_weft_##name
 
 /* --- btl_weft_send.c --- */
-
-OBJ_CLASS_DECLARATION(mca_btl_weft_fragment_t);
 
 MCA_BTL_WEFT_ENTRY(alloc);
 MCA_BTL_WEFT_ENTRY(free);
@@ -195,9 +200,6 @@ struct __attribute__((packed)) mca_btl_base_registration_handle_t {
     uint64_t base;
     uint64_t room; /* the most to write at `base`: see quirks/ob1.h */
 };
-
-OBJ_CLASS_DECLARATION(mca_btl_weft_transfer_t);
-OBJ_CLASS_DECLARATION(mca_btl_weft_handle_t);
 
 MCA_BTL_WEFT_ENTRY(register_mem);
 MCA_BTL_WEFT_ENTRY(deregister_mem);

@@ -58,7 +58,7 @@ static void on_piece(weft_request *piece)
 
 void mca_btl_weft_start_transfer(weft_peer *peer, weft_request *request, bool is_put)
 {
-    if (OPAL_LIKELY(!weft_compat_is_on_accelerator(request->span.local))) {
+    if (WEFT_LIKELY(!weft_compat_is_on_accelerator(request->span.local))) {
         (is_put ? weft_node_put : weft_node_get)(mca_btl_weft.node, peer, request);
         return;
     }

@@ -9,7 +9,7 @@
 /* Until Open MPI sends through a BTL, it polls it only on every eighth call of opal_progress. */
 static void promote(void)
 {
-    if (OPAL_UNLIKELY(!mca_btl_weft.promoted)) {
+    if (WEFT_UNLIKELY(!mca_btl_weft.promoted)) {
         mca_btl_weft.promoted = true;
         opal_progress_register(mca_btl_weft_progress);
     }
@@ -17,16 +17,16 @@ static void promote(void)
 
 int mca_btl_weft_progress(void)
 {
-    if (OPAL_UNLIKELY(mca_btl_weft.forked))
+    if (WEFT_UNLIKELY(mca_btl_weft.forked))
         return 0;
     /* wait=sleep would take the seven calls between for the program computing. */
-    if (OPAL_UNLIKELY(mca_btl_weft.sleeps))
+    if (WEFT_UNLIKELY(mca_btl_weft.sleeps))
         promote();
-    if (OPAL_UNLIKELY(mca_btl_weft.tolerant))
+    if (WEFT_UNLIKELY(mca_btl_weft.tolerant))
         mca_btl_weft_ulfm_close_dead(false);
 
     int events = weft_node_progress(mca_btl_weft.node);
-    if (OPAL_UNLIKELY(mca_btl_weft.logs_paths))
+    if (WEFT_UNLIKELY(mca_btl_weft.logs_paths))
         weft_node_log_paths(mca_btl_weft.node, mca_btl_weft_log);
     return events;
 }
@@ -42,7 +42,7 @@ void mca_btl_weft_log(const char *format, ...)
     weft_text_vadd(&text, format, arguments);
     va_end(arguments);
     opal_output(opal_btl_base_framework.framework_output, "btl: weft: rank %u: %s",
-                OPAL_PROC_MY_NAME.vpid, text.string);
+                weft_own_name().vpid, text.string);
 }
 
 void mca_btl_weft_abort(void)
@@ -105,7 +105,7 @@ static weft_node *open_node(void)
     weft_node_config config = {.name = mca_btl_weft_name(opal_proc_local_get()),
                                .host = opal_process_info.nodename,
                                .host_ranks = (size_t)opal_process_info.num_local_peers + 1,
-                               .job_ranks = weft_compat_job_size(),
+                               .job_ranks = weft_launcher_job_size(),
                                .loopback_only = mca_btl_weft_is_named(),
                                .optional = !mca_btl_weft_is_demanded(),
                                .async_later = true,
@@ -122,7 +122,7 @@ static weft_node *open_node(void)
     mca_btl_weft_ulfm_configure(&config);
     /* The helper thread is about to call into Open MPI, which locks only if it is told to. */
     if (options && options->async_progress)
-        opal_set_using_threads(true);
+        opal_uses_threads = true;
     if (!options || weft_node_open(&config, options, &node) != WEFT_OK)
         mca_btl_weft_abort();
     mca_btl_weft.sleeps = options->wait.value == WEFT_WAIT_SLEEP;
@@ -152,9 +152,9 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
         return NULL;
 
     mca_btl_base_module_t **modules = malloc(sizeof(mca_btl_base_module_t *));
-    if (!modules || !mca_btl_weft_module_open() ||
-        pthread_atfork(NULL, NULL, on_fork_in_child) != 0)
+    if (!modules || pthread_atfork(NULL, NULL, on_fork_in_child) != 0)
         mca_btl_weft_out_of_memory();
+    mca_btl_weft_module_open();
     mca_btl_weft_count_node(mca_btl_weft.node);
     modules[0] = &mca_btl_weft.super;
     *count = 1;
@@ -164,7 +164,7 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
 /* Open MPI's first call. If it fails, the component is unloaded with no other. */
 static int component_register(void)
 {
-    if (!weft_release_check(true))
+    if (!weft_abi_admits_component(true))
         return OPAL_ERR_NOT_AVAILABLE;
     mca_btl_weft_register_counters();
     return mca_btl_weft_register_variables();
@@ -173,9 +173,7 @@ static int component_register(void)
 mca_btl_base_component_t mca_btl_weft_component = {
     .btl_version =
         {
-            WEFT_COMPAT_BTL_VERSION,
-            .mca_component_name = "weft",
-            MCA_BASE_MAKE_VERSION(component, WEFT_MAJOR, WEFT_MINOR, WEFT_RELEASE),
+            WEFT_COMPONENT_HEAD("opal", "btl", 3, WEFT_OPEN_MPI_5 ? 3 : 1),
             .mca_register_component_params = component_register,
         },
     .btl_init = component_init,

@@ -48,9 +48,9 @@ int mca_btl_weft_publish_contact(void)
     size_t length = mca_btl_weft.node ? weft_node_contact(mca_btl_weft.node, contact) : 0;
 
     contact[length] = flags_at_start = own_flags();
-    int status = weft_compat_publish(FIRST_KEY, contact, length + 1);
+    int status = weft_launcher_publish(FIRST_KEY, contact, length + 1);
     if (status == OPAL_SUCCESS && mca_btl_weft.starts > 1)
-        status = weft_compat_publish(later_key(key), contact, length + 1);
+        status = weft_launcher_publish(later_key(key), contact, length + 1);
     return status;
 }
 
@@ -58,7 +58,7 @@ static uint8_t *look_up(const opal_proc_t *proc, size_t *length)
 {
     char key[KEY_MAX];
 
-    if (mca_btl_weft.starts == 1 || proc->proc_name.jobid != OPAL_PROC_MY_NAME.jobid)
+    if (mca_btl_weft.starts == 1 || proc->proc_name.jobid != weft_own_name().jobid)
         return weft_look_up(proc, FIRST_KEY, length);
     if (!opal_pmix_base_async_modex)
         return weft_look_up(proc, later_key(key), length);
@@ -68,7 +68,7 @@ static uint8_t *look_up(const opal_proc_t *proc, size_t *length)
     if (!earlier)
         return NULL;
     free(earlier);
-    return weft_compat_get(proc, later_key(key), NULL, length);
+    return weft_launcher_get(proc, later_key(key), NULL, length);
 }
 
 /* ob1 hangs or crashes when a step of a rendezvous arrives by a BTL that it does not use itself. */
@@ -97,7 +97,7 @@ void *mca_btl_weft_find_contact(const opal_proc_t *proc, size_t *length, bool *t
 
 void *mca_btl_weft_find_rank(uint32_t rank, bool may_wait, size_t *length)
 {
-    opal_proc_t proc = {.proc_name = {.jobid = OPAL_PROC_MY_NAME.jobid, .vpid = rank}};
+    opal_proc_t proc = {.proc_name = {.jobid = weft_own_name().jobid, .vpid = rank}};
     char key[KEY_MAX];
     void *contact = may_wait && mca_btl_weft.starts == 1
                         ? look_up(&proc, length)

@@ -13,7 +13,7 @@ static bool has_own(const char *name)
 
 /* False if it is not set. A string is a copy, for free(). Without btl/tcp the variable is
  * registered for a moment, with btl/tcp's type, so that Open MPI looks in all its usual places. */
-static bool read_variable(const char *name, mca_base_var_type_t type, mca_base_var_storage_t *out)
+static bool read_variable(const char *name, int type, mca_base_var_storage_t *out)
 {
     mca_base_var_storage_t storage = {.ullval = 0};
     int borrowed = -1;

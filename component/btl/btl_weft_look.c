@@ -11,10 +11,6 @@
 #include "common/base/crc32c.h"
 #include "component/btl/btl_weft_requests.h"
 
-#include "ompi/mca/pml/pml.h"
-#include "ompi/proc/proc.h"
-#include "ompi/runtime/mpiruntime.h"
-
 #define FRAMES_MAX        48
 #define COMMUNICATORS_MAX 64 /* that are searched for messages */
 #define FILES_MAX         64
@@ -74,7 +70,7 @@ static void name_communicator(const ompi_communicator_t *communicator, weft_wait
 {
     opal_pointer_array_t *table = &ompi_comm_f_to_c_table;
 
-    OPAL_THREAD_LOCK(&table->lock);
+    weft_lock_if_threads(weft_mutex_of(&table->lock));
     for (int i = 0; i < table->size; i++) {
         if (table->addr[i] != communicator)
             continue;
@@ -83,16 +79,15 @@ static void name_communicator(const ompi_communicator_t *communicator, weft_wait
         else
             snprintf(wait->communicator, sizeof wait->communicator, "communicator %d", i);
     }
-    OPAL_THREAD_UNLOCK(&table->lock);
+    weft_unlock_if_threads(weft_mutex_of(&table->lock));
 }
 
-static int32_t world_rank(const ompi_proc_t *proc)
+static int32_t world_rank(const opal_proc_t *proc)
 {
     if (!proc)
         return WEFT_ANY;
-    return proc->super.proc_name.jobid == OPAL_PROC_MY_NAME.jobid
-               ? (int32_t)proc->super.proc_name.vpid
-               : WEFT_OTHER_JOB;
+    return proc->proc_name.jobid == weft_own_name().jobid ? (int32_t)proc->proc_name.vpid
+                                                          : WEFT_OTHER_JOB;
 }
 
 typedef struct {
@@ -108,7 +103,7 @@ static void visit(void *context, const mca_pml_base_request_t *request)
 {
     search *found = context;
     weft_look *look = found->look;
-    const volatile void *state = request->req_ompi.req_complete;
+    uintptr_t state = request->req_ompi.req_complete;
     uint64_t identity[] = {(uintptr_t)request, request->req_sequence, state == REQUEST_COMPLETED};
     bool is_send = request->req_type == MCA_PML_REQUEST_SEND;
 
@@ -120,8 +115,9 @@ static void visit(void *context, const mca_pml_base_request_t *request)
         (found->only_marked && state == REQUEST_PENDING))
         return;
 
-    weft_wait wait = {.peer = request->req_peer == MPI_ANY_SOURCE ? WEFT_ANY
-                                                                  : world_rank(request->req_proc),
+    weft_wait wait = {.peer = request->req_peer == MPI_ANY_SOURCE
+                                  ? WEFT_ANY
+                                  : world_rank((const opal_proc_t *)request->req_proc),
                       .tag = request->req_tag,
                       .is_send = is_send};
     bool known = false;
@@ -161,23 +157,32 @@ static weft_until until_of(const search *found)
                                                                 : WEFT_UNTIL_UNKNOWN;
 }
 
+static ompi_communicator_t *find_communicator(int handle)
+{
+    opal_pointer_array_t *table = &ompi_comm_f_to_c_table;
+
+    weft_lock_if_threads(weft_mutex_of(&table->lock));
+    ompi_communicator_t *found = handle >= 0 && handle < table->size ? table->addr[handle] : NULL;
+    weft_unlock_if_threads(weft_mutex_of(&table->lock));
+    return found;
+}
+
 /* A probe polls, which may end a request and so free its communicator. So each is found anew. */
 static void probe(weft_look *look, int handle, int source)
 {
-    ompi_communicator_t *communicator =
-        opal_pointer_array_get_item(&ompi_comm_f_to_c_table, handle);
-    ompi_status_public_t status;
+    ompi_communicator_t *communicator = find_communicator(handle);
+    MPI_Status status;
     int matched = 0;
 
     if (look->arrived_count == WEFT_ARRIVED_MAX || !communicator || !communicator->c_pml_comm ||
-        OMPI_COMM_IS_FREED(communicator) ||
-        MCA_PML_CALL(iprobe(source, MPI_ANY_TAG, communicator, &matched, &status)) !=
-            OMPI_SUCCESS ||
+        communicator->c_flags & OMPI_COMM_ISFREED ||
+        mca_pml.pml_iprobe(source, MPI_ANY_TAG, communicator, &matched, &status) != OMPI_SUCCESS ||
         !matched)
         return;
 
-    weft_wait arrived = {.peer = world_rank(ompi_comm_peer_lookup(communicator, status.MPI_SOURCE)),
-                         .tag = status.MPI_TAG};
+    weft_wait arrived = {
+        .peer = world_rank(weft_group_proc(communicator->c_remote_group, status.MPI_SOURCE)),
+        .tag = status.MPI_TAG};
     name_communicator(communicator, &arrived);
     for (unsigned i = 0; i < look->arrived_count; i++)
         if (memcmp(&look->arrived[i], &arrived, sizeof arrived) == 0)

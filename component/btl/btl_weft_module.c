@@ -17,9 +17,8 @@ static mca_btl_weft_endpoint_t *connect_to(const opal_proc_t *proc)
     void *contact = mca_btl_weft_find_contact(proc, &length, &takes_rdma);
     if (!contact)
         return NULL;
-    weft_status status =
-        weft_node_connect(mca_btl_weft.node, mca_btl_weft_name(proc), contact, length,
-                          OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags), &peer);
+    weft_status status = weft_node_connect(mca_btl_weft.node, mca_btl_weft_name(proc), contact,
+                                           length, weft_shares_host(proc), &peer);
     free(contact);
     if (status == WEFT_ERR_UNREACHABLE) {
         mca_btl_weft_log(
@@ -69,13 +68,6 @@ static int register_error(mca_btl_base_module_t *btl, mca_btl_base_module_error_
     if (btl->btl_flags & MCA_BTL_FLAGS_BTL_PROGRESS_THREAD_ENABLED)
         weft_node_begin_async(mca_btl_weft.node);
     return OPAL_SUCCESS;
-}
-
-static bool open_list(opal_free_list_t *list, opal_class_t *item)
-{
-    OBJ_CONSTRUCT(list, opal_free_list_t);
-    return opal_free_list_init(list, item->cls_sizeof, opal_cache_line_size, item, 0, 0, 0, -1, 64,
-                               NULL, 0, NULL, NULL, NULL) == OPAL_SUCCESS;
 }
 
 /* Whether MPI_Finalize has a barrier before the BTL's end, which no rank of the job passes until
@@ -158,7 +150,7 @@ static void after_mpi_init(int argc, char **argv, int requested, int *provided)
     watch_for_last_message();
 }
 
-bool mca_btl_weft_module_open(void)
+void mca_btl_weft_module_open(void)
 {
     static ompi_hook_base_component_t hooks = {.hookm_mpi_init_bottom = after_mpi_init,
                                                .hookm_mpi_finalize_top = before_mpi_finalize,
@@ -169,9 +161,7 @@ bool mca_btl_weft_module_open(void)
     mca_btl_weft_osc_publish();
     /* An MPI session calls no hook, but osc is open by now wherever there are sessions. */
     mca_btl_weft_osc_wrap();
-    return open_list(&mca_btl_weft.fragments, OBJ_CLASS(mca_btl_weft_fragment_t)) &&
-           open_list(&mca_btl_weft.transfers, OBJ_CLASS(mca_btl_weft_transfer_t)) &&
-           open_list(&mca_btl_weft.handles, OBJ_CLASS(mca_btl_weft_handle_t));
+    weft_pool_init(&mca_btl_weft.pool, SIZE_MAX);
 }
 
 static int finalize(mca_btl_base_module_t *btl)
@@ -182,9 +172,7 @@ static int finalize(mca_btl_base_module_t *btl)
     opal_progress_unregister(mca_btl_weft_progress);
     mca_btl_weft_watch_end();
     close_node();
-    OBJ_DESTRUCT(&mca_btl_weft.fragments);
-    OBJ_DESTRUCT(&mca_btl_weft.transfers);
-    OBJ_DESTRUCT(&mca_btl_weft.handles);
+    weft_pool_destroy(&mca_btl_weft.pool);
     /* A later MPI session starts the component again, and it is not loaded afresh. */
     mca_btl_weft.super.btl_flags &=
         ~(WEFT_COMPAT_REMOTE_COMPLETION | MCA_BTL_FLAGS_BTL_PROGRESS_THREAD_ENABLED);
@@ -195,6 +183,7 @@ static int finalize(mca_btl_base_module_t *btl)
 
 /* The limits that the user can set come from the option table. */
 mca_btl_weft_module_t mca_btl_weft = {
+    .pool_lock = PTHREAD_MUTEX_INITIALIZER,
     .super =
         {
             .btl_component = &mca_btl_weft_component,

@@ -7,8 +7,6 @@
 
 #include "component/btl/btl_weft.h"
 
-#include "opal/util/keyval_parse.h"
-
 #define NAME_MAX_LENGTH 100 /* far beyond any of Weft's */
 
 static weft_text warned; /* the names, each between spaces */

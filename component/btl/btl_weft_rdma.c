@@ -4,13 +4,11 @@
 #include "component/quirks/osc.h"
 
 typedef struct {
-    opal_free_list_item_t super;
-    mca_btl_base_registration_handle_t handle;
     weft_peer *peer; /* of a message; otherwise NULL */
+    mca_btl_base_registration_handle_t handle;
 } mca_btl_weft_handle_t;
 
 typedef struct {
-    opal_free_list_item_t super;
     weft_request request;
     struct mca_btl_base_endpoint_t *endpoint;
     mca_btl_base_registration_handle_t *local_handle;
@@ -21,14 +19,11 @@ typedef struct {
     bool deadlocked; /* of an atomic operation: see quirks/osc_deadlock.c */
 } mca_btl_weft_transfer_t;
 
-OBJ_CLASS_INSTANCE(mca_btl_weft_handle_t, opal_free_list_item_t, NULL, NULL);
-OBJ_CLASS_INSTANCE(mca_btl_weft_transfer_t, opal_free_list_item_t, NULL, NULL);
-
 mca_btl_base_registration_handle_t *
 mca_btl_weft_register_mem(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *endpoint,
                           void *base, size_t size, uint32_t flags)
 {
-    bool for_window = endpoint == MCA_BTL_ENDPOINT_ANY;
+    bool for_window = (intptr_t)endpoint == MCA_BTL_ENDPOINT_ANY;
     bool on_accelerator = size > 0 && weft_compat_is_on_accelerator(base);
 
     /* ob1 aborts a rank that is told to get when it has neither get nor put; with no handle it
@@ -37,7 +32,7 @@ mca_btl_weft_register_mem(mca_btl_base_module_t *btl, struct mca_btl_base_endpoi
     if (for_window ? on_accelerator : !mca_btl_weft_takes_rdma(endpoint))
         return NULL;
 
-    mca_btl_weft_handle_t *item = mca_btl_weft_take_item(&mca_btl_weft.handles);
+    mca_btl_weft_handle_t *item = mca_btl_weft_take_item(sizeof *item);
     unsigned access = (flags & MCA_BTL_REG_FLAG_REMOTE_READ ? WEFT_ACCESS_READ : 0) |
                       (flags & MCA_BTL_REG_FLAG_REMOTE_WRITE ? WEFT_ACCESS_WRITE : 0) |
                       (flags & MCA_BTL_REG_FLAG_REMOTE_ATOMIC ? WEFT_ACCESS_ATOMIC : 0);
@@ -65,10 +60,10 @@ int mca_btl_weft_deregister_mem(mca_btl_base_module_t *btl,
 
     (void)btl;
     /* Open MPI may be giving up a receive, whose buffer the get must no longer write. */
-    if (OPAL_UNLIKELY(mca_btl_weft.tolerant))
+    if (WEFT_UNLIKELY(mca_btl_weft.tolerant))
         mca_btl_weft_ulfm_close_dead(false);
     weft_node_withdraw(mca_btl_weft.node, item->peer, handle->key);
-    opal_free_list_return(&mca_btl_weft.handles, &item->super);
+    mca_btl_weft_return_item(item, sizeof *item);
     return OPAL_SUCCESS;
 }
 
@@ -98,16 +93,16 @@ static void on_transferred(weft_request *request)
     const weft_peer *peer = mca_btl_weft_peer(transfer->endpoint);
 
     if (transfer->of_message && mca_btl_weft_is_dead(peer)) {
-        opal_free_list_return(&mca_btl_weft.transfers, &transfer->super);
+        mca_btl_weft_return_item(transfer, sizeof *transfer);
         return;
     }
-    if (OPAL_UNLIKELY(request->status != WEFT_OK))
+    if (WEFT_UNLIKELY(request->status != WEFT_OK))
         fail_transfer(request, peer);
     if (mca_btl_weft_is_4_1(1, 4) && request->is_atomic)
         mca_btl_weft_osc_on_result(peer, request, transfer->deadlocked);
     transfer->callback(&mca_btl_weft.super, transfer->endpoint, request->span.local,
                        transfer->local_handle, transfer->context, transfer->data, OPAL_SUCCESS);
-    opal_free_list_return(&mca_btl_weft.transfers, &transfer->super);
+    mca_btl_weft_return_item(transfer, sizeof *transfer);
 }
 
 static weft_request *new_transfer(struct mca_btl_base_endpoint_t *endpoint, void *local_address,
@@ -117,7 +112,7 @@ static weft_request *new_transfer(struct mca_btl_base_endpoint_t *endpoint, void
                                   size_t size, mca_btl_base_rdma_completion_fn_t callback,
                                   void *context, void *data)
 {
-    mca_btl_weft_transfer_t *transfer = mca_btl_weft_take_item(&mca_btl_weft.transfers);
+    mca_btl_weft_transfer_t *transfer = mca_btl_weft_take_item(sizeof *transfer);
 
     transfer->endpoint = endpoint;
     transfer->local_handle = local_handle;

@@ -4,8 +4,6 @@
 
 #include "component/btl/btl_weft.h"
 
-#include "ompi/mca/pml/base/pml_base_request.h"
-
 /* Visits each request that has been started and not yet freed, complete or not. Another thread may
  * change one meanwhile, so `visit` may follow no pointer that a request holds but its process. */
 void mca_btl_weft_each_request(void (*visit)(void *context, const mca_pml_base_request_t *request),

@@ -14,13 +14,11 @@ typedef struct {
     _Alignas(8) uint8_t buffer[128]; /* holds any of ob1's headers */
 } mca_btl_weft_fragment_t;
 
-OBJ_CLASS_INSTANCE(mca_btl_weft_fragment_t, mca_btl_base_descriptor_t, NULL, NULL);
-
 int mca_btl_weft_free(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *descriptor)
 {
     (void)btl;
     free(((mca_btl_weft_fragment_t *)descriptor)->spill);
-    opal_free_list_return(&mca_btl_weft.fragments, &descriptor->super);
+    mca_btl_weft_return_item(descriptor, sizeof(mca_btl_weft_fragment_t));
     return OPAL_SUCCESS;
 }
 
@@ -31,10 +29,10 @@ mca_btl_base_descriptor_t *mca_btl_weft_alloc(mca_btl_base_module_t *btl,
     (void)btl;
     (void)endpoint;
     (void)order;
-    if (OPAL_UNLIKELY(size > WEFT_MESSAGE_MAX))
+    if (WEFT_UNLIKELY(size > WEFT_MESSAGE_MAX))
         return NULL;
 
-    mca_btl_weft_fragment_t *fragment = mca_btl_weft_take_item(&mca_btl_weft.fragments);
+    mca_btl_weft_fragment_t *fragment = mca_btl_weft_take_item(sizeof *fragment);
     bool spills = size > sizeof fragment->buffer;
     fragment->spill = spills ? malloc(size) : NULL;
     if (spills && !fragment->spill)
@@ -54,13 +52,13 @@ mca_btl_base_descriptor_t *mca_btl_weft_prepare_src(mca_btl_base_module_t *btl,
                                                     opal_convertor_t *convertor, uint8_t order,
                                                     size_t reserve, size_t *size, uint32_t flags)
 {
-    bool in_place = !weft_compat_must_pack(convertor);
+    bool in_place = !weft_convertor_must_pack(convertor);
     struct iovec payload = {.iov_len = weft_min(*size, WEFT_MESSAGE_MAX - reserve)};
     uint32_t count = 1;
     mca_btl_base_descriptor_t *descriptor =
         mca_btl_weft_alloc(btl, endpoint, order, reserve + (in_place ? 0 : payload.iov_len), flags);
 
-    if (OPAL_UNLIKELY(!descriptor))
+    if (WEFT_UNLIKELY(!descriptor))
         return NULL;
     mca_btl_base_segment_t *segments = descriptor->des_segments;
     /* Given no buffer, the convertor points at the user's. */
@@ -110,9 +108,9 @@ int mca_btl_weft_send(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t
     mca_btl_weft_fragment_t *fragment = (mca_btl_weft_fragment_t *)descriptor;
     weft_request *request = &fragment->request;
 
-    if (OPAL_UNLIKELY(tag == OB1_TAG_PUT))
+    if (WEFT_UNLIKELY(tag == OB1_TAG_PUT))
         mca_btl_weft_amend_put_request(fragment->segments);
-    else if (OPAL_UNLIKELY(tag == OB1_TAG_ACK))
+    else if (WEFT_UNLIKELY(tag == OB1_TAG_ACK))
         mca_btl_weft_amend_ack(fragment->segments);
     fragment->endpoint = endpoint;
     request->done = on_sent;
@@ -148,11 +146,8 @@ int mca_btl_weft_sendi(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_
                        mca_btl_base_descriptor_t **descriptor)
 {
     /* With no payload the convertor is not initialised. */
-    if (payload_size == 0 || !weft_compat_must_pack(convertor)) {
-        void *payload = NULL;
-        if (payload_size > 0)
-            opal_convertor_get_current_pointer(convertor, &payload);
-
+    if (payload_size == 0 || !weft_convertor_must_pack(convertor)) {
+        void *payload = payload_size > 0 ? weft_convertor_next_byte(convertor) : NULL;
         weft_outgoing message = {.parts = {{header, header_size}, {payload, payload_size}},
                                  .tag = tag};
         if (weft_node_try_send(mca_btl_weft.node, mca_btl_weft_peer(endpoint), &message,

@@ -7,19 +7,14 @@
  */
 #include "component/btl/btl_weft.h"
 
-#if WEFT_OPEN_MPI_5 && OPAL_ENABLE_FT_MPI
-#include "ompi/group/group.h"
-
-#pragma weak ompi_group_afp_mutex
-#pragma weak ompi_group_all_failed_procs
-
+#if WEFT_OPEN_MPI_ULFM
 static int closed; /* how many of Open MPI's dead ranks the node knows of; under its mutex */
 
 static void on_lost(void *context, uint64_t name)
 {
     static char reason[] = "weft: a rank is lost, for the reason given above";
     opal_proc_t *proc = opal_proc_for_name(
-        (opal_process_name_t){.jobid = (opal_jobid_t)(name >> 32), .vpid = (opal_vpid_t)name});
+        (opal_process_name_t){.jobid = (uint32_t)(name >> 32), .vpid = (uint32_t)name});
 
     (void)context;
     if (!proc || !mca_btl_weft.on_error)
@@ -37,16 +32,16 @@ void mca_btl_weft_ulfm_configure(weft_node_config *config)
 /* The launcher tells Open MPI of a death at once, but nobody tells a BTL. */
 void mca_btl_weft_ulfm_close_dead(bool all)
 {
-    opal_mutex_lock(&ompi_group_afp_mutex);
+    pthread_mutex_lock(weft_mutex_of(&ompi_group_afp_mutex));
     if (all)
         closed = 0;
-    const ompi_group_t *dead = ompi_group_all_failed_procs;
+    ompi_group_t *dead = ompi_group_all_failed_procs;
     /* Open MPI only ever appends to this group. */
     for (; dead && closed < dead->grp_proc_count; closed++) {
-        opal_process_name_t name = ompi_group_get_proc_name(dead, closed);
+        opal_process_name_t name = weft_group_member(dead, closed).name;
         weft_node_lose(mca_btl_weft.node, (uint64_t)name.jobid << 32 | name.vpid);
     }
-    opal_mutex_unlock(&ompi_group_afp_mutex);
+    pthread_mutex_unlock(weft_mutex_of(&ompi_group_afp_mutex));
 }
 #else
 void mca_btl_weft_ulfm_configure(weft_node_config *config)

@@ -107,7 +107,7 @@ static bool read_flags(mca_btl_base_module_t *module, weft_text *why)
  * the first rank of each host. */
 void mca_btl_weft_await_turn(void)
 {
-    if (OPAL_PROC_MY_NAME.vpid != 0)
+    if (weft_own_name().vpid != 0)
         sleep(opal_process_info.my_local_rank == 0 ? 2 : 4);
 }
 
@@ -125,7 +125,7 @@ const weft_options *mca_btl_weft_read_variables(void)
     weft_text why = {0};
     bool valid = true;
 
-    if (OPAL_PROC_MY_NAME.vpid == 0 && mca_btl_weft.starts == 1)
+    if (weft_own_name().vpid == 0 && mca_btl_weft.starts == 1)
         mca_btl_weft_warn_of_unknown_names(mca_btl_weft_tell);
     for (const weft_option *option = weft_option_table; option->name; option++) {
         const char *value = written_value(option);

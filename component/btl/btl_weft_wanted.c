@@ -3,12 +3,8 @@
  * Open MPI starts the BTLs before it chooses a PML, and a rank must publish its addresses then or
  * never. So Weft does not start if the user's lists rule it out, and otherwise stops again once the
  * choice is known. */
+#include "component/abi/osc.h"
 #include "component/btl/btl_weft.h"
-
-#include "ompi/mca/osc/base/base.h"
-#include "ompi/mca/pml/base/base.h"
-#include "ompi/proc/proc.h"
-#include "ompi/runtime/mpiruntime.h"
 
 /* Tests a list that Open MPI 4.1 registers only after it has started the BTLs. */
 static bool test_early(const char *framework, const char *component, const char *variable,
@@ -77,15 +73,13 @@ const char *mca_btl_weft_pml(void)
  * that it found then. */
 void mca_btl_weft_withdraw_if_unwanted(void)
 {
-    mca_btl_base_selected_module_t *item;
-
-    if (mca_btl_weft_is_wanted() || ompi_proc_local()->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_BML])
+    if (mca_btl_weft_is_wanted() ||
+        ((ompi_proc_t *)opal_proc_local_get())->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_BML])
         return;
-    OPAL_LIST_FOREACH(item, &mca_btl_base_modules_initialized, mca_btl_base_selected_module_t)
-    {
+    WEFT_EACH_ITEM (mca_btl_base_selected_module_t, item, &mca_btl_base_modules_initialized) {
         if (item->btl_module == &mca_btl_weft.super) {
-            opal_list_remove_item(&mca_btl_base_modules_initialized, &item->super);
-            OBJ_RELEASE(item);
+            weft_item_remove(&mca_btl_base_modules_initialized, &item->super);
+            weft_object_release(item);
             mca_btl_weft.super.btl_finalize(&mca_btl_weft.super);
             return;
         }

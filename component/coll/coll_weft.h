@@ -7,11 +7,8 @@
 #define COLL_WEFT_H
 
 #include "common/coll/plan.h"
+#include "component/abi/coll.h"
 #include "component/compat.h"
-
-#include "ompi/communicator/communicator.h"
-#include "ompi/datatype/ompi_datatype.h"
-#include "ompi/mca/coll/coll.h"
 
 /* X(name) for each operation that may be served. */
 #define MCA_COLL_WEFT_OPERATIONS(X)                                                                \
@@ -91,7 +88,7 @@ void mca_coll_weft_swap(mca_coll_weft_module_t *module, ompi_communicator_t *com
 
 /* --- coll_weft_calls.c and coll_weft_alltoall.c --- */
 
-#define X(name) __typeof__(*(mca_coll_base_module_##name##_fn_t)NULL) mca_coll_weft_##name;
+#define X(name) weft_##name##_fn mca_coll_weft_##name;
 MCA_COLL_WEFT_OPERATIONS(X)
 #undef X
 
@@ -101,9 +98,9 @@ MCA_COLL_WEFT_OPERATIONS(X)
 typedef struct {
     const void *base;
     ompi_datatype_t *type;
-    int count;         /* of each block, unless there are `counts` */
-    const int *counts; /* by rank, as are */
-    const int *displacements;
+    weft_count count;    /* of each block, unless there are `counts` */
+    weft_numbers counts; /* by rank, as are */
+    weft_numbers displacements;
 } mca_coll_weft_blocks;
 
 size_t mca_coll_weft_block_size(const mca_coll_weft_blocks *blocks, unsigned rank);

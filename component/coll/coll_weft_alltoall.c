@@ -40,8 +40,8 @@ static int run_alltoall(const weft_plan *plan, ompi_communicator_t *communicator
     return status;
 }
 
-int mca_coll_weft_alltoall(const void *input, int input_count, ompi_datatype_t *input_type,
-                           void *output, int output_count, ompi_datatype_t *output_type,
+int mca_coll_weft_alltoall(const void *input, weft_count input_count, ompi_datatype_t *input_type,
+                           void *output, weft_count output_count, ompi_datatype_t *output_type,
                            ompi_communicator_t *communicator, mca_coll_base_module_t *base)
 {
     mca_coll_weft_module_t *module = mca_coll_weft_enter(base, communicator);
@@ -124,11 +124,11 @@ static bool is_worth_agreeing(mca_coll_weft_module_t *module)
     return false;
 }
 
-int mca_coll_weft_alltoallv(const void *input, const int *input_counts,
-                            const int *input_displacements, ompi_datatype_t *input_type,
-                            void *output, const int *output_counts, const int *output_displacements,
-                            ompi_datatype_t *output_type, ompi_communicator_t *communicator,
-                            mca_coll_base_module_t *base)
+int mca_coll_weft_alltoallv(const void *input, weft_numbers input_counts,
+                            weft_numbers input_displacements, ompi_datatype_t *input_type,
+                            void *output, weft_numbers output_counts,
+                            weft_numbers output_displacements, ompi_datatype_t *output_type,
+                            ompi_communicator_t *communicator, mca_coll_base_module_t *base)
 {
     mca_coll_weft_module_t *module = mca_coll_weft_enter(base, communicator);
     mca_coll_weft_blocks given = {input, input_type, 0, input_counts, input_displacements};

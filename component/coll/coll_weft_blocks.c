@@ -2,18 +2,16 @@
  * when their datatypes differ. */
 #include "component/coll/coll_weft.h"
 
-#include "ompi/proc/proc.h"
-
 static size_t count_of(const mca_coll_weft_blocks *blocks, unsigned rank)
 {
-    return (size_t)(blocks->counts ? blocks->counts[rank] : blocks->count);
+    return blocks->counts ? (size_t)weft_number_at(blocks->counts, rank) : (size_t)blocks->count;
 }
 
 /* The base may be MPI_BOTTOM, which is NULL. */
 static uintptr_t address_of(const mca_coll_weft_blocks *blocks, unsigned rank)
 {
-    ptrdiff_t elements =
-        blocks->counts ? blocks->displacements[rank] : (ptrdiff_t)rank * blocks->count;
+    ptrdiff_t elements = blocks->counts ? weft_number_at(blocks->displacements, rank)
+                                        : (ptrdiff_t)rank * (ptrdiff_t)blocks->count;
 
     return (uintptr_t)blocks->base +
            (uintptr_t)(elements * (blocks->type->super.ub - blocks->type->super.lb));
@@ -31,18 +29,19 @@ size_t mca_coll_weft_block_size(const mca_coll_weft_blocks *blocks, unsigned ran
 
 uint8_t *mca_coll_weft_block_bytes(const mca_coll_weft_blocks *blocks, unsigned rank)
 {
-    if (!ompi_datatype_is_contiguous_memory_layout(blocks->type, (int)count_of(blocks, rank)))
+    if (!weft_is_one_run(blocks->type->super.flags, count_of(blocks, rank)))
         return NULL;
     return pointer(address_of(blocks, rank) + (uintptr_t)blocks->type->super.true_lb);
 }
 
 uint8_t *mca_coll_weft_all_bytes(const mca_coll_weft_blocks *blocks, const weft_layout *layout)
 {
-    if (!layout->in_rank_order || !ompi_datatype_is_contiguous_memory_layout(blocks->type, 2))
+    if (!layout->in_rank_order || !weft_is_one_run(blocks->type->super.flags, 2))
         return NULL;
     for (unsigned rank = 1; blocks->counts && rank < layout->ranks; rank++)
-        if ((int64_t)blocks->displacements[rank] - blocks->displacements[rank - 1] !=
-            blocks->counts[rank - 1])
+        if (weft_number_at(blocks->displacements, rank) -
+                weft_number_at(blocks->displacements, rank - 1) !=
+            weft_number_at(blocks->counts, rank - 1))
             return NULL;
     return mca_coll_weft_block_bytes(blocks, 0);
 }
@@ -54,13 +53,13 @@ static void convert(const mca_coll_weft_blocks *blocks, unsigned rank, struct io
     opal_convertor_t convertor;
     uint32_t count = 1;
 
-    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
-    (packs ? opal_convertor_copy_and_prepare_for_send : opal_convertor_copy_and_prepare_for_recv)(
-        ompi_proc_local()->super.proc_convertor, &blocks->type->super, count_of(blocks, rank),
-        pointer(address_of(blocks, rank)), 0, &convertor);
+    weft_convertor_construct(&convertor);
+    (packs ? opal_convertor_prepare_for_send : opal_convertor_prepare_for_recv)(
+        &convertor, &blocks->type->super, count_of(blocks, rank),
+        pointer(address_of(blocks, rank)));
     (packs ? opal_convertor_pack : opal_convertor_unpack)(&convertor, &packed, &count,
                                                           &(size_t){packed.iov_len});
-    OBJ_DESTRUCT(&convertor);
+    weft_object_destruct(&convertor);
 }
 
 void mca_coll_weft_pack(const mca_coll_weft_blocks *blocks, unsigned rank, uint8_t *to)

@@ -21,7 +21,7 @@ int mca_coll_weft_barrier(ompi_communicator_t *communicator, mca_coll_base_modul
     return mca_coll_weft_run(&plan, communicator, &nothing, &nothing, NULL, NULL);
 }
 
-int mca_coll_weft_bcast(void *buffer, int count, ompi_datatype_t *type, int root,
+int mca_coll_weft_bcast(void *buffer, weft_count count, ompi_datatype_t *type, int root,
                         ompi_communicator_t *communicator, mca_coll_base_module_t *base)
 {
     mca_coll_weft_module_t *module = mca_coll_weft_enter(base, communicator);
@@ -41,10 +41,10 @@ int mca_coll_weft_bcast(void *buffer, int count, ompi_datatype_t *type, int root
         return mca_coll_weft_run(&plan, communicator, NULL, bytes, NULL, NULL);
     if (!(bytes = malloc(call.bytes)))
         return OMPI_ERR_OUT_OF_RESOURCE;
-    if (ompi_comm_rank(communicator) == root)
+    if (communicator->c_my_rank == root)
         mca_coll_weft_pack(&message, 0, bytes);
     int status = mca_coll_weft_run(&plan, communicator, NULL, bytes, NULL, NULL);
-    if (ompi_comm_rank(communicator) != root && status == OMPI_SUCCESS)
+    if (communicator->c_my_rank != root && status == OMPI_SUCCESS)
         mca_coll_weft_unpack(&message, 0, bytes, call.bytes);
     free(bytes);
     return status;
@@ -59,10 +59,10 @@ static bool is_predefined(MPI_Op op)
 
 /* MPI's own operations commute, and take only MPI's own types, which all ranks must then share. A
  * user's may do neither. The call has no bytes if it is not for us. */
-static weft_coll_call reduction(weft_coll_kind kind, int root, int count, ompi_datatype_t *type,
-                                MPI_Op op)
+static weft_coll_call reduction(weft_coll_kind kind, int root, weft_count count,
+                                ompi_datatype_t *type, MPI_Op op)
 {
-    bool is_plain = is_predefined(op) && ompi_datatype_is_predefined(type) &&
+    bool is_plain = is_predefined(op) && type->super.flags & OMPI_DATATYPE_FLAG_PREDEFINED &&
                     (ptrdiff_t)type->super.size == type->super.ub - type->super.lb;
 
     return (weft_coll_call){kind, (unsigned)root,
@@ -70,7 +70,7 @@ static weft_coll_call reduction(weft_coll_kind kind, int root, int count, ompi_d
                             .element = type->super.size};
 }
 
-int mca_coll_weft_reduce(const void *input, void *output, int count, ompi_datatype_t *type,
+int mca_coll_weft_reduce(const void *input, void *output, weft_count count, ompi_datatype_t *type,
                          MPI_Op op, int root, ompi_communicator_t *communicator,
                          mca_coll_base_module_t *base)
 {
@@ -87,8 +87,8 @@ int mca_coll_weft_reduce(const void *input, void *output, int count, ompi_dataty
                              op, type);
 }
 
-int mca_coll_weft_allreduce(const void *input, void *output, int count, ompi_datatype_t *type,
-                            MPI_Op op, ompi_communicator_t *communicator,
+int mca_coll_weft_allreduce(const void *input, void *output, weft_count count,
+                            ompi_datatype_t *type, MPI_Op op, ompi_communicator_t *communicator,
                             mca_coll_base_module_t *base)
 {
     mca_coll_weft_module_t *module = mca_coll_weft_enter(base, communicator);
@@ -108,7 +108,7 @@ static int run_allgather(const weft_plan *plan, ompi_communicator_t *communicato
                          const mca_coll_weft_blocks *sent, const mca_coll_weft_blocks *received)
 {
     const weft_layout *layout = plan->layout;
-    unsigned rank = (unsigned)ompi_comm_rank(communicator);
+    unsigned rank = (unsigned)communicator->c_my_rank;
     bool in_place = sent->base == MPI_IN_PLACE;
 
     if (!in_place && mca_coll_weft_block_size(sent, 0) > mca_coll_weft_block_size(received, rank))
@@ -128,8 +128,8 @@ static int run_allgather(const weft_plan *plan, ompi_communicator_t *communicato
     return status;
 }
 
-int mca_coll_weft_allgather(const void *input, int input_count, ompi_datatype_t *input_type,
-                            void *output, int output_count, ompi_datatype_t *output_type,
+int mca_coll_weft_allgather(const void *input, weft_count input_count, ompi_datatype_t *input_type,
+                            void *output, weft_count output_count, ompi_datatype_t *output_type,
                             ompi_communicator_t *communicator, mca_coll_base_module_t *base)
 {
     mca_coll_weft_module_t *module = mca_coll_weft_enter(base, communicator);
@@ -157,8 +157,8 @@ static size_t *offsets_of(const mca_coll_weft_blocks *blocks, const weft_layout 
     return offsets;
 }
 
-int mca_coll_weft_allgatherv(const void *input, int input_count, ompi_datatype_t *input_type,
-                             void *output, const int *counts, const int *displacements,
+int mca_coll_weft_allgatherv(const void *input, weft_count input_count, ompi_datatype_t *input_type,
+                             void *output, weft_numbers counts, weft_numbers displacements,
                              ompi_datatype_t *output_type, ompi_communicator_t *communicator,
                              mca_coll_base_module_t *base)
 {

@@ -3,10 +3,10 @@
 #include <stdatomic.h>
 
 #include "common/report/report.h"
+#include "component/abi/check.h"
 #include "component/absence.h"
 #include "component/coll/coll_weft.h"
 #include "component/quirks/ob1_start.h"
-#include "component/quirks/release.h"
 
 const char *const mca_coll_weft_names[] = {
 #define X(name) #name,
@@ -39,7 +39,7 @@ static void report(void)
     }
     weft_text_add(&text, " left_to_open_mpi=%" PRIu64, left);
     if (served + left > 0)
-        weft_tell_user(opal_process_info.nodename, OPAL_PROC_MY_NAME.vpid, text.string);
+        weft_tell_user(opal_process_info.nodename, weft_own_name().vpid, text.string);
 }
 
 /* Only now is it known whether Weft will carry the traffic. */
@@ -48,7 +48,7 @@ static void publish_offer(bool ob1_started)
     const mca_base_var_t *asked = weft_compat_variable("btl", "weft", "report");
 
     reports = asked && asked->mbv_storage->sizetval &&
-              (OPAL_PROC_MY_NAME.vpid == 0 || weft_compat_reports_by_rank());
+              (weft_own_name().vpid == 0 || weft_compat_reports_by_rank());
     offer = ob1_started ? mca_coll_weft_own_offer() : 0;
     mca_coll_weft_roster_open(offer);
 }
@@ -80,7 +80,7 @@ static int component_close(void)
 /* The BTL says why, if this is the wrong Open MPI. */
 static int component_register(void)
 {
-    return weft_release_check(false) ? OMPI_SUCCESS : OMPI_ERR_NOT_AVAILABLE;
+    return weft_abi_admits_component(false) ? OMPI_SUCCESS : OMPI_ERR_NOT_AVAILABLE;
 }
 
 /* By now every PML but the chosen one is closed, and all ranks have chosen the same. */
@@ -91,12 +91,22 @@ static int init_query(bool progress_threads, bool mpi_threads)
     return offer && weft_ob1_is_open() ? OMPI_SUCCESS : OMPI_ERR_NOT_AVAILABLE;
 }
 
+static bool leaves_host(ompi_group_t *group)
+{
+    for (int rank = 0; rank < group->grp_proc_count; rank++) {
+        const opal_proc_t *proc = weft_group_member(group, rank).proc;
+        if (!proc || !weft_shares_host(proc))
+            return true;
+    }
+    return false;
+}
+
 /* Where a rank offers nothing, no rank has the module. Its mere presence changes what han does. */
 static mca_coll_base_module_t *comm_query(ompi_communicator_t *communicator, int *priority)
 {
     ompi_group_t *group = communicator->c_local_group;
-    unsigned offered = OMPI_COMM_IS_INTRA(communicator) && ompi_group_size(group) > 2 &&
-                               ompi_group_have_remote_peers(group)
+    unsigned offered = !(communicator->c_flags & OMPI_COMM_INTER) && group->grp_proc_count > 2 &&
+                               leaves_host(group)
                            ? mca_coll_weft_roster_offer(group)
                            : 0;
 
@@ -107,9 +117,8 @@ static mca_coll_base_module_t *comm_query(ompi_communicator_t *communicator, int
 const mca_coll_base_component_t mca_coll_weft_component = {
     .collm_version =
         {
-            WEFT_COMPAT_COLL_VERSION,
-            .mca_component_name = "weft",
-            MCA_BASE_MAKE_VERSION(component, WEFT_MAJOR, WEFT_MINOR, WEFT_RELEASE),
+            WEFT_COMPONENT_HEAD("ompi", "coll", WEFT_OPEN_MPI_6 ? 3 : 2,
+                                OMPI_MAJOR_VERSION == 5 ? 4 : 0),
             .mca_open_component = component_open,
             .mca_close_component = component_close,
             .mca_register_component_params = component_register,

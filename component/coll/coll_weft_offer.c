@@ -20,10 +20,8 @@ static bool stays_in_host(const mca_btl_base_module_t *btl)
 static bool weft_carries(void)
 {
     const mca_btl_base_module_t *best = NULL;
-    mca_btl_base_selected_module_t *item;
 
-    OPAL_LIST_FOREACH(item, &mca_btl_base_modules_initialized, mca_btl_base_selected_module_t)
-    {
+    WEFT_EACH_ITEM (mca_btl_base_selected_module_t, item, &mca_btl_base_modules_initialized) {
         const mca_btl_base_module_t *btl = item->btl_module;
         if (btl->btl_flags & MCA_BTL_FLAGS_SEND && !stays_in_host(btl) &&
             (!best || btl->btl_exclusivity > best->btl_exclusivity))

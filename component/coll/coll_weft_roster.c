@@ -2,6 +2,7 @@
  *
  * A rank that lacks this component takes part in no exchange of ours. So ranks agree by reading the
  * same entries, which the launcher gave to all of them in MPI_Init. */
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -32,7 +33,7 @@ void mca_coll_weft_roster_open(unsigned offer)
     const char *host = opal_process_info.nodename;
 
     snprintf(key, sizeof key, VERSION_KEY ".%u", starts++);
-    job_size = offer ? weft_compat_job_size() : 0;
+    job_size = offer ? weft_launcher_job_size() : 0;
     entries = job_size ? calloc(job_size, sizeof *entries) : NULL;
 
     entry own = {.host = weft_crc32c(0, host, strlen(host)),
@@ -40,9 +41,9 @@ void mca_coll_weft_roster_open(unsigned offer)
                  .offer = entries ? (uint16_t)offer : 0,
                  .is_known = true};
     if (entries)
-        entries[OPAL_PROC_MY_NAME.vpid] = own;
+        entries[weft_own_name().vpid] = own;
     /* If the launcher is gone, MPI_Init is about to fail. */
-    weft_compat_publish(key, &own, sizeof own);
+    weft_launcher_publish(key, &own, sizeof own);
 }
 
 void mca_coll_weft_roster_close(void)
@@ -54,11 +55,11 @@ void mca_coll_weft_roster_close(void)
 /* Open MPI makes its record of a remote rank only when that is spoken to, and this keeps it so. */
 static entry look_up(ompi_group_t *group, int rank)
 {
-    const ompi_proc_t *known = ompi_group_peer_lookup_existing(group, rank);
-    opal_proc_t remote = {.proc_name = ompi_group_get_proc_name(group, rank)};
+    weft_member member = weft_group_member(group, rank);
+    opal_proc_t remote = {.proc_name = member.name};
     entry found = {.is_known = true};
     size_t length = 0;
-    void *published = weft_look_up(known ? &known->super : &remote, key, &length);
+    void *published = weft_look_up(member.proc ? member.proc : &remote, key, &length);
 
     if (published && length == sizeof found)
         memcpy(&found, published, length);
@@ -69,9 +70,9 @@ static entry look_up(ompi_group_t *group, int rank)
 /* Ranks of several jobs may not know the same of each other. */
 static unsigned offer_of(ompi_group_t *group, int rank)
 {
-    opal_process_name_t name = ompi_group_get_proc_name(group, rank);
+    opal_process_name_t name = weft_group_member(group, rank).name;
 
-    if (!entries || name.jobid != OPAL_PROC_MY_NAME.jobid || name.vpid >= job_size)
+    if (!entries || name.jobid != weft_own_name().jobid || name.vpid >= job_size)
         return 0;
     entry *theirs = &entries[name.vpid];
     if (!theirs->is_known)
@@ -84,7 +85,7 @@ unsigned mca_coll_weft_roster_offer(ompi_group_t *group)
     unsigned offered = UINT_MAX;
 
     pthread_mutex_lock(&lock);
-    for (int rank = 0; offered && rank < ompi_group_size(group); rank++)
+    for (int rank = 0; offered && rank < group->grp_proc_count; rank++)
         offered &= offer_of(group, rank);
     pthread_mutex_unlock(&lock);
     return offered;
@@ -92,13 +93,13 @@ unsigned mca_coll_weft_roster_offer(ompi_group_t *group)
 
 weft_layout *mca_coll_weft_roster_layout(ompi_group_t *group)
 {
-    unsigned ranks = (unsigned)ompi_group_size(group);
+    unsigned ranks = (unsigned)group->grp_proc_count;
     uint64_t *hosts = calloc(ranks, sizeof *hosts);
 
     if (!hosts)
         return NULL;
     for (unsigned rank = 0; rank < ranks; rank++)
-        hosts[rank] = entries[ompi_group_get_proc_name(group, (int)rank).vpid].host;
+        hosts[rank] = entries[weft_group_member(group, (int)rank).name.vpid].host;
     weft_layout *layout = weft_layout_make(hosts, ranks);
     free(hosts);
     return layout;

@@ -1,13 +1,12 @@
 /* coll_weft_run.c: a schedule's steps as calls of the PML. */
+#include <limits.h>
+
 #include "common/coll/run.h"
 #include "component/coll/coll_weft.h"
 
-#include "ompi/mca/coll/base/coll_tags.h"
-#include "ompi/mca/pml/pml.h"
-
 /* The far end of hcoll's billion. Open MPI's own tags will not do: some of its algorithms receive
  * from any source, and would take a message of our next call. */
-#define FIRST_TAG MCA_COLL_BASE_TAG_HCOLL_END
+#define FIRST_TAG (-INT_MAX)
 
 typedef struct {
     ompi_communicator_t *communicator;
@@ -31,13 +30,13 @@ static void *begin(void *context, const weft_step *step, unsigned slot, bool syn
     int status;
 
     if (step->kind == WEFT_STEP_RECEIVE)
-        status = MCA_PML_CALL(irecv(step->to, step->length, MPI_BYTE, (int)step->peer, tag,
-                                    call->communicator, &request));
+        status = mca_pml.pml_irecv(step->to, step->length, MPI_BYTE, (int)step->peer, tag,
+                                   call->communicator, &request);
     else
-        status = MCA_PML_CALL(
-            isend(step->from, step->length, MPI_BYTE, (int)step->peer, tag,
-                  synchronous ? MCA_PML_BASE_SEND_SYNCHRONOUS : MCA_PML_BASE_SEND_STANDARD,
-                  call->communicator, &request));
+        status = mca_pml.pml_isend(step->from, step->length, MPI_BYTE, (int)step->peer, tag,
+                                   synchronous ? MCA_PML_BASE_SEND_SYNCHRONOUS
+                                               : MCA_PML_BASE_SEND_STANDARD,
+                                   call->communicator, &request);
     note(call, status);
     return status == OMPI_SUCCESS ? request : NULL;
 }
@@ -48,12 +47,12 @@ static bool is_done(void *context, void *pending)
     caller *call = context;
     ompi_request_t *request = pending;
 
-    if (!call->may_block && !REQUEST_COMPLETE(request))
+    if (!call->may_block && request->req_complete != REQUEST_COMPLETED)
         return false;
-    note(call, ompi_request_wait(&request, MPI_STATUS_IGNORE));
+    note(call, ompi_request_functions.req_wait(&request, MPI_STATUS_IGNORE));
     /* One that has failed is not freed. */
     if (request != MPI_REQUEST_NULL)
-        ompi_request_free(&request);
+        request->req_free(&request);
     return true;
 }
 
@@ -63,8 +62,8 @@ static void combine(void *context, const weft_step *step)
     const mca_coll_base_comm_coll_t *chosen = call->communicator->c_coll;
 
     note(call, chosen->coll_reduce_local(step->from, step->to,
-                                         (int)(step->length / call->type->super.size), call->type,
-                                         call->op, chosen->coll_reduce_local_module));
+                                         (weft_count)(step->length / call->type->super.size),
+                                         call->type, call->op, chosen->coll_reduce_local_module));
 }
 
 bool mca_coll_weft_serves(const mca_coll_weft_module_t *module, mca_coll_weft_operation operation,
@@ -83,8 +82,7 @@ int mca_coll_weft_run(const weft_plan *plan, ompi_communicator_t *communicator, 
     caller call = {communicator, op, type, plan->segments == 1, OMPI_SUCCESS};
     weft_run run;
 
-    weft_run_init(&run, plan,
-                  (weft_coll_buffers){(unsigned)ompi_comm_rank(communicator), input, output},
+    weft_run_init(&run, plan, (weft_coll_buffers){(unsigned)communicator->c_my_rank, input, output},
                   (weft_run_transport){&call, begin, is_done, combine});
     while (!weft_run_advance(&run))
         opal_progress();

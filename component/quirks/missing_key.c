@@ -11,11 +11,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "ompi/runtime/mpiruntime.h"
-
 static bool is_here(const opal_proc_t *proc, const char *key)
 {
-    void *data = weft_compat_get(proc, key, WEFT_COMPAT_IMMEDIATE, &(size_t){0});
+    void *data = weft_launcher_get(proc, key, WEFT_LAUNCHER_IMMEDIATE, &(size_t){0});
 
     free(data);
     return data != NULL;
@@ -32,7 +30,7 @@ static bool is_fenced(const opal_proc_t *proc, const char *key)
         return !opal_pmix_base_async_modex;
     if (ompi_mpi_state >= OMPI_MPI_STATE_INIT_COMPLETED)
         return true;
-    if (WEFT_OPEN_MPI_5 || OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags))
+    if (WEFT_OPEN_MPI_5 || weft_shares_host(proc))
         return false;
     for (; polls_left > 0 && !is_here(proc, key) && !is_here(proc, "btl.tcp.4.1"); polls_left--)
         usleep(20000);
@@ -41,24 +39,24 @@ static bool is_fenced(const opal_proc_t *proc, const char *key)
 
 void *weft_look_up(const opal_proc_t *proc, const char *key, size_t *length)
 {
-    bool has_published = proc->proc_name.jobid == OPAL_PROC_MY_NAME.jobid && is_fenced(proc, key);
+    bool has_published = proc->proc_name.jobid == weft_own_name().jobid && is_fenced(proc, key);
     bool collected = has_published && opal_pmix_collect_all_data;
 
-    if (OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags))
-        return weft_compat_get(proc, key, has_published ? WEFT_COMPAT_IMMEDIATE : NULL, length);
+    if (weft_shares_host(proc))
+        return weft_launcher_get(proc, key, has_published ? WEFT_LAUNCHER_IMMEDIATE : NULL, length);
 #if WEFT_OPEN_MPI_5
-    void *data = weft_compat_get(proc, key, PMIX_IMMEDIATE, length);
-    if (data || (collected && PMIX_VERSION_MAJOR < 5))
+    void *data = weft_launcher_get(proc, key, PMIX_IMMEDIATE, length);
+    if (data || (collected && weft_launcher_generation() < 5))
         return data;
     /* From PMIx 5 on, a refresh asks for all of the rank's keys, and so waits for none of them. */
-    return weft_compat_get(proc, key, PMIX_GET_REFRESH_CACHE, length);
+    return weft_launcher_get(proc, key, PMIX_GET_REFRESH_CACHE, length);
 #else
-    return weft_compat_get(proc, key, collected ? WEFT_COMPAT_IMMEDIATE : NULL, length);
+    return weft_launcher_get(proc, key, collected ? WEFT_LAUNCHER_IMMEDIATE : NULL, length);
 #endif
 }
 
 #if WEFT_OPEN_MPI_5
-static void on_fetched(pmix_status_t status, pmix_value_t *value, void *data)
+static void on_fetched(int status, pmix_value_t *value, void *data)
 {
     (void)status;
     (void)value;
@@ -76,9 +74,9 @@ static void begin_fetching(const opal_proc_t *proc)
     size_t rank = proc->proc_name.vpid;
 
     pthread_mutex_lock(&lock);
-    names = names ? names : calloc(weft_compat_job_size(), sizeof(pmix_proc_t *));
+    names = names ? names : calloc(weft_launcher_job_size(), sizeof(pmix_proc_t *));
     if (names && !names[rank] && (names[rank] = calloc(1, sizeof(pmix_proc_t)))) {
-        OPAL_PMIX_CONVERT_NAME(names[rank], &proc->proc_name);
+        *names[rank] = weft_launcher_name(proc->proc_name);
         PMIx_Get_nb(names[rank], "btl.weft", &refresh, 1, on_fetched, NULL);
     }
     pthread_mutex_unlock(&lock);
@@ -87,10 +85,10 @@ static void begin_fetching(const opal_proc_t *proc)
 
 void *weft_look_up_at_once(const opal_proc_t *proc, const char *key, size_t *length)
 {
-    void *data = weft_compat_get(proc, key, WEFT_COMPAT_IMMEDIATE, length);
+    void *data = weft_launcher_get(proc, key, WEFT_LAUNCHER_IMMEDIATE, length);
 
 #if WEFT_OPEN_MPI_5
-    if (!data && PMIX_VERSION_MAJOR >= 5)
+    if (!data && weft_launcher_generation() >= 5)
         begin_fetching(proc);
 #endif
     return data;

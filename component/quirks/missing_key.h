@@ -4,7 +4,7 @@
 
 #include "component/compat.h"
 
-/* As weft_compat_get, but returns NULL if the rank has finished publishing without that key. */
+/* As weft_launcher_get, but returns NULL if the rank has finished publishing without that key. */
 void *weft_look_up(const opal_proc_t *proc, const char *key, size_t *length);
 
 /* The same for a rank of this job, from any thread, and with no wait for another host. If that

@@ -1,4 +1,4 @@
-/* ob1.h: what Weft knows of ob1, whose headers are not installed, and its work-rounds. */
+/* ob1.h: what Weft knows of ob1's private structures, and its work-rounds. */
 #ifndef BTL_WEFT_QUIRKS_OB1_H
 #define BTL_WEFT_QUIRKS_OB1_H
 

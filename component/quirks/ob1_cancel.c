@@ -6,9 +6,6 @@
  * the message is received, but Weft reads ahead. So it goes on from a copy. */
 #include "component/quirks/ob1.h"
 
-#include "ompi/datatype/ompi_datatype.h"
-#include "ompi/mca/pml/base/pml_base_request.h"
-
 static _Atomic(ompi_request_cancel_fn_t) ob1_cancel;
 
 /* ob1 offers only a buffer without gaps. */
@@ -16,7 +13,7 @@ static int cancel(ompi_request_t *request, int flag)
 {
     const mca_pml_base_request_t *send = (mca_pml_base_request_t *)request;
 
-    if (mca_btl_weft.node && !REQUEST_COMPLETE(request))
+    if (mca_btl_weft.node && request->req_complete != REQUEST_COMPLETED)
         weft_node_move_to_copy(mca_btl_weft.node,
                                (char *)send->req_addr + send->req_datatype->super.true_lb);
     return ob1_cancel(request, flag);

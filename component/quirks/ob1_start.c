@@ -5,8 +5,6 @@
 
 #include "component/compat.h"
 
-#include "ompi/mca/pml/base/base.h"
-
 static mca_pml_base_component_init_fn_t ob1_init;
 static void (*after)(bool started);
 

@@ -9,10 +9,7 @@
  * messages, which it does truncate. */
 #include "component/quirks/ob1.h"
 
-#include "ompi/datatype/ompi_datatype.h"
-#include "ompi/mca/pml/base/pml_base_request.h"
-
-/* mca_pml_base_recv_request_t. Its header is installed, but includes one that is not. */
+/* mca_pml_base_recv_request_t. */
 typedef struct {
     mca_pml_base_request_t req_base;
     size_t req_bytes_packed;

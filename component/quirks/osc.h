@@ -2,12 +2,8 @@
 #ifndef BTL_WEFT_QUIRKS_OSC_H
 #define BTL_WEFT_QUIRKS_OSC_H
 
+#include "component/abi/osc.h"
 #include "component/quirks/quirks.h"
-
-#include "ompi/communicator/communicator.h"
-#include "ompi/mca/osc/base/base.h"
-#include "ompi/mca/osc/osc.h"
-#include "ompi/win/win.h"
 
 /* --- osc_window.c, which applies the others --- */
 

@@ -5,24 +5,39 @@
  * BTL has no say in either. That is a limit and not a fault, and no upstream report is known. */
 #include "component/quirks/osc.h"
 
-#include "ompi/mca/bml/base/base.h"
-#include "ompi/runtime/mpiruntime.h"
-
 #define THREADS_KEY    "btl.weft.threads"
 #define PT2PT_PRIORITY 10 /* what osc/pt2pt bids */
 
 /* --- The BTL that osc/rdma will take --- */
+
+/* NULL if no BTL reaches that rank. */
+static const mca_bml_base_endpoint_t *bml_peer(ompi_communicator_t *comm, int rank)
+{
+    ompi_proc_t *proc = (ompi_proc_t *)weft_group_proc(comm->c_local_group, rank);
+
+    weft_lock_if_threads(weft_mutex_of(&mca_bml_lock));
+    if (!proc->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_BML])
+        mca_bml.bml_add_proc(proc);
+    weft_unlock_if_threads(weft_mutex_of(&mca_bml_lock));
+    return proc->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_BML];
+}
+
+static bool holds(const mca_bml_base_btl_array_t *btls, const mca_btl_base_module_t *btl)
+{
+    for (size_t i = 0; i < btls->arr_size; i++)
+        if (btls->bml_btls[i].btl == btl)
+            return true;
+    return false;
+}
 
 /* How many ranks the BML reaches through a BTL, for RDMA or else for messages. */
 static int count_reached(mca_btl_base_module_t *btl, ompi_communicator_t *comm, bool for_rdma)
 {
     int count = 0;
 
-    for (int rank = 0; rank < ompi_comm_size(comm); rank++) {
-        mca_bml_base_endpoint_t *peer =
-            mca_bml_base_get_endpoint(ompi_comm_peer_lookup(comm, rank));
-        count +=
-            peer && mca_bml_base_btl_array_find(for_rdma ? &peer->btl_rdma : &peer->btl_send, btl);
+    for (int rank = 0; rank < comm->c_local_group->grp_proc_count; rank++) {
+        const mca_bml_base_endpoint_t *peer = bml_peer(comm, rank);
+        count += peer && holds(for_rdma ? &peer->btl_rdma : &peer->btl_send, btl);
     }
     return count;
 }
@@ -48,17 +63,15 @@ static bool reaches_all(mca_btl_base_module_t *btl, ompi_communicator_t *comm)
     bool skips_self = !WEFT_OPEN_MPI_5 && btl->btl_atomic_flags & MCA_BTL_ATOMIC_SUPPORTS_GLOB;
     int count = count_reached(btl, comm, true);
 
-    return count > 0 && count + skips_self >= ompi_comm_size(comm);
+    return count > 0 && count + skips_self >= comm->c_local_group->grp_proc_count;
 }
 
 static mca_btl_base_module_t *
 quickest(bool (*suits)(mca_btl_base_module_t *, ompi_communicator_t *), ompi_communicator_t *comm)
 {
-    mca_btl_base_selected_module_t *item;
     mca_btl_base_module_t *best = NULL;
 
-    OPAL_LIST_FOREACH(item, &mca_btl_base_modules_initialized, mca_btl_base_selected_module_t)
-    {
+    WEFT_EACH_ITEM (mca_btl_base_selected_module_t, item, &mca_btl_base_modules_initialized) {
         mca_btl_base_module_t *btl = item->btl_module;
         if (is_able(btl) && (!best || btl->btl_latency < best->btl_latency) && suits(btl, comm))
             best = btl;
@@ -78,7 +91,7 @@ bool mca_btl_weft_osc_would_take_weft(ompi_communicator_t *comm)
 void mca_btl_weft_osc_publish(void)
 {
     if (!WEFT_OPEN_MPI_5)
-        weft_compat_publish(THREADS_KEY, &(bool){ompi_mpi_thread_multiple}, sizeof(bool));
+        weft_launcher_publish(THREADS_KEY, &(bool){ompi_mpi_thread_multiple}, sizeof(bool));
 }
 
 /* A query must not be collective: a rank that has no Weft would take no part. */
@@ -86,9 +99,9 @@ static bool any_rank_has_threads(ompi_communicator_t *comm)
 {
     bool threads = ompi_mpi_thread_multiple;
 
-    for (int rank = 0; rank < ompi_comm_size(comm) && !threads; rank++) {
+    for (int rank = 0; rank < comm->c_local_group->grp_proc_count && !threads; rank++) {
         size_t size = 0;
-        bool *theirs = weft_look_up(&ompi_comm_peer_lookup(comm, rank)->super, THREADS_KEY, &size);
+        bool *theirs = weft_look_up(weft_group_proc(comm->c_local_group, rank), THREADS_KEY, &size);
         threads = theirs && *theirs;
         free(theirs);
     }
@@ -97,7 +110,7 @@ static bool any_rank_has_threads(ompi_communicator_t *comm)
 
 /* Over Weft, osc/rdma bids lowest. But under MPI_THREAD_MULTIPLE it must outbid osc/pt2pt, which
  * bids for such windows and then refuses them. */
-int mca_btl_weft_osc_query(ompi_win_t *win, void **base, size_t size, int unit,
+int mca_btl_weft_osc_query(ompi_win_t *win, void **base, size_t size, weft_displacement_unit unit,
                            ompi_communicator_t *comm, struct opal_info_t *info, int flavor)
 {
     int priority = mca_btl_weft_osc_rdma.osc_query(win, base, size, unit, comm, info, flavor);

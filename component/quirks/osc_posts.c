@@ -11,7 +11,8 @@
 int mca_btl_weft_osc_take_posts(mca_btl_weft_window *window, ompi_communicator_t *comm)
 {
     /* A duplicate would run the program's attribute callbacks. */
-    return ompi_comm_size(comm) > SLOTS ? PMPI_Comm_split(comm, 0, 0, &window->posts) : MPI_SUCCESS;
+    return comm->c_local_group->grp_proc_count > SLOTS ? PMPI_Comm_split(comm, 0, 0, &window->posts)
+                                                       : MPI_SUCCESS;
 }
 
 static int send_notice(int rank, MPI_Comm posts)
@@ -34,7 +35,7 @@ static int for_each_member(MPI_Group group, MPI_Comm posts, int (*act)(int rank,
 
     if (status != MPI_SUCCESS)
         return status;
-    for (int member = 0; member < ompi_group_size(group) && status == MPI_SUCCESS; member++) {
+    for (int member = 0; member < group->grp_proc_count && status == MPI_SUCCESS; member++) {
         int rank;
         status = PMPI_Group_translate_ranks(group, 1, &member, all, &rank);
         if (status == MPI_SUCCESS)

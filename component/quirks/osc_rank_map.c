@@ -26,8 +26,7 @@ static int first_rank_here(ompi_communicator_t *comm)
 {
     int rank = 0;
 
-    while (rank < ompi_comm_rank(comm) &&
-           !OPAL_PROC_ON_LOCAL_NODE(ompi_comm_peer_lookup(comm, rank)->super.proc_flags))
+    while (rank < comm->c_my_rank && !weft_shares_host(weft_group_proc(comm->c_local_group, rank)))
         rank++;
     return rank;
 }
@@ -39,7 +38,7 @@ static size_t gather_map(ompi_communicator_t *comm, entry *map, size_t ranks)
     unsigned *seen = allocate(ranks, sizeof *seen);
     unsigned hosts = 0;
 
-    firsts[ompi_comm_rank(comm)] = first_rank_here(comm);
+    firsts[comm->c_my_rank] = first_rank_here(comm);
     PMPI_Allgather(MPI_IN_PLACE, 1, MPI_INT, firsts, 1, MPI_INT, comm);
     for (size_t rank = 0; rank < ranks; rank++) {
         size_t first = (size_t)firsts[rank];
@@ -66,10 +65,10 @@ static void rearrange(entry *part, size_t host, size_t hosts, const entry *map, 
 void mca_btl_weft_osc_fix_rank_map(ompi_communicator_t *comm,
                                    const mca_btl_base_registration_handle_t *state)
 {
-    size_t ranks = (size_t)ompi_comm_size(comm);
+    size_t ranks = (size_t)comm->c_local_group->grp_proc_count;
     entry *map = allocate(ranks, sizeof *map);
     size_t hosts = gather_map(comm, map, ranks);
-    const entry *own = &map[ompi_comm_rank(comm)];
+    const entry *own = &map[comm->c_my_rank];
 
     if (hosts > 1 && ranks % hosts != 0) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr) */

@@ -57,7 +57,7 @@ static mca_btl_weft_window *wrap_window(ompi_win_t *win)
     return window;
 }
 
-static int make_window(ompi_win_t *win, void **base, size_t size, int unit,
+static int make_window(ompi_win_t *win, void **base, size_t size, weft_displacement_unit unit,
                        ompi_communicator_t *comm, struct opal_info_t *info, int flavor, int *model)
 {
     bool ours = mca_btl_weft_osc_would_take_weft(comm);

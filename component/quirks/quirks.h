@@ -5,9 +5,9 @@
 #ifndef BTL_WEFT_QUIRKS_H
 #define BTL_WEFT_QUIRKS_H
 
+#include "component/abi/check.h"
 #include "component/btl/btl_weft.h"
 #include "component/quirks/missing_key.h"
-#include "component/quirks/release.h"
 
 /* Whether the running Open MPI is between 4.1.`first` and 4.1.`last`. */
 static inline bool mca_btl_weft_is_4_1(unsigned first, unsigned last)

@@ -15,7 +15,7 @@ WIRE_HEADER = "common/engine/wire.h"
 
 # What each layer may include. It may also include itself, and whatever those may.
 BELOW: dict[str, list[str]] = {
-    "component": ["common/runtime", "common/coll", "Open MPI's internals"],
+    "component": ["common/runtime", "common/coll", "MPI"],
     "tools": ["common/runtime", "MPI"],
     "tools/info": ["tools", "component"],  # it reads the settings as the component does
     "common/runtime": ["common/report"],
@@ -31,7 +31,6 @@ BELOW: dict[str, list[str]] = {
     "common/coll": ["common/base"],
     "common/memory": ["common/base"],
     "common/base": [],
-    "Open MPI's internals": ["MPI"],
 }
 OUTSIDE_THE_LAYERS = ("benchmarks", "docs", "tests")
 
@@ -39,7 +38,7 @@ OUTSIDE_THE_LAYERS = ("benchmarks", "docs", "tests")
 def layer_of(path: str) -> str | None:
     """None is a header of the system's."""
     if re.match(r"(opal|ompi|orte|pmix)[/_.]", path):
-        return "Open MPI's internals"
+        return "Open MPI's internals"  # which most installations lack
     if path in ("mpi.h", "mpi-ext.h"):
         return "MPI"
     if path in (ENGINE_HEADER, WIRE_HEADER):

@@ -6,8 +6,7 @@ SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 # shellcheck disable=SC2034 # for the scripts that source this one
 {
-    BUILD_PACKAGES=(gcc libc6-dev make autoconf automake pkgconf libopenmpi-dev libhwloc-dev
-        libibverbs-dev)
+    BUILD_PACKAGES=(gcc libc6-dev make autoconf automake libopenmpi-dev libibverbs-dev)
     CLUSTER_PACKAGES=(openmpi-bin iproute2 nftables ethtool util-linux mount hostname python3)
     GUEST_PACKAGES=(qemu-system-x86 busybox-static ibverbs-providers perftest)
     CPU_PACKAGES=(gcc gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
@@ -15,8 +14,11 @@ SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
     JOB_TEST_PACKAGES=(python3-pytest python3-pytest-xdist binutils)
     JOB_TEST_PACKAGES+=(hpcc netpipe-openmpi scalapack-mpi-test)
     JOB_TEST_PACKAGES+=(git build-essential debhelper libcap2-bin strace)
+    JOB_TEST_PACKAGES+=(python3-pyelftools liblua5.1-0)
+    SLURM_PACKAGES=(slurmd slurmctld slurm-client slurm-wlm-basic-plugins libmunge2)
+    CONDA_PACKAGES=(openmpi=5.0 mpi4py gcc_linux-64=16 sysroot_linux-64=2.28)
     QUICK_LINT_PACKAGES=(clang-format shellcheck python3-flake8 groff-base)
-    LINT_PACKAGES=("${QUICK_LINT_PACKAGES[@]}" clang-tidy python3-mypy)
+    LINT_PACKAGES=("${QUICK_LINT_PACKAGES[@]}" clang-tidy python3-mypy python3-pyelftools)
     CHECK_BUILD=$SOURCE_DIR/build-check
 }
 
@@ -83,6 +85,34 @@ setup_fetch_guest_kernel()
     "$SOURCE_DIR/scripts/guest" fetch && return
     setup_apt update || true
     "$SOURCE_DIR/scripts/guest" fetch
+}
+
+# Unpacked and not installed, so that no daemon starts on this machine.
+setup_fetch_slurm()
+{
+    local folder=$SOURCE_DIR/build-slurm package
+    [[ ! -d $folder ]] || return 0
+    rm -rf "$folder.new"
+    mkdir "$folder.new"
+    env -C "$folder.new" apt-get -qq -o APT::Sandbox::User=root download "${SLURM_PACKAGES[@]}" >&2 ||
+        return
+    for package in "$folder.new"/*.deb; do
+        dpkg-deb --extract "$package" "$folder.new"
+    done
+    ln -s slurmstepd-wlm "$folder.new/usr/sbin/slurmstepd"
+    mv "$folder.new" "$folder"
+}
+
+# Into a cache, with a list from which a test makes its environment.
+setup_fetch_conda_packages()
+{
+    local folder=$SOURCE_DIR/build-conda
+    local options=(--root-prefix "$folder" --prefix "$folder/env")
+    [[ ! -f $folder/packages ]] || return 0
+    micromamba create --quiet --yes "${options[@]}" --override-channels --channel conda-forge \
+        "${CONDA_PACKAGES[@]}" >/dev/null || return
+    micromamba env export --explicit "${options[@]}" >"$folder/packages.new" &&
+        mv "$folder/packages.new" "$folder/packages"
 }
 
 # setup_configure DIR [CONFIGURE-ARGUMENT...]: again only when the arguments have changed. After

@@ -6,8 +6,10 @@ TRIXIE_ROOT=$TRIXIE_DIR/root
 # Inside the root.
 TRIXIE_OPEN_MPI_SOURCE=/usr/src/openmpi
 
-TRIXIE_PACKAGES=(gcc libc6-dev make pkgconf libopenmpi-dev libhwloc-dev openmpi-bin iproute2 nftables
-    ethtool strace python3-pytest python3-pytest-xdist)
+TRIXIE_PACKAGES=(gcc libc6-dev make pkgconf libopenmpi-dev openmpi-bin iproute2 nftables ethtool
+    strace python3-pytest python3-pytest-xdist python3-pyelftools)
+# shellcheck disable=SC2034 # for scripts/trixie
+TRIXIE_PACKAGING_PACKAGES=(build-essential debhelper git libibverbs-dev libcmocka-dev libcap2-bin)
 # Open MPI depends on these, for Fortran, GPUs, ssh, libtool and its manual. They are large.
 TRIXIE_LEFT_OUT="gfortran-mod-15, libamdhip64-5 (= 99), libhsa-runtime64-1 (= 99), libhwloc-plugins"
 TRIXIE_LEFT_OUT+=", ssh-client, libltdl-dev, libjs-jquery, libjs-jquery-ui"
@@ -78,6 +80,11 @@ trixie_configure_apt()
         >"$etc/dpkg/dpkg.cfg.d/small"
 }
 
+trixie_install()
+{
+    DEBIAN_FRONTEND=noninteractive trixie_enter apt-get -q install -y --no-install-recommends "$@"
+}
+
 trixie_install_packages()
 {
     local stub=$TRIXIE_ROOT/root/left-out
@@ -88,19 +95,17 @@ trixie_install_packages()
     dpkg-deb --build "$stub"
     trixie_enter dpkg --install /root/left-out.deb
     trixie_enter apt-get -q update
-    DEBIAN_FRONTEND=noninteractive trixie_enter apt-get -q install -y --no-install-recommends \
-        "${TRIXIE_PACKAGES[@]}"
+    trixie_install "${TRIXIE_PACKAGES[@]}"
     trixie_enter apt-get clean
 }
 
-# Debian's libopenmpi-dev lacks some headers that the others include.
+# For scripts/check-abi: Debian's libopenmpi-dev lacks some headers that the others include.
 trixie_fetch_headers()
 {
     local tree=$TRIXIE_ROOT$TRIXIE_OPEN_MPI_SOURCE
     mkdir -p "$tree"
     trixie_enter env -C "$TRIXIE_OPEN_MPI_SOURCE" apt-get -q source --download-only openmpi
-    tar -x -C "$tree" -f "$tree"/openmpi_*.orig.tar.?z --strip-components=1 --wildcards \
-        --no-wildcards-match-slash '*/VERSION' --wildcards-match-slash '*/opal/*.h'
+    tar -x -C "$tree" -f "$tree"/openmpi_*.orig.tar.?z --strip-components=1 --wildcards '*/opal/*.h'
     rm "$tree"/openmpi_*
 }
 

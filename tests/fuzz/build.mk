@@ -4,7 +4,7 @@
 VPATH = $(SOURCE_DIR)
 CLANG = clang
 # Only gcc defines this macro, which has the buffer pool poison what it holds.
-CPPFLAGS = -D_GNU_SOURCE -D__SANITIZE_ADDRESS__ -I$(SOURCE_DIR) $(shell pkg-config --cflags hwloc)
+CPPFLAGS = -D_GNU_SOURCE -D__SANITIZE_ADDRESS__ -I$(SOURCE_DIR)
 SANITIZE = -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined \
     -fno-sanitize-recover=all $(COVERAGE)
 
@@ -35,8 +35,7 @@ libweft.a: $(fuzzed:.c=.o) $(linked:.c=.o)
 	rm -f $@ && ar qcs $@ $^
 
 fuzz-%: tests/fuzz/%.o $(shared) libweft.a
-	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -Wl,--wrap=weft_crc32c -o $@ $^ \
-	    $(shell pkg-config --libs hwloc)
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -Wl,--wrap=weft_crc32c -o $@ $^
 
 .SECONDARY:
 -include $(shell find . -name '*.d')

@@ -14,6 +14,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import BACKENDS, OPEN_MPI_5, SOURCE_DIR  # noqa: E402 (so that it is rewritten)
 from harness.cluster import Cluster  # noqa: E402
+from harness.machine import Machine, make_tarball  # noqa: E402
 from harness.traffic import Traffic  # noqa: E402
 
 # These need an installed copy of a program, in the folder that WEFT_OSU_DIR and the like name.
@@ -75,3 +76,9 @@ def cluster(make_cluster):
 def start_traffic(tmp_path):
     """Takes a cluster, and the arguments of its `start`. See Traffic."""
     return functools.partial(Traffic, tmp_path)
+
+
+@pytest.fixture
+def machine(build, tmp_path_factory):
+    with Machine(build, make_tarball(build, tmp_path_factory)) as machine:
+        yield machine

@@ -11,6 +11,7 @@ EXTRA_DIST += \
     tests/jobs/harness/machine.py \
     tests/jobs/harness/mpi4py_rank.py \
     tests/jobs/harness/programs.py \
+    tests/jobs/harness/slurm.sh \
     tests/jobs/harness/sniffer.py \
     tests/jobs/harness/stranger.py \
     tests/jobs/harness/stuck.py \
@@ -18,9 +19,11 @@ EXTRA_DIST += \
     tests/jobs/harness/tuning.py \
     tests/jobs/harness/user.py \
     tests/jobs/pytest.ini \
+    tests/jobs/test_abi.py \
     tests/jobs/test_benchmarks.py \
     tests/jobs/test_checksum.py \
     tests/jobs/test_collectives.py \
+    tests/jobs/test_conda.py \
     tests/jobs/test_counters.py \
     tests/jobs/test_dead_ranks.py \
     tests/jobs/test_economy.py \
@@ -44,6 +47,7 @@ EXTRA_DIST += \
     tests/jobs/test_modes.py \
     tests/jobs/test_mtu.py \
     tests/jobs/test_odd_networks.py \
+    tests/jobs/test_old_kernels.py \
     tests/jobs/test_one_sided.py \
     tests/jobs/test_open_mpi_5.py \
     tests/jobs/test_osu.py \
@@ -60,6 +64,7 @@ EXTRA_DIST += \
     tests/jobs/test_selection.py \
     tests/jobs/test_series.py \
     tests/jobs/test_settings.py \
+    tests/jobs/test_slurm.py \
     tests/jobs/test_spawn.py \
     tests/jobs/test_status.py \
     tests/jobs/test_stopped.py \

@@ -1,23 +1,16 @@
 """Each way of installing in docs/installing.md, from the source to a job and back to nothing."""
 
 import os
+import re
 
-import pytest
-
-from harness import FULL, PATIENCE
-from harness.machine import Machine, make_tarball
+from harness import FULL, OPEN_MPI_5, PATIENCE
 
 MAKE = f"make -j{os.cpu_count()}"
 OPTIONAL = ("/usr/bin/python* /usr/include/infiniband /usr/include/cmocka* /usr/lib/*/libcmocka* "
-            "/usr/lib/*/pkgconfig/cmocka.pc /usr/lib/*/libibverbs.{a,so} /usr/bin/{git,*roff}")
+            "/usr/lib/*/libibverbs.{a,so} /usr/bin/{git,*roff,*pkg*conf*} /usr/include/hwloc* "
+            "/usr/lib/*/openmpi/include/openmpi/{opal,ompi,orte}_config.h")
 AUTOTOOLS = "/usr/bin/{aclocal*,autoconf,autom4te,automake*,autoreconf,m4}"
 LONG_BUILD_SECONDS = 3600
-
-
-@pytest.fixture
-def machine(build, tmp_path_factory):
-    with Machine(build, make_tarball(build, tmp_path_factory)) as machine:
-        yield machine
 
 
 def build_with_nothing_optional(machine, origin, options):
@@ -25,7 +18,7 @@ def build_with_nothing_optional(machine, origin, options):
         machine.unpack_tarball()
         machine.shell(f"rm -rf {OPTIONAL} {AUTOTOOLS}", root=True)
     else:
-        machine.copy_checkout()
+        machine.clone()
         machine.shell(f"rm -rf {OPTIONAL}", root=True)
         machine.shell("cd source && ./autogen.sh")
     said = machine.shell(f"cd source && ./configure {options} CFLAGS=-O0 && "
@@ -33,19 +26,46 @@ def build_with_nothing_optional(machine, origin, options):
     assert "needs cmocka" in said and "absent.o" in said
 
 
-def assert_job_needs_no_source(machine):
+def assert_job_needs_no_source(machine, before=":"):
     machine.shell("mv source gone && chmod 0 gone")
-    machine.run_job().assert_carried_by("auto")
+    machine.run_job(before).assert_carried_by("auto")
     machine.shell("chmod 755 gone && mv gone source")
 
 
-@pytest.mark.parametrize("origin", ["tarball", pytest.param("clone", marks=FULL)])
-def test_install_in_a_home_folder_runs_a_job_by_the_line_that_it_prints(machine, origin):
-    build_with_nothing_optional(machine, origin, "--prefix=$HOME/weft")
-    line = machine.shell(f"cd source && {MAKE} install").stdout.splitlines()[-1].strip()
-    assert line == f"mca_base_component_path = {machine.home}/weft/lib/openmpi:SYSTEM_DEFAULT"
-    machine.shell(f"mkdir .openmpi && echo '{line}' >>.openmpi/mca-params.conf")
-    assert_job_needs_no_source(machine)
+def assert_nothing_is_left(machine):
+    """A file that was set aside and put back counts as added."""
+    back = machine.shell("echo /usr/lib/*/pmix2/share/pmix-mca-params.conf").stdout.split()
+    assert machine.added("usr") + machine.added("etc") == (back if OPEN_MPI_5 else [])
+    assert "weft" not in machine.shell("dpkg-divert --list").stdout
+
+
+def test_one_build_installs_for_its_user_and_for_all_with_no_setting(machine):
+    build_with_nothing_optional(machine, "tarball", "")
+    for root in False, True:
+        said = machine.shell(f"cd source && {MAKE} install LTO_CFLAGS=", root=root).stdout
+        if OPEN_MPI_5 and not root:  # on Debian 13
+            machine.shell(f"echo '{said.splitlines()[-1].strip()}' >.openmpi/mca-params.conf")
+        else:
+            assert said.endswith("mpirun looks there by itself.\n")
+        own = machine.shell("find .local .openmpi ! -type d -printf '%f '").stdout.split()
+        shared = [os.path.basename(name) for name in machine.added("usr")]
+        assert {"weft-info", "mca_btl_weft.so"} <= set(shared if root else own)
+        assert (own if root else shared) == []
+        assert_job_needs_no_source(machine)
+        machine.shell("rm -f .openmpi/*.conf; cd source && make uninstall", root=root)
+    assert_nothing_is_left(machine)
+    machine.run_job().assert_carried_by_btl_tcp()
+
+
+@FULL
+def test_install_under_a_prefix_runs_a_job_by_the_lines_that_it_prints(machine):
+    build_with_nothing_optional(machine, "clone", "--prefix=$HOME/weft")
+    said = machine.shell(f"cd source && {MAKE} install").stdout
+    assert_job_needs_no_source(machine, "; ".join(re.findall("export .*", said)))
+    if not OPEN_MPI_5:
+        machine.shell("mkdir .openmpi && echo mca_base_component_path = "
+                      "$HOME/weft/lib/openmpi:SYSTEM_DEFAULT >.openmpi/mca-params.conf")
+        assert_job_needs_no_source(machine)
 
     machine.shell("cd source && make uninstall")
     assert machine.shell("cd weft && find ! -type d -o -name weft").stdout == ""
@@ -53,34 +73,12 @@ def test_install_in_a_home_folder_runs_a_job_by_the_line_that_it_prints(machine,
 
 
 @FULL
-@pytest.mark.parametrize("origin, options", [("tarball", ""),
-                                             ("clone", "--with-component-dir=mpi")])
-def test_install_for_all_users_runs_a_job(machine, origin, options):
-    build_with_nothing_optional(machine, origin, options)
-    said = machine.shell(f"cd source && {MAKE} install", root=True).stdout.splitlines()
-    if options:
-        assert said[-1] == "mpirun looks there by itself."
-    else:
-        file = said[-3].split()[-1].rstrip(":")
-        # Debian's file does not end in a newline.
-        machine.shell(f"test -f {file} && printf '\\n%s\\n' '{said[-1].strip()}' >>{file}",
-                      root=True)
-    assert any(name.endswith("/mca_btl_weft.so") for name in machine.added("usr"))
-    assert_job_needs_no_source(machine)
-
-    machine.shell("cd source && make uninstall", root=True)
-    assert machine.added("usr") == []
-    machine.run_job().assert_carried_by_btl_tcp()
-
-
-@FULL
 def test_debian_package_is_found_with_no_setting_and_leaves_nothing(machine):
-    machine.unpack_tarball()
-    version = machine.shell("source/configure --version").stdout.split()[2]
+    machine.clone()
     machine.shell("cd source && DEB_BUILD_OPTIONS=nocheck "
                   "dpkg-buildpackage --build=binary --no-sign --no-pre-clean && rm -r ../source",
                   timeout=LONG_BUILD_SECONDS)
-    machine.shell(f"dpkg --no-triggers --install weft_{version}_*.deb", root=True)
+    machine.shell("dpkg --no-triggers --path-include='/usr/*' --install weft_*.deb", root=True)
     files = " ".join(machine.added("usr"))
     assert "/mca_btl_weft.so" in files and "/usr/share/doc/weft/docs/installing.md" in files
     for tool in machine.added("usr/bin"):
@@ -89,7 +87,7 @@ def test_debian_package_is_found_with_no_setting_and_leaves_nothing(machine):
     machine.run_job().assert_carried_by("auto")
 
     machine.shell("dpkg --no-triggers --remove weft", root=True)
-    assert machine.added("usr") == machine.added("etc") == []
+    assert_nothing_is_left(machine)
     assert machine.shell("dpkg --status weft", check=False).returncode != 0
 
 

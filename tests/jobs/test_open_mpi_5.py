@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import SOURCE_DIR, call, matrix, usual_backends
+from harness import matrix, usual_backends
 from harness.launcher import BTL_TCP, despite_launcher
 
 SESSIONS = 8
@@ -60,10 +60,3 @@ def test_collectives_are_served_in_every_session(cluster, build):
                            lambda: cluster.run(program, btl=BTL_TCP, **placement))
     served = "rank 0: collectives barrier=0 bcast=0 reduce=0 allreduce=1"
     assert job.stderr.count(served) == SESSIONS
-
-
-def test_configure_asks_for_the_source_tree_that_debian_makes_necessary(tmp_path):
-    result = call("env", "-C", tmp_path, SOURCE_DIR / "configure", check=False)
-    assert result.returncode != 0
-    assert "apt-get source openmpi" in result.stderr
-    assert "--with-mpi-source=DIR" in result.stderr

@@ -17,7 +17,7 @@ GENERATED = r"configure|Makefile\.in|aclocal\.m4|build-aux/.*"
 @pytest.fixture(scope="module")
 def prefix(build, tmp_path_factory):
     folder = tmp_path_factory.mktemp("prefix")
-    call("make", "-C", build, "install", f"prefix={folder}", f"componentdir={folder}/lib/openmpi")
+    call("make", "-C", build, "install", f"prefix={folder}")
     return folder
 
 
@@ -75,13 +75,12 @@ def test_readme_lists_every_page_and_every_link_leads_somewhere():
 
 @pytest.mark.parametrize("argument, cause, remedy", [
     ("--with-mpi={empty}", "Open MPI's mpicc is missing", "apt-get install libopenmpi-dev"),
-    ("PKG_CONFIG_LIBDIR={empty}", "hwloc 2.0 or later is missing", "apt-get install libhwloc-dev"),
     pytest.param("--with-component-dir=lib", 'not "lib"', "an absolute path",
                  marks=pytest.mark.full),
 ])
 def test_configure_says_what_is_missing(tmp_path, argument, cause, remedy):
     result = call("env", "-C", tmp_path, SOURCE_DIR / "configure", argument.format(empty=tmp_path),
-                  check=False, MPICC="", PKG_CONFIG_PATH="")
+                  check=False, MPICC="")
     assert result.returncode != 0
     assert cause in result.stderr
     assert remedy in result.stderr
@@ -91,6 +90,7 @@ def test_configure_says_what_is_missing(tmp_path, argument, cause, remedy):
     ("tools/tune/a.c", '"common/runtime/node.h"', True),
     ("tools/tune/a.c", "<mpi.h>", True),
     ("tools/tune/a.c", '"opal/mca/btl/btl.h"', False),
+    ("component/a.c", '"opal/mca/btl/btl.h"', False),
     ("tools/tune/a.c", '"component/compat.h"', False),
     ("tools/info/a.c", '"component/compat.h"', True),
     ("common/engine/a.c", '"common/base/list.h"', True),

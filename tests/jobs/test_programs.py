@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from harness import matrix, usual_backends
+from harness import FULL, matrix, usual_backends
 from harness.job import LOST
 from harness.programs import assert_ran_on_weft
 
@@ -104,3 +104,28 @@ def test_scalapack_passes_its_residual_checks(cluster, backend, program, name, r
         ("4", "passed"), ("0", "failed"), ("0", "skipped")]
     # A quarter of the larger matrix, in single precision.
     assert_ran_on_weft(job, backend, 400 * 400)
+
+
+NWCHEM_INPUT = """start water
+geometry; O 0 0 0; H 0 0.76 0.59; H 0 -0.76 0.59; end
+basis; * library cc-pvdz; end
+task mp2
+"""
+
+
+@FULL
+def test_nwchem_runs_where_debians_btl_tcp_cannot_start_it(cluster, tmp_path):
+    def run(**options):
+        job = cluster.start(["nwchem.openmpi", "water.nw"], mpirun=["--wdir", tmp_path],
+                            capabilities=False, **options).finish()
+        return job, re.findall(r"Total MP2 energy +(-\d+\.\d{8})", job.stdout)
+
+    (tmp_path / "water.nw").write_text(NWCHEM_INPUT)
+    job, energies = run(btl="self,tcp")
+    assert job.status != 0 and energies == []
+
+    _, expected = run(btl="self,tcp", mca={"osc": "pt2pt"})
+    job, energies = run(btl=None)
+    assert_ran_on_weft(job, "udp,tcp", 1_000_000)
+    assert job.total("atomics") > 0
+    assert energies == expected != []

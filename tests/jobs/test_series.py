@@ -1,10 +1,10 @@
-"""What lets one source serve two series of Open MPI, as far as either can show it alone."""
+"""What lets one source serve each series of Open MPI, as far as one can show it alone."""
 
 import re
 
 import pytest
 
-from harness import OPEN_MPI_VERSION, SOURCE_DIR, call
+from harness import call
 from harness.launcher import BTL_TCP, despite_launcher
 
 
@@ -19,7 +19,7 @@ def test_component_names_only_libmpi_and_finds_every_symbol_through_it(build, fr
     assert "undefined symbol" not in result.stdout + result.stderr
 
 
-def start_as_the_readme_says(cluster, build, tmp_path, cases, **options):
+def start_from_a_prefix(cluster, build, tmp_path, cases, **options):
     folder = tmp_path / "lib/openmpi"
     if not folder.exists():
         folder.mkdir(parents=True)
@@ -32,35 +32,19 @@ def start_as_the_readme_says(cluster, build, tmp_path, cases, **options):
                      "PMIX_MCA_mca_base_component_path": str(tmp_path)}, **options)
 
 
-def test_job_started_as_the_readme_says_is_quiet(cluster, build, tmp_path):
-    job = start_as_the_readme_says(cluster, build, tmp_path, "pingpong").finish().succeeded()
+def test_job_started_from_a_prefix_is_quiet(cluster, build, tmp_path):
+    job = start_from_a_prefix(cluster, build, tmp_path, "pingpong").finish().succeeded()
     assert job.stderr == ""
     assert job.switch("kind.r0.eth.bytes") > 0
 
 
 def test_children_of_such_a_job_find_weft(cluster, build, tmp_path):
     def run(**options):
-        return start_as_the_readme_says(cluster, build, tmp_path,
-                                        "--timeout 20 --scale 1 pingpong spawn",
-                                        **options).finish().succeeded()
+        return start_from_a_prefix(cluster, build, tmp_path,
+                                   "--timeout 20 --scale 1 pingpong spawn",
+                                   **options).finish().succeeded()
 
     job = despite_launcher(run, lambda: run(btl=BTL_TCP))
     assert job.printed("joined")
     assert job.stderr == ""
     assert job.switch("kind.r0.eth.bytes") > 0
-
-
-@pytest.mark.parametrize("version, cause", [
-    (None, "is not the top of an Open MPI source tree"),
-    ("major=5\nminor=0\nrelease=99\n", f"holds Open MPI 5.0.99, but .* is of {OPEN_MPI_VERSION}"),
-], ids=["none", "another-release"])
-def test_configure_refuses_the_wrong_source_tree(tmp_path, version, cause):
-    tree = tmp_path / "tree"
-    (tree / "opal/mca/btl").mkdir(parents=True)
-    if version:
-        (tree / "VERSION").write_text(version)
-        (tree / "opal/mca/btl/btl.h").touch()
-    result = call("env", "-C", tmp_path, SOURCE_DIR / "configure", f"--with-mpi-source={tree}",
-                  check=False)
-    assert result.returncode != 0
-    assert re.search(cause, result.stderr)

@@ -13,9 +13,9 @@ import pytest
 from harness import OPEN_MPI_5, OPEN_MPI_VERSION
 
 OTHER_BUILD = Path(os.environ["WEFT_OTHER_BUILD"])
-REFUSAL = (rf"weft: (h\d): {re.escape(str(OTHER_BUILD))}/mca_btl_weft.so was built for Open MPI "
-           rf"{'4.1' if OPEN_MPI_5 else '5.0'} and is not used, since this is Open MPI "
-           rf"v{OPEN_MPI_VERSION}\. Build Weft for this Open MPI \(configure --with-mpi=DIR\).*")
+REFUSAL = (rf"weft: (h\d): {re.escape(str(OTHER_BUILD))}/mca_btl_weft.so is not used: it was built "
+           rf"for Open MPI {'4.1' if OPEN_MPI_5 else '5.0'}, and this is Open MPI "
+           rf"v{OPEN_MPI_VERSION}\w*\. Build Weft again, with this Open MPI's mpicc on PATH\.")
 
 
 @pytest.fixture

@@ -14,9 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "opal_config.h"
-
-#include "opal/mca/accelerator/accelerator.h"
+#include "component/abi/runtime.h"
 
 #define ARENA   (20 << 20)
 #define GUARD   64
@@ -47,8 +45,7 @@ static int check_address(const void *address, int *id, uint64_t *flags)
     return is_on_device(address);
 }
 
-static int copy(int to_id, int from_id, void *to, const void *from, size_t size,
-                opal_accelerator_transfer_type_t type)
+static int copy(int to_id, int from_id, void *to, const void *from, size_t size, int type)
 {
     (void)to_id;
     (void)from_id;

@@ -61,17 +61,25 @@ tests_mpi_truncation_LDADD = $(MPI_LIBS)
 EXTRA_tests_mpi_truncation_DEPENDENCIES = tests/mpi/other_layout.so
 tests_mpi_other_layout_so_SOURCES = tests/mpi/other_layout.c
 tests_mpi_other_layout_so_CPPFLAGS = $(mca_btl_weft_so_CPPFLAGS)
-tests_mpi_other_layout_so_CFLAGS = $(COMMON_CFLAGS) $(OPAL_CFLAGS)
+tests_mpi_other_layout_so_CFLAGS = $(COMMON_CFLAGS)
 tests_mpi_other_layout_so_LDFLAGS = -shared
 tests_mpi_other_layout_so_LDADD = $(MPI_LIBS)
+
+check_PROGRAMS += tests/mpi/larger_class.so
+tests_mpi_larger_class_so_SOURCES = tests/mpi/larger_class.c
+tests_mpi_larger_class_so_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_mpi_larger_class_so_LDFLAGS = -shared
+
+check_PROGRAMS += tests/mpi/old_kernel.so
+tests_mpi_old_kernel_so_SOURCES = tests/mpi/old_kernel.c
+tests_mpi_old_kernel_so_LDFLAGS = -shared
 
 check_PROGRAMS += tests/mpi/windows
 tests_mpi_windows_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_mpi_windows_LDADD = $(MPI_LIBS)
 
 check_PROGRAMS += tests/mpi/device
-tests_mpi_device_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(HWLOC_CFLAGS)
-tests_mpi_device_CFLAGS = $(AM_CFLAGS) $(OPAL_CFLAGS)
+tests_mpi_device_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_mpi_device_LDADD = $(MPI_LIBS)
 
 check_PROGRAMS += tests/mpi/survivors

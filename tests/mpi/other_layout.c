@@ -1,10 +1,8 @@
 /* other_layout.c: preloaded, it stands between ob1 and Weft, and makes ob1's private structures
  * look as they might in another release. */
-#include "opal_config.h"
+#include <string.h>
 
-#include "mpi.h"
-#include "opal/mca/btl/base/base.h"
-
+#include "component/abi/btl.h"
 #define TAG_PUT (MCA_BTL_TAG_PML + 8)
 
 static mca_btl_base_module_t weft;
@@ -34,11 +32,9 @@ static int send_message(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
 
 __attribute__((visibility("default"))) int MPI_Init(int *argc, char ***argv)
 {
-    mca_btl_base_selected_module_t *item;
     int status = PMPI_Init(argc, argv);
 
-    OPAL_LIST_FOREACH(item, &mca_btl_base_modules_initialized, mca_btl_base_selected_module_t)
-    {
+    WEFT_EACH_ITEM (mca_btl_base_selected_module_t, item, &mca_btl_base_modules_initialized) {
         if (strcmp(item->btl_component->btl_version.mca_component_name, "weft") == 0) {
             weft = *item->btl_module;
             item->btl_module->btl_get = get;

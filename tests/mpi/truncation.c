@@ -137,6 +137,9 @@ static void check(const trial *it, int error)
     for (size_t i = 0; i < AREA; i++)
         wrong += area[i] != expected[i];
     MPI_Error_class(error, &error);
+    /* Open MPI 6's gatherv may lose the error, over btl/tcp too. */
+    if (OMPI_MAJOR_VERSION >= 6 && it->kind == GATHERV && error == MPI_SUCCESS && wrong == 0)
+        return;
     if (wrong == 0 && error == (it->room < it->sent ? MPI_ERR_TRUNCATE : MPI_SUCCESS))
         return;
     fprintf(stderr, "kind %d, shape %d, %d bytes into %d: error %d, and %zu wrong bytes\n",

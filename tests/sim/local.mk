@@ -1,7 +1,7 @@
 # The simulator: many engines in virtual time. harness.h says how to choose seeds and scenarios.
 
 check_LIBRARIES += tests/sim/libharness.a
-tests_sim_libharness_a_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_sim_libharness_a_CPPFLAGS = $(AM_CPPFLAGS)
 tests_sim_libharness_a_SOURCES = \
     tests/sim/allocator.c \
     tests/sim/allocator.h \
@@ -17,9 +17,9 @@ harness_libs = common/libweft.a tests/sim/libharness.a
 
 check_PROGRAMS += tests/sim/simulate
 TESTS += tests/sim/simulate
-tests_sim_simulate_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_sim_simulate_CPPFLAGS = $(AM_CPPFLAGS)
 tests_sim_simulate_LDFLAGS = $(harness_ldflags)
-tests_sim_simulate_LDADD = $(harness_libs) $(CMOCKA_LIBS)
+tests_sim_simulate_LDADD = $(harness_libs) -lcmocka
 tests_sim_simulate_SOURCES = \
     $(world_sources) \
     tests/sim/main.c \
@@ -56,9 +56,9 @@ tests_sim_simulate_SOURCES = \
 
 # A benchmark, which "make check" builds and does not run.
 check_PROGRAMS += tests/sim/growth
-tests_sim_growth_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_sim_growth_CPPFLAGS = $(AM_CPPFLAGS)
 tests_sim_growth_LDFLAGS = $(harness_ldflags)
-tests_sim_growth_LDADD = $(harness_libs) $(CMOCKA_LIBS)
+tests_sim_growth_LDADD = $(harness_libs) -lcmocka
 tests_sim_growth_SOURCES = $(world_sources) tests/sim/growth.c
 
 world_sources = \

@@ -5,7 +5,7 @@ unit_programs = tests/unit/test_offline tests/unit/test_backends tests/unit/test
 check_PROGRAMS += $(unit_programs)
 TESTS += $(unit_programs)
 
-unit_cppflags = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+unit_cppflags = $(AM_CPPFLAGS)
 unit_libraries = tests/unit/libsupport.a common/libweft.a
 # support/process.c keeps count of the mappings, and support/network.c has each host make its own
 # connections.
@@ -24,7 +24,7 @@ tests_unit_libsupport_a_SOURCES = \
 
 tests_unit_test_offline_CPPFLAGS = $(unit_cppflags)
 tests_unit_test_offline_LDFLAGS = $(unit_ldflags)
-tests_unit_test_offline_LDADD = $(unit_libraries) $(CMOCKA_LIBS) $(HWLOC_LIBS)
+tests_unit_test_offline_LDADD = $(unit_libraries) -lcmocka
 tests_unit_test_offline_SOURCES = \
     tests/unit/backends/test_frame.c \
     tests/unit/backends/test_tcp_frames.c \
@@ -45,7 +45,7 @@ tests_unit_test_offline_SOURCES = \
 
 tests_unit_test_backends_CPPFLAGS = $(unit_cppflags)
 tests_unit_test_backends_LDFLAGS = $(unit_ldflags)
-tests_unit_test_backends_LDADD = $(unit_libraries) $(CMOCKA_LIBS) $(HWLOC_LIBS)
+tests_unit_test_backends_LDADD = $(unit_libraries) -lcmocka
 tests_unit_test_backends_SOURCES = \
     tests/unit/backends/bench.c \
     tests/unit/backends/bench.h \
@@ -61,7 +61,7 @@ tests_unit_test_backends_SOURCES = \
 
 tests_unit_test_node_CPPFLAGS = $(unit_cppflags)
 tests_unit_test_node_LDFLAGS = $(unit_ldflags)
-tests_unit_test_node_LDADD = $(unit_libraries) $(CMOCKA_LIBS) $(HWLOC_LIBS)
+tests_unit_test_node_LDADD = $(unit_libraries) -lcmocka
 tests_unit_test_node_SOURCES = \
     tests/unit/node/main.c \
     tests/unit/node/ranks.c \
@@ -85,7 +85,7 @@ check_PROGRAMS += tests/unit/test_rcache
 TESTS += tests/unit/test_rcache
 tests_unit_test_rcache_CPPFLAGS = $(unit_cppflags)
 tests_unit_test_rcache_LDFLAGS = $(unit_ldflags)
-tests_unit_test_rcache_LDADD = $(unit_libraries) $(CMOCKA_LIBS) $(HWLOC_LIBS)
+tests_unit_test_rcache_LDADD = $(unit_libraries) -lcmocka
 tests_unit_test_rcache_SOURCES = \
     tests/unit/memory/main.c \
     tests/unit/memory/test_monitor.c \
@@ -101,7 +101,7 @@ tests_unit_test_start_up_LDFLAGS = $(unit_ldflags) \
     -Wl,--wrap=setsockopt,--wrap=getsockopt,--wrap=send,--wrap=recv,--wrap=ioctl \
     -Wl,--wrap=epoll_create1,--wrap=epoll_ctl,--wrap=eventfd,--wrap=timerfd_create \
     -Wl,--wrap=getrandom,--wrap=pthread_create,--wrap=pthread_join,--wrap=weft_envelopes_map
-tests_unit_test_start_up_LDADD = $(unit_libraries) $(CMOCKA_LIBS) $(HWLOC_LIBS)
+tests_unit_test_start_up_LDADD = $(unit_libraries) -lcmocka
 tests_unit_test_start_up_SOURCES = \
     tests/unit/node/failures.c \
     tests/unit/node/failures.h \

@@ -6,19 +6,12 @@
 
 #include "common/base/clock.h"
 #include "component/compat.h"
-#include "tools/info/output.h"
-
-/* A published value is a short string, so a record goes in pieces, in hexadecimal. Each begins with
- * the length of the whole. */
-#define PIECE         480
-#define LENGTH_DIGITS 8
-#define NAME_SIZE     192 /* holds whatever name_piece writes */
+#include "tools/info/store.h"
 
 /* Starting is slow on a large or busy cluster. */
 #define START_SECONDS 45
 
-_Static_assert(LENGTH_DIGITS + 2 * PIECE < MPI_MAX_PORT_NAME, "a piece fits a port's name");
-
+static const info_store *store;
 static unsigned own_rank;
 static unsigned timeout_seconds;
 static char alarm_message[512];
@@ -39,8 +32,8 @@ static void set_alarm(unsigned seconds, const char *cause)
     alarm(0);
     gethostname(host, sizeof host - 1);
     snprintf(alarm_message, sizeof alarm_message,
-             "weft-info: %s: %s for %u s. Check that every host is up, and the network that mpirun "
-             "itself uses. To wait longer, raise --timeout.\n",
+             "weft-info: %s: %s for %u s. Check that every host is up, and the network that the "
+             "launcher itself uses. To wait longer, raise --timeout.\n",
              host, cause, seconds);
     alarm_message_length = strlen(alarm_message);
     signal(SIGALRM, on_alarm);
@@ -77,17 +70,15 @@ info_job info_launcher_join(weft_time timeout)
     int size = 1;
 
     timeout_seconds = (unsigned)(timeout / WEFT_S);
+    store = getenv("OMPI_COMM_WORLD_SIZE") ? &info_names : &info_fences;
     keep_off_the_network();
     set_alarm(START_SECONDS + timeout_seconds, "not all ranks have started, after waiting");
     MPI_Init(NULL, NULL);
     set_alarm(timeout_seconds, "the launcher has not answered");
-    /* Looking up a name that is not there yet is an error, on a communicator that differs between
-     * the series. */
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     own_rank = (unsigned)rank;
+    store->open(own_rank, (unsigned)size);
     return (info_job){.rank = own_rank,
                       .size = (unsigned)size,
                       .host_ranks = (unsigned)opal_process_info.num_local_peers + 1,
@@ -97,6 +88,8 @@ info_job info_launcher_join(weft_time timeout)
 void info_launcher_leave(bool bounded)
 {
     set_alarm(bounded ? timeout_seconds : 0, "not all ranks have finished, after waiting");
+    if (store->close)
+        store->close();
     MPI_Finalize();
     alarm(0);
 }
@@ -106,63 +99,16 @@ void info_launcher_stop_alarm(void)
     alarm(0);
 }
 
-/* The name holds the job's, since one store may serve several jobs. */
-static void name_piece(char *name, info_key key, size_t offset)
-{
-    const char *job = getenv("PMIX_NAMESPACE");
-
-    snprintf(name, NAME_SIZE, "%s.%u.%u.%zu.weft-info.%.100s", key.kind, key.first, key.second,
-             offset / PIECE, job ? job : "");
-}
-
-/* The first piece goes last, so that whoever finds it finds them all. */
 void info_launcher_publish(info_key key, weft_slice record)
 {
-    const uint8_t *bytes = record.data;
-    char value[MPI_MAX_PORT_NAME];
-    char name[NAME_SIZE];
-
-    for (size_t left = weft_max(record.length, 1); left > 0;) {
-        size_t offset = (left - 1) / PIECE * PIECE;
-        char *out = value + sprintf(value, "%0*zx", LENGTH_DIGITS, record.length);
-        for (size_t i = offset; i < weft_min(left, record.length); i++)
-            out += sprintf(out, "%02x", bytes[i]);
-        name_piece(name, key, offset);
-        alarm(timeout_seconds);
-        if (MPI_Publish_name(name, MPI_INFO_NULL, value) != MPI_SUCCESS)
-            info_die("the launcher will not publish names. Start weft-info with mpirun.");
-        left = offset;
-    }
-}
-
-static size_t read_digits(const char *digits, size_t count)
-{
-    char word[LENGTH_DIGITS + 1] = "";
-
-    return strtoul(memcpy(word, digits, count), NULL, 16);
+    alarm(timeout_seconds);
+    store->publish(key, record);
 }
 
 void *info_launcher_look_up(info_key key, size_t *length)
 {
-    uint8_t *record = NULL;
-    char name[NAME_SIZE];
-
-    for (size_t offset = 0; offset == 0 || offset < *length; offset += PIECE) {
-        char value[MPI_MAX_PORT_NAME] = "";
-        name_piece(name, key, offset);
-        alarm(timeout_seconds);
-        if (MPI_Lookup_name(name, MPI_INFO_NULL, value) != MPI_SUCCESS) {
-            free(record);
-            return NULL;
-        }
-        if (!record) {
-            *length = read_digits(value, LENGTH_DIGITS);
-            record = info_allocate(*length + 1, 1);
-        }
-        for (size_t i = 0; i < PIECE && offset + i < *length; i++)
-            record[offset + i] = (uint8_t)read_digits(value + LENGTH_DIGITS + 2 * i, 2);
-    }
-    return record;
+    alarm(timeout_seconds);
+    return store->look_up(key, length);
 }
 
 void info_launcher_heartbeat(void)

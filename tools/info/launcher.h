@@ -1,4 +1,4 @@
-/* launcher.h: the only channel between the ranks: the launcher's store of published names. It needs
+/* launcher.h: the only channel between the ranks: the launcher's own. It needs
  * none of the paths under test, and no BTL between hosts.
  *
  * Its calls block, so an alarm ends the process if one does not return. */
@@ -35,7 +35,7 @@ bool info_launcher_has_heartbeat(unsigned rank, unsigned *seen);
 /* Stops the alarm, until the next of the other calls. */
 void info_launcher_stop_alarm(void);
 
-/* A record is named by a word and two numbers, and is published once. */
+/* A record is named by a word and two numbers, and is published once, by the rank `first`. */
 typedef struct {
     const char *kind;
     unsigned first;

@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 
+#include "component/abi/check.h"
 #include "tools/info/host_report.h"
 #include "tools/info/output.h"
 #include "tools/info/survey.h"
@@ -13,6 +14,7 @@
 static const char usage[] =
     "Usage: weft-info [OPTION...]\n"
     "       mpirun --host A,B,... weft-info [OPTION...]\n"
+    "       srun --mpi=pmix -N COUNT weft-info [OPTION...]\n"
     "\n"
     "Alone, lists this host's interfaces and the backends that Weft can use on each, and for the\n"
     "others the cause and the fix. It sends nothing. Under mpirun, checks every path between "
@@ -162,7 +164,10 @@ static int run_as_rank(const arguments *chosen)
 int main(int argc, char **argv)
 {
     arguments chosen = parse_arguments(argc, argv);
+    weft_text why = {0};
 
+    if (!weft_abi_matches(&why))
+        info_die("Weft cannot be used: %s", why.string);
     if (info_launcher_present()) {
         info_settings_keep_btls();
         return run_as_rank(&chosen);

@@ -65,9 +65,11 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], TUNE_AS_RANK) == 0)
         return tune_rank_main(argc - 2, argv + 2);
     tune_command_parse(&command, argc, argv);
-    if (getenv("OMPI_COMM_WORLD_RANK")) {
-        tune_complain("it starts jobs itself, so do not run it under mpirun. Write: "
-                      "weft-tune -- mpirun ARGUMENT...");
+    if (getenv("OMPI_COMM_WORLD_RANK") || getenv("PMIX_RANK")) {
+        const char *launcher = getenv("OMPI_COMM_WORLD_RANK") ? "mpirun" : "srun";
+        tune_complain("it starts jobs itself, so do not run it under %s. Write: "
+                      "weft-tune -- %s ARGUMENT...",
+                      launcher, launcher);
         return 2;
     }
     if ((command.output && !tune_file_check(command.output, command.force)) ||

@@ -87,27 +87,14 @@ static void explain_empty_list(weft_text *why)
         weft_text_add(why, "Install its provider library (on Debian: ibverbs-providers).");
 }
 
-static bool read_attribute(const weft_rail *rail, const char *name, char *line, int size)
-{
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof path, "/sys/class/net/%s/%s", rail->name, name);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-    bool found = fgets(line, size, file) != NULL;
-    fclose(file);
-    return found;
-}
-
 static weft_verbs_interface interface_of(const weft_rail *rail)
 {
     weft_verbs_interface interface = {.index = rail->index};
     char pkey[16];
     char address[IPOIB_ADDRESS_LENGTH + 2];
 
-    if (!rail->ethernet && read_attribute(rail, "pkey", pkey, sizeof pkey) &&
-        read_attribute(rail, "address", address, sizeof address) &&
+    if (!rail->ethernet && weft_rail_attribute(rail, "pkey", pkey, sizeof pkey) &&
+        weft_rail_attribute(rail, "address", address, sizeof address) &&
         strlen(address) >= IPOIB_ADDRESS_LENGTH) {
         interface.ipoib = interface.has_gid = true;
         interface.pkey = (uint16_t)strtoul(pkey, NULL, 16);

@@ -15,6 +15,8 @@ launch_rsh()
 {
     # ssh passes no environment. Open MPI 5's ranks get other settings from a daemon that has one.
     [[ -z ${PRTE_MCA_plm-} ]] || unset "${!OMPI_@}" "${!PMIX_@}" "${!PRTE_@}"
+    # Those of Open MPI 6 name a folder there by their process id, which repeats between clusters.
+    export TMPDIR=$STATE/sessions
     launch_on_host "$1" /bin/sh -c "${*:2}"
 }
 
@@ -74,9 +76,6 @@ launch_export_prrte()
     export PRTE_MCA_oob_tcp_if_include=$MANAGEMENT_SUBNET
     export PRTE_MCA_plm_ssh_no_tree_spawn=1 PRTE_MCA_rml_base_radix=256
     export PRTE_MCA_plm=ssh PRTE_MCA_ras=^slurm,pbs,gridengine,lsf
-    # Unless it has a path of its own, PMIx is given Open MPI's, and complains of all that is there.
-    mkdir -p "$STATE/empty"
-    export PMIX_MCA_mca_base_component_path=${PMIX_MCA_mca_base_component_path-$STATE/empty}
 }
 
 # Settings go in the environment, where the caller's own --mca options override them.
@@ -107,6 +106,10 @@ launch_export_component_path()
     ours=$(readlink -f "$WEFT_COMPONENT_DIR")
     standard=$(ompi_info --path pkglibdir --parsable)
     export OMPI_MCA_mca_base_component_path=$ours:${standard#path:pkglibdir:}
+    [[ -n ${PRTE_MCA_plm-} ]] || return 0
+    # Unless it has a path of its own, PMIx is given Open MPI's, and complains of all that is there.
+    mkdir -p "$STATE/empty"
+    export PMIX_MCA_mca_base_component_path=${PMIX_MCA_mca_base_component_path-$STATE/empty}
 }
 
 # launch_may_load_tcp MPIRUN-ARGUMENT...: unless a list of the BTLs to use leaves it out.

@@ -25,7 +25,7 @@ ENVIRONMENT = {name: value for name, value in os.environ.items()
 
 OPEN_MPI_VERSION = re.search(r"\d+\.\d+\.\d+",
                              subprocess.check_output(["mpirun", "--version"], text=True))[0]
-OPEN_MPI_5 = OPEN_MPI_VERSION.startswith("5.")
+OPEN_MPI_5 = not OPEN_MPI_VERSION.startswith("4.")  # or later
 
 
 def usual_backends(*usual, among=BACKENDS):

@@ -66,6 +66,15 @@ class Cluster:
         """Runs a command on a host, as the harness's `call` does here."""
         return call(*self._enter, SCRIPT, "exec", host, *command, **options)
 
+    def call_on_switch(self, *command):
+        """Its mounts last, and those of a command on a host do not."""
+        return call(*self._enter, *command)
+
+    def start_by(self, host, ranks, *command):
+        """Starts a job with another launcher than mpirun."""
+        self._launches.append(Launch(self, [*self._enter, SCRIPT, "exec", host, *command], ranks))
+        return self._launches[-1]
+
     def start_on(self, host, *command):
         """The same, in the background. It ends with the cluster at the latest."""
         return subprocess.Popen([*self._enter, SCRIPT, "exec", host, *command], env=ENVIRONMENT,

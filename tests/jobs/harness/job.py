@@ -16,6 +16,7 @@ _REPORT = re.compile(r"weft: (?P<host>\w+), rank (?P<rank>\d+): (?:counters|(?P<
 _ADVICE = re.compile(r"weft: \w+, rank (?P<rank>\d+): advice: (?P<text>.*)")
 # mpirun and its child both set the child's process group, and mpirun warns if it comes second.
 _LAUNCHER_RACE = re.compile(r"^\[\S+\] plm:[rs]sh: Warning: setpgid\S+ failed in parent.*\n", re.M)
+_CANCEL_WARNING = re.compile(r"^\[\S+\] WARNING: Calling MPI_Cancel .* deprecated.\n", re.M)  # 6.0
 _TCP_THRESHOLD = 32 << 10
 
 # What Weft may say while a job goes on.
@@ -71,7 +72,7 @@ class Report:
 class Job:
     def __init__(self, status, stdout, stderr, ranks, switch):
         # The launcher of 5.0 ends each of its own messages with a stray byte.
-        stderr = _LAUNCHER_RACE.sub("", stderr.replace("\0", ""))
+        stderr = _CANCEL_WARNING.sub("", _LAUNCHER_RACE.sub("", stderr.replace("\0", "")))
         self.status, self.stdout, self.stderr, self.ranks = status, stdout, stderr, ranks
         self._switch = switch
         self.payload = sum(map(int, re.findall(r"^ok \S+ bytes=(\d+)$", stdout, re.M)))

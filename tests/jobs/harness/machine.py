@@ -99,13 +99,16 @@ class Machine:
         tarball.chmod(0o644)
         self.shell(f"tar xf {tarball.name} && mv {tarball.name.removesuffix('.tar.gz')} source")
 
-    def copy_checkout(self):
-        """What a clone holds, with the changes that are not yet committed, into "source"."""
+    def clone(self):
+        """Into "source", from a repository that also has the changes that are not yet committed."""
         for name in checkout_files("--cached", "--others", "--exclude-standard"):
-            copy = self.outside(self.home / "source" / name)
+            copy = self.outside(self.home / "origin" / name)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(SOURCE_DIR / name, copy)
-        self.shell(f"chown -R {NOBODY}:{NOBODY} source", root=True)
+        self.shell(f"chown -R {NOBODY}:{NOBODY} origin", root=True)
+        self.shell("cd origin && git init -q && git add -A && "
+                   "git -c user.name=Weft -c user.email=weft@weft.invalid commit -qm All && "
+                   "git clone -q file://$PWD ../source")
 
     def added(self, folder):
         """The files that have been written to /usr, /etc or /var, and are still there."""
@@ -113,14 +116,14 @@ class Machine:
         return sorted(f"/{path.relative_to(upper)}" for path in (upper / folder).rglob("*")
                       if path.is_file())
 
-    def run_job(self):
+    def run_job(self, before=":", program=None):
         """Between two hosts, with no option that names Weft or says where it is."""
+        program = program or f"{self._top}/exercise --patience {PATIENCE // 3} --scale 5 random"
         cluster = self._top / "scripts/cluster"
         script = (f"{cluster} mpirun --mca btl_weft_report 1 --mca btl_weft_report_detail full "
-                  "--mca mpi_yield_when_idle 1 -np 2 "
-                  f"{self._top}/exercise --patience {PATIENCE // 3} --scale 5 random && "
+                  f"--mca mpi_yield_when_idle 1 -np 2 {program} && "
                   f"{cluster} counters >counters")
-        result = self.shell(f"{cluster} run --accounting -- sh -c {shlex.quote(script)}")
+        result = self.shell(f"{before}; {cluster} run --accounting -- sh -c {shlex.quote(script)}")
         lines = self.outside(self.home / "counters").read_text().splitlines()
         switch = {name: int(value) for name, value in map(str.split, lines)}
         return Job(0, result.stdout, result.stderr, 2, switch).succeeded()

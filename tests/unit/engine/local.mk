@@ -2,9 +2,9 @@
 
 check_PROGRAMS += tests/unit/engine/parts
 TESTS += tests/unit/engine/parts
-tests_unit_engine_parts_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+tests_unit_engine_parts_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_engine_parts_LDFLAGS = $(harness_ldflags)
-tests_unit_engine_parts_LDADD = $(harness_libs) $(CMOCKA_LIBS)
+tests_unit_engine_parts_LDADD = $(harness_libs) -lcmocka
 tests_unit_engine_parts_SOURCES = \
     tests/unit/engine/fixture.h \
     tests/unit/engine/main.c \

@@ -11,7 +11,7 @@ if HAVE_VERBS
 check_PROGRAMS += tests/unit/test_verbs
 tests_unit_test_verbs_CPPFLAGS = $(unit_cppflags)
 tests_unit_test_verbs_LDFLAGS = $(unit_ldflags)
-tests_unit_test_verbs_LDADD = $(unit_libraries) $(CMOCKA_LIBS) $(HWLOC_LIBS)
+tests_unit_test_verbs_LDADD = $(unit_libraries) -lcmocka
 tests_unit_test_verbs_SOURCES = \
     tests/unit/backends/bench.c \
     tests/unit/backends/test_conformance.c \

@@ -89,3 +89,10 @@ def test_weft_tune_starts_its_trials_with_srun(slurm, build):
 
     refusal = slurm.call(*SRUN, build / "weft-tune", "--host", "a,b", check=False)
     assert refusal.returncode == 2 and "weft-tune -- srun" in refusal.stderr
+
+
+@FULL
+def test_weft_tune_may_be_started_from_a_shell_that_is_a_step(slurm, build):
+    result = slurm.call("srun", "--mpi=pmix", "--ntasks=1", build / "weft-tune", "--sweep",
+                        "eager_limit=16k", "--", "no-such-launcher", check=False)
+    assert result.returncode == 1 and 'cannot run "no-such-launcher"' in result.stderr

@@ -56,8 +56,20 @@ static bool search(tune_trials *trials, tune_summary *summary)
     return true;
 }
 
+/* The launcher that has started this process as a rank, or NULL. A step of one task may be the
+ * user's shell, as from srun --pty. */
+static const char *launcher_above(void)
+{
+    const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
+
+    if (getenv("OMPI_COMM_WORLD_RANK"))
+        return "mpirun";
+    return getenv("PMIX_RANK") && tasks && strcmp(tasks, "1") != 0 ? "srun" : NULL;
+}
+
 int main(int argc, char **argv)
 {
+    const char *launcher = launcher_above();
     tune_command command;
     tune_summary summary = {.command = &command};
     tune_trials trials;
@@ -65,8 +77,7 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], TUNE_AS_RANK) == 0)
         return tune_rank_main(argc - 2, argv + 2);
     tune_command_parse(&command, argc, argv);
-    if (getenv("OMPI_COMM_WORLD_RANK") || getenv("PMIX_RANK")) {
-        const char *launcher = getenv("OMPI_COMM_WORLD_RANK") ? "mpirun" : "srun";
+    if (launcher) {
         tune_complain("it starts jobs itself, so do not run it under %s. Write: "
                       "weft-tune -- %s ARGUMENT...",
                       launcher, launcher);

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/units.h"
 #include "component/abi/btl.h"
 #include "component/abi/coll.h"
 #include "component/abi/launcher.h"
@@ -101,10 +102,10 @@ static size_t size_of_variable(const char *symbol)
 /* The name of the first that differs, or NULL. */
 static const char *find_difference(void)
 {
-    for (size_t i = 0; i < sizeof classes / sizeof *classes; i++)
+    for (size_t i = 0; i < WEFT_COUNT_OF(classes); i++)
         if (size_of_class(classes[i].symbol) != classes[i].size)
             return classes[i].symbol;
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
+    for (size_t i = 0; i < WEFT_COUNT_OF(variables); i++)
         if (size_of_variable(variables[i].symbol) != variables[i].size)
             return variables[i].symbol;
     if (mca_coll_base_module_t_class.cls_sizeof > sizeof(mca_coll_base_module_t))

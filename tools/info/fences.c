@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "common/base/units.h"
 #include "component/compat.h"
 #include "tools/info/output.h"
 #include "tools/info/store.h"

@@ -24,7 +24,7 @@ print(f"ok exchange bytes={size}\\n", end="")
 
 def run_mpi4py(machine):
     machine.outside(machine.home / "exchange.py").write_text(PROGRAM)
-    return machine.run_job(ACTIVATE, "--mca pml ob1 $HOME/env/bin/python $HOME/exchange.py")
+    return machine.run_job(ACTIVATE, "$HOME/env/bin/python $HOME/exchange.py")
 
 
 @pytest.fixture

@@ -55,16 +55,6 @@ bool weft_engine_has_used(const weft_engine *engine, const weft_peer *peer)
     return false;
 }
 
-static bool is_unacknowledged(const weft_peer *peer)
-{
-    const weft_activity *activity = peer->activity;
-
-    return peer->state == WEFT_PEER_OPEN && activity &&
-           !(weft_list_empty(&activity->sends.waiting) &&
-             weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_MESSAGES]) &&
-             weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_CONTROL]));
-}
-
 weft_peer_info weft_peer_describe(const weft_peer *peer)
 {
     const weft_activity *activity = peer->state == WEFT_PEER_OPEN ? peer->activity : NULL;
@@ -78,7 +68,7 @@ weft_peer_info weft_peer_describe(const weft_peer *peer)
                             .active = activity != NULL,
                             .awaited = activity && activity->silence.since,
                             .silent = activity && weft_is_alarmed(activity),
-                            .unacknowledged = is_unacknowledged(peer),
+                            .unacknowledged = activity && !weft_is_drained(activity),
                             .answered_at = activity ? activity->silence.answered_at : 0};
 }
 

@@ -107,6 +107,14 @@ static inline bool weft_is_alarmed(const weft_activity *activity)
     return activity->silence.since && activity->silence.alarmed_at > activity->silence.since;
 }
 
+/* Whether the peer has acknowledged every message and record, and no send waits. */
+static inline bool weft_is_drained(const weft_activity *activity)
+{
+    return weft_list_empty(&activity->sends.waiting) &&
+           weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_MESSAGES]) &&
+           weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_CONTROL]);
+}
+
 static inline weft_request *weft_request_of(weft_link *link)
 {
     return link ? WEFT_CONTAINER(link, weft_request, link) : NULL;

@@ -190,9 +190,7 @@ static bool has_content(const weft_activity *activity)
 static bool close_is_due(const weft_activity *activity)
 {
     return activity->peer->state == WEFT_PEER_CLOSING && !activity->sender.close_sent &&
-           weft_list_empty(&activity->sends.waiting) &&
-           weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_MESSAGES]) &&
-           weft_outbox_empty(&activity->outboxes[WEFT_CONTENT_CONTROL]);
+           weft_is_drained(activity);
 }
 
 /* Whether a ping would wait for a connection that the peer's traffic can do without. */

@@ -1,5 +1,4 @@
 /* A lossless device alone: what it is spared, its resets, and its long packets. */
-#include "common/engine/state.h"
 #include "tests/sim/filters.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/stream.h"

@@ -1,5 +1,6 @@
 #include "common/engine/rma/stash.h"
 
+#include "common/engine/rma/chunk.h"
 #include "common/engine/rma/control.h"
 #include "common/engine/state.h"
 

@@ -9,7 +9,7 @@
 #ifndef WEFT_STASH_H
 #define WEFT_STASH_H
 
-#include "common/engine/rma/chunk.h"
+#include "common/engine/directory.h"
 #include "common/engine/rma/records.h"
 
 /* False if the offer makes no sense. */

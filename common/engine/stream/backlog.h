@@ -3,7 +3,6 @@
 #ifndef WEFT_BACKLOG_H
 #define WEFT_BACKLOG_H
 
-#include "common/base/units.h"
 #include "common/memory/ranges.h"
 
 typedef struct {

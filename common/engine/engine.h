@@ -141,7 +141,8 @@ typedef struct {
     bool check_invariants;     /* see invariants.h */
     uint64_t origin; /* where offsets, numbers and ids start. 0 but in tests of wrapping */
 
-    /* No callback may call the engine, except that WEFT_NOTICE_UNANSWERED may add paths. */
+    /* A callback may look in, but changes the engine only where its comment says so.
+     * WEFT_NOTICE_UNANSWERED may add paths. */
     void *context;
     /* Sends packets, and returns how many were taken. The rest are offered again later. */
     size_t (*emit)(void *context, unsigned device_id, const weft_address *to,

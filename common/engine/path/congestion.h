@@ -6,7 +6,7 @@
  * So does a shallow one, since TCP then loses whole bursts, and so a quarter of that is the limit.
  *
  * The unit is the packet, because each takes an envelope at the receiver however short it is. The
- * engine reads `cwnd` and `paced_until`, and otherwise uses only these calls. */
+ * engine reads `cwnd`, `ceiling`, `paced_until` and `min_rtt`, and writes only by these calls. */
 #ifndef WEFT_CONGESTION_H
 #define WEFT_CONGESTION_H
 

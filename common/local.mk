@@ -252,6 +252,7 @@ library_sources = \
     common/runtime/poller.c \
     common/runtime/progress.c \
     common/runtime/readiness.c \
+    common/runtime/readiness.h \
     common/runtime/status.c \
     common/runtime/status.h \
     common/status/door.c \
@@ -259,9 +260,10 @@ library_sources = \
     common/status/look.h \
     common/status/outliers.c \
     common/status/outliers.h \
+    common/status/ranks.c \
+    common/status/ranks.h \
     common/status/snapshot.c \
     common/status/snapshot.h \
-    common/runtime/readiness.h \
     common/settings/option_table.c \
     common/settings/options.c \
     common/settings/options.h

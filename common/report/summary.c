@@ -4,8 +4,7 @@
 #include <stdlib.h>
 
 #include "common/report/advice.h"
-
-#define RANGES_MAX 4 /* of ranks, for each device, so that a brief report stays one short line */
+#include "common/status/ranks.h"
 
 void weft_stats_take(weft_stats *stats, weft_engine *engine, const weft_devices *devices)
 {
@@ -60,31 +59,19 @@ static bool is_reached_by(const weft_peer *peer, size_t device_id)
     return false;
 }
 
-static int compare_names(const void *left, const void *right)
+static int compare_ranks(const void *left, const void *right)
 {
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
 
     return (a > b) - (a < b);
 }
 
-/* Such as "1,8-63". `others` are in other jobs, where the same numbers mean other ranks. */
-static void add_ranks(weft_text *text, uint64_t *names, size_t count, size_t others)
+/* `others` are in other jobs, where the same numbers mean other ranks. */
+static void add_ranks(weft_text *text, uint32_t *ranks, size_t count, size_t others)
 {
-    size_t first = 0;
-
-    qsort(names, count, sizeof *names, compare_names);
-    for (unsigned ranges = 0; first < count && ranges < RANGES_MAX; ranges++) {
-        size_t last = first;
-        while (last + 1 < count && names[last + 1] == names[last] + 1)
-            last++;
-        weft_text_add(text, "%s%" PRIu32, ranges ? "," : "", (uint32_t)names[first]);
-        if (last > first)
-            weft_text_add(text, "-%" PRIu32, (uint32_t)names[last]);
-        first = last + 1;
-    }
-    if (first < count)
-        weft_text_add(text, " and %zu more", count - first);
+    qsort(ranks, count, sizeof *ranks, compare_ranks);
+    weft_ranks_describe(ranks, count, text);
     if (others > 0)
         weft_text_add(text, "%s%zu of other jobs", count > 0 ? " and " : "", others);
 }
@@ -93,11 +80,11 @@ static void add_ranks(weft_text *text, uint64_t *names, size_t count, size_t oth
 static void report_paths_briefly(const weft_reporter *reporter, const weft_stats *stats)
 {
     weft_engine_info engine = weft_engine_describe(reporter->engine);
-    uint64_t *names = calloc(engine.peers + 1, sizeof *names);
+    uint32_t *ranks = calloc(engine.peers + 1, sizeof *ranks);
     const char *separator = "paths";
     weft_text text = {0};
 
-    for (size_t device_id = 0; names && device_id < stats->device_count; device_id++) {
+    for (size_t device_id = 0; ranks && device_id < stats->device_count; device_id++) {
         const struct weft_device_stats *sum = &stats->devices[device_id];
         size_t count = 0;
         size_t others = 0;
@@ -106,7 +93,7 @@ static void report_paths_briefly(const weft_reporter *reporter, const weft_stats
             if (!is_reached_by(peer, device_id))
                 continue;
             if (weft_peer_describe(peer).name >> 32 == engine.config->name >> 32)
-                names[count++] = weft_peer_describe(peer).name;
+                ranks[count++] = (uint32_t)weft_peer_describe(peer).name;
             else
                 others++;
         }
@@ -116,14 +103,14 @@ static void report_paths_briefly(const weft_reporter *reporter, const weft_stats
             break;
         weft_text_add(&text, "%s %s %s to ", separator, sum->device->rail.name,
                       sum->device->backend->name);
-        add_ranks(&text, names, count, others);
+        add_ranks(&text, ranks, count, others);
         weft_text_add(&text, " sent %s got %s", weft_text_of_bytes(sum->bytes_sent).string,
                       weft_text_of_bytes(sum->bytes_received).string);
         separator = ";";
     }
     if (text.length > 0)
         weft_report(reporter, "%s", text.string);
-    free(names);
+    free(ranks);
 }
 
 static void report_counters(const weft_reporter *reporter, const weft_counters *counters,

@@ -1,8 +1,8 @@
 /* words.c: naming verdicts, states, and many ranks or hosts at once. */
+#include "common/status/ranks.h"
 #include "tools/status/job.h"
 
-#define RANGES_MAX 4
-#define HOSTS_MAX  3
+#define HOSTS_MAX 3
 
 const char *const status_kind_names[] = {
     [STATUS_IS_DEADLOCK] = "deadlock",   [STATUS_IS_OUTSIDE_MPI] = "outside_mpi",
@@ -17,28 +17,16 @@ const char *const status_state_names[] = {
 
 weft_text status_name_ranks(const bool *chosen, size_t size)
 {
-    weft_text list = {0};
+    uint32_t *ranks = status_allocate(size, sizeof *ranks);
     weft_text text = {0};
     size_t count = 0;
-    size_t named = 0;
 
-    for (size_t rank = 0, ranges = 0; rank < size; rank++) {
-        size_t first = rank;
-        if (!chosen[rank])
-            continue;
-        while (rank + 1 < size && chosen[rank + 1])
-            rank++;
-        count += rank - first + 1;
-        if (ranges++ >= RANGES_MAX)
-            continue;
-        named = count;
-        weft_text_add(&list, "%s%zu", list.length ? "," : "", first);
-        if (rank > first)
-            weft_text_add(&list, "-%zu", rank);
-    }
-    weft_text_add(&text, "rank%s %s", count == 1 ? "" : "s", list.string);
-    if (named < count)
-        weft_text_add(&text, " and %zu more", count - named);
+    for (size_t rank = 0; rank < size; rank++)
+        if (chosen[rank])
+            ranks[count++] = (uint32_t)rank;
+    weft_text_add(&text, "rank%s ", count == 1 ? "" : "s");
+    weft_ranks_describe(ranks, count, &text);
+    free(ranks);
     return text;
 }
 

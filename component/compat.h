@@ -36,15 +36,6 @@ static inline bool weft_compat_is_set(const mca_base_var_t *variable)
     return variable && variable->mbv_source != MCA_BASE_VAR_SOURCE_DEFAULT;
 }
 
-/* Whether btl_weft_report_detail asks for each rank's own lines. */
-static inline bool weft_compat_reports_by_rank(void)
-{
-    const mca_base_var_t *detail = weft_compat_variable("btl", "weft", "report_detail");
-    const char *word = detail ? detail->mbv_storage->stringval : NULL;
-
-    return word && (strcasestr(word, "brief") || strcasestr(word, "full"));
-}
-
 /* The framework's component of that name, if it is open and has not been passed over. */
 static inline const mca_base_component_t *
 weft_compat_find_component(mca_base_framework_t *framework, const char *name)

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "common/report/report.h"
+#include "common/settings/options.h"
 #include "component/abi/check.h"
 #include "component/absence.h"
 #include "component/coll/coll_weft.h"
@@ -42,13 +43,25 @@ static void report(void)
         weft_tell_user(opal_process_info.nodename, weft_own_name().vpid, text.string);
 }
 
+/* Whether btl_weft_report_detail asks for each rank's own lines. */
+static bool reports_by_rank(void)
+{
+    const weft_option *option = weft_option_nearest("report_detail");
+    const mca_base_var_t *detail = weft_compat_variable("btl", "weft", option->name);
+    const char *word = detail ? detail->mbv_storage->stringval : NULL;
+    weft_options options = {0};
+
+    return word && weft_option_set(&options, option, word, &(weft_text){0}) == WEFT_OK &&
+           options.report_detail.value != WEFT_DETAIL_AUTO;
+}
+
 /* Only now is it known whether Weft will carry the traffic. */
 static void publish_offer(bool ob1_started)
 {
     const mca_base_var_t *asked = weft_compat_variable("btl", "weft", "report");
 
-    reports = asked && asked->mbv_storage->sizetval &&
-              (weft_own_name().vpid == 0 || weft_compat_reports_by_rank());
+    reports =
+        asked && asked->mbv_storage->sizetval && (weft_own_name().vpid == 0 || reports_by_rank());
     offer = ob1_started ? mca_coll_weft_own_offer() : 0;
     mca_coll_weft_roster_open(offer);
 }

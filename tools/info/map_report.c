@@ -175,17 +175,9 @@ static void print_paths(FILE *out, const info_map *map, entries all)
     }
 }
 
-static int compare_figures(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-
-    return (a > b) - (a < b);
-}
-
 static double median(double *figures, size_t count)
 {
-    qsort(figures, count, sizeof *figures, compare_figures);
+    info_sort(figures, count);
     return figures[count / 2];
 }
 

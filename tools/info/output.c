@@ -40,6 +40,19 @@ FILE *info_open_text(char **text, size_t *length)
     return need(open_memstream(text, length));
 }
 
+static int compare_figures(const void *left, const void *right)
+{
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+
+    return (a > b) - (a < b);
+}
+
+void info_sort(double *figures, size_t count)
+{
+    qsort(figures, count, sizeof *figures, compare_figures);
+}
+
 bool info_next_line(const char **text, weft_slice *line)
 {
     *line = (weft_slice){*text, strcspn(*text, "\n")};

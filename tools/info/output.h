@@ -14,6 +14,9 @@ __attribute__((format(printf, 1, 2))) _Noreturn void info_die(const char *format
 void *info_allocate(size_t count, size_t size);
 FILE *info_open_text(char **text, size_t *length);
 
+/* Into rising order. */
+void info_sort(double *figures, size_t count);
+
 /* Takes the next line off `text`, without its end. False if there is none. */
 bool info_next_line(const char **text, weft_slice *line);
 

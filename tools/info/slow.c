@@ -18,12 +18,6 @@ static double bandwidth_of(const info_pair *pair)
     return best[best[1] < best[0]];
 }
 
-static int compare(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
 static double usual_bandwidth(const info_map *map)
 {
     double *all = info_allocate(map->count * map->count / 2, sizeof *all);
@@ -33,7 +27,7 @@ static double usual_bandwidth(const info_map *map)
         all[count] = bandwidth_of(info_map_pair(map, first, second));
         count += all[count] > 0;
     }
-    qsort(all, count, sizeof *all, compare);
+    info_sort(all, count);
 
     double usual = all[count * 3 / 4];
     free(all);

@@ -140,10 +140,10 @@ static void after_mpi_init(int argc, char **argv, int requested, int *provided)
     (void)requested;
     (void)provided;
     mca_btl_weft_count_threads();
-    if (mca_btl_weft.node)
+    if (mca_btl_weft.node) {
         weft_node_set_pml(mca_btl_weft.node, mca_btl_weft_pml());
-    if (mca_btl_weft.node)
         mca_btl_weft_withdraw_if_unwanted();
+    }
     if (!mca_btl_weft.node)
         return;
     mca_btl_weft_osc_wrap();

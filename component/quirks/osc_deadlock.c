@@ -12,9 +12,9 @@
 
 #define EXCLUSIVE (UINT64_C(1) << 63) /* osc/rdma's bit in a lock word */
 #define ROUNDS    64 /* more than a program would do by chance, and yet only about 2 ms */
-#define HELD_MAX                                                                                   \
-    64 /* locks that are tracked. The oldest are dropped: the loop follows its lock                \
-        */
+
+/* Locks that are tracked. The oldest are dropped: the loop follows its lock. */
+#define HELD_MAX 64
 
 typedef struct {
     const weft_peer *peer; /* NULL for none */

@@ -18,7 +18,7 @@ typedef struct {
 bool info_settings_begin(void);
 void info_settings_end(void);
 
-/* Under a launcher, before MPI is started with other BTLs than the user's. */
+/* Under a launcher, before MPI is started with other BTLs and another PML than the user's. */
 void info_settings_keep_btls(void);
 
 /* From the environment and the parameter files, whether or not the component is installed. The

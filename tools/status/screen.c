@@ -35,7 +35,7 @@ static bool are_alike(const status_rank *a, const status_rank *b)
             (!one->arrived_count || same_but_for_peer(one->arrived, other->arrived)));
 }
 
-/* "rank 3", "the rank 1 above", or "ranks 0,4": of each member's first wait, or first arrival. */
+/* "rank 3", "rank+1", or "ranks 0,4": of each member's first wait, or first arrival. */
 static weft_text name_peers(const status_job *job, const bool *members, bool arrived)
 {
     bool *peers = status_allocate(job->size, sizeof *peers);

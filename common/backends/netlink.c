@@ -39,6 +39,16 @@ static bool take_rows(dump *table, const uint8_t *next, size_t left)
     return true;
 }
 
+void weft_netlink_add(void *message, uint16_t type, const void *value, size_t length)
+{
+    struct nlmsghdr *front = message;
+    struct rtattr attribute = {.rta_len = (uint16_t)RTA_LENGTH(length), .rta_type = type};
+    uint8_t *out = (uint8_t *)message + front->nlmsg_len;
+
+    weft_put_bytes(weft_put_bytes(out, &attribute, sizeof attribute), value, length);
+    front->nlmsg_len += (uint32_t)RTA_SPACE(length);
+}
+
 bool weft_netlink_ask(const struct nlmsghdr *request, size_t header_size,
                       weft_netlink_visitor *visit, void *context)
 {

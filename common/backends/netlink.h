@@ -14,6 +14,9 @@ typedef void weft_netlink_visitor(void *context, const void *header, weft_slice 
 bool weft_netlink_dump(uint16_t table, size_t header_size, weft_netlink_visitor *visit,
                        void *context);
 
+/* Appends an attribute to a message, which begins with its nlmsghdr and has the room. */
+void weft_netlink_add(void *message, uint16_t type, const void *value, size_t length);
+
 /* Visits the one row that answers a whole message, such as a look-up of a route. False, with errno,
  * if there is none. */
 bool weft_netlink_ask(const struct nlmsghdr *request, size_t header_size,

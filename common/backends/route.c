@@ -43,15 +43,6 @@ weft_route weft_route_read(weft_slice attributes)
     return route;
 }
 
-static void add_attribute(question *asked, uint16_t type, const void *value, size_t length)
-{
-    struct rtattr front = {.rta_len = (uint16_t)RTA_LENGTH(length), .rta_type = type};
-    uint8_t *out = (uint8_t *)asked + asked->front.nlmsg_len;
-
-    weft_put_bytes(weft_put_bytes(out, &front, sizeof front), value, length);
-    asked->front.nlmsg_len += (uint32_t)RTA_SPACE(length);
-}
-
 static void visit_route(void *context, const void *header, weft_slice attributes)
 {
     if (((const struct rtmsg *)header)->rtm_type == RTN_UNICAST)
@@ -72,11 +63,11 @@ static weft_route look_up(const weft_ip *from, const weft_ip *to, uint32_t inter
                                  .rtm_src_len = from ? (uint8_t)(8 * length) : 0,
                                  .rtm_flags = RTM_F_FIB_MATCH}};
 
-    add_attribute(&asked, RTA_DST, to->bytes + skipped, length);
+    weft_netlink_add(&asked, RTA_DST, to->bytes + skipped, length);
     if (from)
-        add_attribute(&asked, RTA_SRC, from->bytes + skipped, length);
+        weft_netlink_add(&asked, RTA_SRC, from->bytes + skipped, length);
     if (interface)
-        add_attribute(&asked, RTA_OIF, &interface, sizeof interface);
+        weft_netlink_add(&asked, RTA_OIF, &interface, sizeof interface);
     weft_netlink_ask(&asked.front, sizeof asked.header, visit_route, &route);
     return route;
 }

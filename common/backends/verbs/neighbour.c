@@ -42,16 +42,6 @@ static message question(uint16_t type)
                                 .nlmsg_flags = NLM_F_REQUEST}};
 }
 
-static void add(message *asked, uint16_t type, const void *value, size_t length)
-{
-    uint8_t *out = (uint8_t *)asked + asked->header.nlmsg_len;
-    struct rtattr attribute = {.rta_len = (uint16_t)RTA_LENGTH(length), .rta_type = type};
-
-    memcpy(out, &attribute, sizeof attribute);
-    memcpy(out + sizeof attribute, value, length);
-    asked->header.nlmsg_len += (uint32_t)RTA_SPACE(length);
-}
-
 /* The kernel answers before the send returns. Returns 0 or an errno. */
 static int ask(int fd, message *asked)
 {
@@ -79,7 +69,7 @@ static int state_of(int fd, unsigned interface, const ip_address *hop)
     message asked = question(RTM_GETNEIGH);
 
     asked.neighbour = (struct ndmsg){.ndm_family = hop->family, .ndm_ifindex = (int)interface};
-    add(&asked, NDA_DST, hop->bytes, hop->length);
+    weft_netlink_add(&asked, NDA_DST, hop->bytes, hop->length);
     return ask(fd, &asked) == 0 ? asked.neighbour.ndm_state : -1;
 }
 
@@ -107,9 +97,9 @@ static int resolve(int fd, unsigned interface, const weft_verbs_gid *from, const
 
     asked.route =
         (struct rtmsg){.rtm_family = hop.family, .rtm_dst_len = bits, .rtm_src_len = bits};
-    add(&asked, RTA_DST, hop.bytes, hop.length);
-    add(&asked, RTA_SRC, source.bytes, source.length);
-    add(&asked, RTA_OIF, &interface, sizeof interface);
+    weft_netlink_add(&asked, RTA_DST, hop.bytes, hop.length);
+    weft_netlink_add(&asked, RTA_SRC, source.bytes, source.length);
+    weft_netlink_add(&asked, RTA_OIF, &interface, sizeof interface);
     int error = ask(fd, &asked);
     if (error)
         return error == ENETUNREACH || error == EHOSTUNREACH ? error : 0;

@@ -21,7 +21,7 @@ static bool has_ended(weft_node *node, const weft_peer *peer, weft_time since)
 static bool is_awaited(weft_node *node, const weft_peer *peer, bool fenced, weft_time since)
 {
     weft_peer_info info = weft_peer_describe(peer);
-    bool same_job = info.name >> 32 == node->config.name >> 32;
+    bool same_job = weft_node_shares_job(node, info.name);
     return !(fenced && same_job) && info.unacknowledged && !has_ended(node, peer, since);
 }
 

@@ -95,6 +95,11 @@ struct weft_node {
     weft_rcache cache;
 };
 
+static inline bool weft_node_shares_job(const weft_node *node, uint64_t name)
+{
+    return name >> 32 == node->config.name >> 32;
+}
+
 static inline bool weft_node_holding(const weft_node *node)
 {
     return atomic_load_explicit(&node->holding, memory_order_relaxed);

@@ -4,11 +4,6 @@
 
 #include "common/runtime/internal.h"
 
-static bool is_of_our_job(const weft_node *node, uint64_t name)
-{
-    return name >> 32 == node->config.name >> 32;
-}
-
 /* Keeps those whose data was longest in flight. */
 static void add_link(weft_snapshot *snapshot, weft_snapshot_link link)
 {
@@ -34,7 +29,7 @@ static void snap_peers(const weft_node *node, weft_snapshot *snapshot)
         weft_peer_info info = weft_peer_describe(peer);
         weft_snapshot_link link = {.peer = (uint32_t)info.name};
         snapshot->unacknowledged |= info.unacknowledged;
-        if (!is_of_our_job(node, info.name))
+        if (!weft_node_shares_job(node, info.name))
             continue;
         if (info.silent &&
             (snapshot->silent_peer == WEFT_ANY || info.answered_at < snapshot->heard_at)) {
@@ -159,7 +154,7 @@ void weft_status_on_note(void *context, const weft_note *note)
     weft_piece piece = {0};
     size_t size = note->body.length;
 
-    if (size < WEFT_PIECE_HEAD || !is_of_our_job(node, note->name))
+    if (size < WEFT_PIECE_HEAD || !weft_node_shares_job(node, note->name))
         return;
     memcpy(&piece, note->body.data, size);
     if (piece.kind == WEFT_ASK) {

@@ -133,10 +133,15 @@ weft_device *bench_open(int host)
     return device;
 }
 
-void bench_open_pair(void)
+void bench_open_apart(void)
 {
     bench.tx = bench_open(HERE);
     bench.rx = bench_open(THERE);
+}
+
+void bench_open_pair(void)
+{
+    bench_open_apart();
     bench_connect(bench.tx, bench.rx);
 }
 

@@ -46,7 +46,10 @@ weft_device *bench_open(int host);
 void bench_close(weft_device *device);
 void bench_close_all(void);
 
-/* Opens tx and rx, and connects them if the backend has connections. */
+/* Opens tx and rx. */
+void bench_open_apart(void);
+
+/* Does that, and connects them if the backend has connections. */
 void bench_open_pair(void);
 void bench_connect(weft_device *from, const weft_device *to);
 

@@ -53,15 +53,9 @@ static void pass(int from, size_t length)
     }
 }
 
-static void open_apart(void)
-{
-    bench.tx = bench_open(HERE);
-    bench.rx = bench_open(THERE);
-}
-
 static void open_and_meet(void)
 {
-    open_apart();
+    bench_open_apart();
     pass(HERE, 100);
     pass(THERE, 100);
 }
@@ -108,7 +102,7 @@ TEST(outage_is_reported_as_a_stall_and_the_connection_is_left_alone)
 
 TEST(call_that_gets_no_answer_is_made_again_with_nothing_lost)
 {
-    open_apart();
+    bench_open_apart();
     /* No SYN of the first socket ever passes. */
     network_run(HERE, "echo 40000 40000 >/proc/sys/net/ipv4/ip_local_port_range");
     network_drop(THERE, "tcp sport 40000");

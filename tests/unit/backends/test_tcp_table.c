@@ -6,12 +6,6 @@
 
 #define CROWD 8
 
-static void open_apart(void)
-{
-    bench.tx = bench_open(HERE);
-    bench.rx = bench_open(THERE);
-}
-
 static size_t offer_one(weft_device *from, const weft_device *to)
 {
     weft_packet packet = bench_packet(20, 80);
@@ -31,7 +25,7 @@ static bool reach(const weft_device *to)
 
 TEST(first_packet_opens_the_one_connection_that_serves_both_ways)
 {
-    open_apart();
+    bench_open_apart();
     bench_poll();
     assert_int_equal(bench.counters.connections, 0);
     assert_int_equal(offer_one(bench.tx, bench.rx), 1);
@@ -42,7 +36,7 @@ TEST(first_packet_opens_the_one_connection_that_serves_both_ways)
 
 TEST(send_does_not_wait_for_a_connection_that_is_slow_to_open)
 {
-    open_apart();
+    bench_open_apart();
     network_run(HERE, "tc qdisc add dev r0 root pfifo limit 0");
     assert_int_equal(offer_one(bench.tx, bench.rx), 1);
     assert_int_equal(offer_one(bench.tx, bench.rx), 0);
@@ -58,7 +52,7 @@ TEST(simultaneous_connects_end_as_one_connection_with_nothing_lost)
     const uint8_t *dice = unit_noise();
 
     for (int round = 0; round < 60; round++) {
-        open_apart();
+        bench_open_apart();
         weft_device *ends[] = {bench.tx, bench.rx};
         assert_int_equal(offer_one(ends[0], ends[1]) + offer_one(ends[1], ends[0]), 2);
         assert_int_equal(tcp_count(ends[0]) + tcp_count(ends[1]), 2);
@@ -171,7 +165,7 @@ TEST(slow_peer_gives_way_with_nothing_lost)
 TEST(reach_connects_but_takes_only_the_place_of_an_idle_connection)
 {
     bench.config.max_connections = 2;
-    open_apart();
+    bench_open_apart();
     weft_device *other = bench_open(THERE);
     assert_false(reach(bench.rx));
     bench_poll_until(reach(bench.rx));
@@ -215,7 +209,7 @@ TEST(shortage_of_descriptors_delays_packets_and_is_then_forgotten)
 TEST(with_no_descriptor_left_a_connection_of_either_kind_gives_way)
 {
     for (int accepted = 0; accepted < 2; accepted++) {
-        open_apart();
+        bench_open_apart();
         weft_device *other = bench_open(THERE);
         pass_one(accepted ? bench.rx : bench.tx, accepted ? bench.tx : bench.rx);
         process_limit_descriptors(0);
@@ -304,7 +298,7 @@ TEST(silent_clients_block_nobody_and_are_dropped)
     int strangers[6];
 
     bench.config.max_connections = 4;
-    open_apart();
+    bench_open_apart();
     for (size_t i = 0; i < WEFT_COUNT_OF(strangers); i++)
         strangers[i] = call_as_stranger(unit_noise(), i);
     pass_one(bench.tx, bench.rx);
@@ -348,7 +342,7 @@ TEST(peer_behind_hundreds_of_silent_clients_gets_through)
     int strangers[400];
 
     bench.config.max_connections = 2;
-    open_apart();
+    bench_open_apart();
     for (size_t i = 0; i < WEFT_COUNT_OF(strangers); i++)
         strangers[i] = call_as_stranger(unit_noise(), i % WEFT_TCP_PREFIX);
     weft_time start = weft_clock_now();
@@ -361,7 +355,7 @@ TEST(peer_behind_hundreds_of_silent_clients_gets_through)
 
 TEST(client_that_leaves_after_half_a_header_is_counted)
 {
-    open_apart();
+    bench_open_apart();
     close(call_as_stranger(unit_noise(), WEFT_TCP_PREFIX / 2));
     bench_poll_until(bench.counters.rejected == 1);
     assert_int_equal(tcp_count(bench.rx), 0);
@@ -370,7 +364,7 @@ TEST(client_that_leaves_after_half_a_header_is_counted)
 TEST(caller_whose_greeting_is_still_unread_is_not_taken_for_silent)
 {
     bench.config.max_connections = 2;
-    open_apart();
+    bench_open_apart();
     weft_tcp_device *tcp = (weft_tcp_device *)bench.rx;
     assert_int_equal(offer_one(bench.tx, bench.rx), 1);
     bench_await(tcp->listener);
@@ -432,7 +426,7 @@ TEST(caller_with_a_wrong_key_is_dropped_and_displaces_nobody)
 
 TEST(refused_connection_loses_its_packets_and_says_why)
 {
-    open_apart();
+    bench_open_apart();
     weft_device *gone = bench_open(THERE);
     weft_address address = gone->address;
     bench_close(gone);

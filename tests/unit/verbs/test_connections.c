@@ -8,12 +8,6 @@ static size_t connections_of(weft_device *device)
     return rig_inside(device)->table.count;
 }
 
-static void open_apart(void)
-{
-    bench.tx = bench_open(HERE);
-    bench.rx = bench_open(THERE);
-}
-
 static void pass_both_ways(void)
 {
     rig_send(bench.tx, bench.rx, 1000);
@@ -46,7 +40,7 @@ TEST(first_packet_makes_the_connection_and_is_kept_until_then)
 {
     weft_packet packets[2];
 
-    open_apart();
+    bench_open_apart();
     assert_int_equal(connections_of(bench.tx), 0);
     bench_fill(packets, 2, WEFT_PACKET_MIN);
     assert_int_equal(bench_offer(bench.tx, bench.rx, packets, 2), 1);
@@ -58,7 +52,7 @@ TEST(first_packet_makes_the_connection_and_is_kept_until_then)
 
 TEST(two_that_call_at_once_share_one_connection)
 {
-    open_apart();
+    bench_open_apart();
     rig_send(bench.tx, bench.rx, 100);
     rig_send(bench.rx, bench.tx, 100);
     assert_int_equal(rig_connection(bench.tx, bench.rx)->state, WEFT_VERBS_CALLING);
@@ -71,7 +65,7 @@ TEST(two_that_call_at_once_share_one_connection)
 
 TEST(call_is_repeated_until_a_failed_datagram_queue_has_been_mended)
 {
-    open_apart();
+    bench_open_apart();
     put_in_error(rig_inside(bench.rx)->datagrams.qp);
     rig_send(bench.tx, bench.rx, 100);
     put_in_error(rig_inside(bench.tx)->datagrams.qp);
@@ -84,7 +78,7 @@ TEST(call_for_an_earlier_owner_of_the_queue_pair_is_rejected_and_given_up)
 {
     weft_packet packet = bench_packet(10, 0);
 
-    open_apart();
+    bench_open_apart();
     weft_verbs_endpoint earlier = weft_verbs_endpoint_of(&bench.rx->address);
     earlier.key ^= 1;
     weft_address address = weft_verbs_address_of(&earlier);
@@ -386,7 +380,7 @@ TEST(address_that_comes_back_at_another_gid_index_is_used_again)
 
     weft_text_add(&add, "add ");
     weft_subnet_describe(&bench_adapter_rail.addresses[0], &add);
-    open_apart();
+    bench_open_apart();
     hca = &rig_inside(bench.tx)->hca;
     unsigned index = hca->gid.index;
     ip("-4 address", "flush");

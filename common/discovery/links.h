@@ -6,7 +6,6 @@
 #ifndef WEFT_LINKS_H
 #define WEFT_LINKS_H
 
-#include "common/base/clock.h"
 #include "common/discovery/devices.h"
 
 typedef struct {

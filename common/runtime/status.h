@@ -88,7 +88,7 @@ void weft_callers_pass(weft_node *node, uint32_t rank, const weft_piece *piece, 
 /* False when out of memory. */
 bool weft_gathering_open(weft_node *node, const weft_options *options);
 
-/* With the lock. Returns whether the rank's snapshot is now whole, or is not wanted. */
+/* With the lock. Returns whether the rank's snapshot is now whole; false if it is not wanted. */
 bool weft_gathering_take(weft_node *node, uint32_t rank, const weft_piece *piece, size_t size);
 
 /* Reports whatever the settings ask of this rank. */

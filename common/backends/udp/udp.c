@@ -1,5 +1,5 @@
-/* udp.c: packets as UDP datagrams over IPv4 or IPv6. Two sockets a rail, however many peers, and no
- * privileges. */
+/* udp.c: packets as UDP datagrams over IPv4 or IPv6. A few sockets a rail, however many peers, and
+ * no privileges. */
 #include <linux/sock_diag.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -4,13 +4,11 @@ import os
 import re
 import shlex
 import socket
-import struct
-import subprocess
 from fnmatch import fnmatch
 from pathlib import Path
 
-from harness import ENVIRONMENT, PATIENCE, SOURCE_DIR, call
-from harness.cluster import Launch
+from harness import PATIENCE, SOURCE_DIR, call
+from harness.cluster import Launch, hold
 from harness.job import Job
 
 SCRIPT = SOURCE_DIR / "scripts/guest"
@@ -150,8 +148,7 @@ class Guests(Hosts):
     def boot(self):
         """Does so unless they are up, and empties the folder for signals."""
         if self._process is None or self._process.poll() is not None:
-            self._process, pid = _hold([SCRIPT, "boot", *self._options])
-            self._enter = ["nsenter", "--all", "--preserve-credentials", f"--target={pid}", "--wd"]
+            self._process, pid, self._enter = hold([SCRIPT, "boot", *self._options])
             self._signals = Path(f"/proc/{pid}/root{self.signals}")
             self._ports = Path(f"/proc/{pid}/net/dev")
             self._launches, self._undoing = [], []
@@ -213,18 +210,3 @@ class Guests(Hosts):
         text = self.shell(guest, "cd /sys/class/infiniband; grep . */ports/1/hw_counters/*")
         return {f"{guest}.{device}.{name}": int(value)
                 for device, name, value in re.findall(r"^(\w+)/\S+/(\w+):(\d+)$", text, re.M)}
-
-
-def _hold(command):
-    """Starts the script on a command that lasts until its input closes, so that it cannot outlive
-    pytest. Returns the process, and that command's id, which the kernel passes with its output."""
-    ours, theirs = socket.socketpair()
-    with ours:
-        ours.settimeout(PATIENCE)
-        ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-        with theirs:
-            process = subprocess.Popen([*command, "--", "sh", "-c", "echo; read -r _"],
-                                       stdin=subprocess.PIPE, stdout=theirs, env=ENVIRONMENT)
-        ready, ancillary, _, _ = ours.recvmsg(1, socket.CMSG_SPACE(12))
-    assert ready, "the guests did not boot"
-    return process, struct.unpack("3i", ancillary[0][2])[0]

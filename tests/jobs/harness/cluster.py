@@ -25,6 +25,23 @@ def _setting_by_rank(each_rank):
     return ["sh", "-c", script + 'exec "$@"', "sh"]
 
 
+def hold(script):
+    """Starts the script on a command that lasts until its input closes, so that it cannot outlive
+    pytest. Returns the process, that command's id, and the words that enter its namespaces."""
+    ours, theirs = socket.socketpair()
+    with ours:
+        ours.settimeout(PATIENCE)
+        # The kernel says who wrote to this socket.
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+        with theirs:
+            process = subprocess.Popen([*script, "--", "sh", "-c", "echo; read -r line"],
+                                       stdin=subprocess.PIPE, stdout=theirs, env=ENVIRONMENT)
+        ready, credentials, _, _ = ours.recvmsg(1, socket.CMSG_SPACE(12))
+    assert ready, f"{script[0]} did not start"
+    pid, _, _ = struct.unpack("3i", credentials[0][2])
+    return process, pid, ["nsenter", "--all", "--preserve-credentials", f"--target={pid}", "--wd"]
+
+
 class Cluster:
     def __init__(self, build, hosts=2, **options):
         self.hosts = hosts
@@ -36,20 +53,7 @@ class Cluster:
         self._resets = 0
 
     def __enter__(self):
-        # The kernel says who wrote to this socket, and so whose namespaces to enter.
-        ours, theirs = socket.socketpair()
-        ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-        ours.settimeout(PATIENCE)
-        with ours:
-            with theirs:
-                # The cluster lasts until its input closes, so it cannot outlive pytest.
-                self._process = subprocess.Popen(
-                    [SCRIPT, "run", "--accounting", *self._options, "--", "sh", "-c",
-                     "echo; read -r line"], stdin=subprocess.PIPE, stdout=theirs, env=ENVIRONMENT)
-            ready, credentials, _, _ = ours.recvmsg(1, socket.CMSG_SPACE(12))
-        assert ready, "the cluster did not start"
-        pid, _, _ = struct.unpack("3i", credentials[0][2])
-        self._enter = ["nsenter", "--all", "--preserve-credentials", f"--target={pid}", "--wd"]
+        self._process, _, self._enter = hold([SCRIPT, "run", "--accounting", *self._options])
         return self
 
     def __exit__(self, *_):

@@ -13,10 +13,6 @@ def tcp(**settings):
     return {f"btl_tcp_{name}": value for name, value in settings.items()}
 
 
-def rails_opened(job):
-    return {device.rail for report in job.reports.values() for device in report.devices} - {"lo"}
-
-
 def ports_opened(job, backend):
     return {int(device.address.rpartition(":")[2]) for report in job.reports.values()
             for device in report.devices if device.backend == backend and device.rail != "lo"}
@@ -37,7 +33,7 @@ def add_alias(cluster):
 def test_lists_keep_weft_to_their_rail(make_cluster, backend, btl, settings):
     job = make_cluster(rails=2, ip="dual").run(BRIEF, btl=btl, mca=settings, backends=backend)
     job.assert_carried_by(backend, "r1")
-    assert rails_opened(job) == {"r1"}
+    assert job.rails_opened() == {"r1"}
     assert job.switch("kind.r0.*.packets") == 0
 
 
@@ -63,13 +59,13 @@ def test_sends_that_btl_tcp_was_told_to_buffer_do_not_wait_either(cluster, btl, 
 def test_wefts_own_settings_come_first(make_cluster):
     job = make_cluster(rails=2).run(BRIEF, mca=tcp(if_include="r1", port_min_v4=FIRST),
                                     if_exclude="r1", port_min=22000)
-    assert rails_opened(job) == {"mgmt", "r0"}
+    assert job.rails_opened() == {"mgmt", "r0"}
     assert ports_opened(job, "udp") == {22000}
 
 
 @pytest.mark.parametrize("btl", [ALONE, BESIDE_TCP])
 def test_the_clusters_own_setting_for_btl_tcp_does_not_help_weft(cluster, btl):
-    assert rails_opened(cluster.run("pingpong", btl=btl)) == {"mgmt", "r0"}
+    assert cluster.run("pingpong", btl=btl).rails_opened() == {"mgmt", "r0"}
 
 
 def test_weft_info_reads_the_lists_as_btl_tcp_does(make_cluster, build):

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from harness import FULL, OPEN_MPI_5, matrix
+from harness.job import UNANSWERED
 
 # The ways in which a rank can leave while its receiver is still waiting. 5.0's launcher cannot be
 # relied on to spawn.
@@ -30,7 +31,7 @@ def test_sender_stays_until_its_last_message_has_arrived(cluster, build, tmp_pat
     time.sleep(2)
     assert "ok" not in launch.so_far()[0]
     cluster.fault("repair")
-    job = launch.finish().succeeded(".*has not answered for")
+    job = launch.finish().succeeded(UNANSWERED)
     assert job.switch("fault.r0.silence.packets") > 0
     assert sum(path.bytes_sent for path in job.paths()) >= job.payload > 0
 

@@ -21,17 +21,12 @@ def test_shared_memory_wins_on_one_host(cluster, btl):
     assert job.total("packets_sent") == job.switch("kind.*.packets") == 0
 
 
-def holdings(job):
-    assert len(job.holdings) == job.ranks
-    return {(rank.udp, rank.packet, rank.threads) for rank in job.holdings}
-
-
 def test_excluded_weft_opens_no_socket_or_thread(cluster):
-    [(_, _, threads_with_weft)] = holdings(cluster.run("hold", btl=None))
+    [(_, _, threads_with_weft)] = cluster.run("hold", btl=None).sockets_and_threads()
     job = cluster.run("hold", btl="^weft,uct,openib,ofi")
     job.assert_carried_by_btl_tcp()
     assert job.stderr == ""
-    assert holdings(job) == {(0, 0, threads_with_weft - 1)}
+    assert job.sockets_and_threads() == {(0, 0, threads_with_weft - 1)}
 
 
 @pytest.mark.quick
@@ -82,10 +77,6 @@ def test_shared_memory_carries_on_quietly_on_a_host_with_no_network(make_cluster
     assert all(rank.udp == rank.packet == 0 for rank in job.holdings)
 
 
-def rails_opened(job):
-    return {device.rail for report in job.reports.values() for device in report.devices} - {"lo"}
-
-
 @usual_backends("auto")
 @pytest.mark.parametrize("variable, value, rail", [
     ("if_include", "r1", "r1"),
@@ -98,13 +89,13 @@ def rails_opened(job):
 def test_interface_lists_choose_the_rail(make_cluster, backend, variable, value, rail):
     job = make_cluster(rails=2).run("--scale 5 random", backends=backend, **{variable: value})
     job.assert_carried_by(backend, rail)
-    assert rails_opened(job) == {rail}
+    assert job.rails_opened() == {rail}
     assert job.switch(f"kind.{rail}.*.packets") == job.switch("kind.*.packets")
 
 
 def test_an_interface_that_leads_nowhere_needs_no_option(make_cluster, backend):
     job = make_cluster(rails=2).run("--scale 5 random", backends=backend)
-    assert rails_opened(job) == {"mgmt", "r0", "r1"}
+    assert job.rails_opened() == {"mgmt", "r0", "r1"}
     job.assert_carried_by(backend, "r?")
 
 

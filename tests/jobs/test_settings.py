@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import OPEN_MPI_5, variables
+from harness.tuning import write_settings
 
 WRONG = [
     ("backends", "carrier-pigeon"),
@@ -24,12 +25,6 @@ WRONG = [
 ]
 
 
-def write_settings(folder, **settings):
-    path = folder / "weft.conf"
-    path.write_text("".join(f"btl_weft_{name}={value}\n" for name, value in settings.items()))
-    return path
-
-
 @pytest.mark.parametrize("name, value", WRONG)
 def test_wrong_setting_on_the_command_line_ends_the_job(cluster, name, value):
     message = cluster.run_to_failure("pingpong", **{name: value})
@@ -41,7 +36,7 @@ def test_wrong_setting_on_the_command_line_ends_the_job(cluster, name, value):
     for row in WRONG
 ])
 def test_wrong_setting_in_a_tuning_file_ends_the_job(cluster, tmp_path, name, value):
-    path = write_settings(tmp_path, **{name: value})
+    path = write_settings(tmp_path / "weft.conf", **{name: value})
     message = cluster.run_to_failure("pingpong", mpirun=["--tune", path])
     assert re.search(f'btl_weft_{name} .*"{re.escape(value)}"', message)
 
@@ -54,7 +49,7 @@ def test_every_number_is_checked(cluster, tmp_path, source):
     else:
         message = cluster.run_to_failure(
             "pingpong", report=None,
-            mca={"mca_base_param_files": write_settings(tmp_path, **wrong)})
+            mca={"mca_base_param_files": write_settings(tmp_path / "weft.conf", **wrong)})
     assert set(re.findall(r'btl_weft_(\w+) is "plenty"', message)) == set(wrong)
 
 
@@ -72,7 +67,7 @@ def test_mistake_of_many_ranks_is_reported_by_few(cluster):
 @pytest.mark.parametrize("source", [
     "command line", "tuning file", pytest.param("parameter file", marks=pytest.mark.full)])
 def test_misspelt_name_gets_one_warning_with_the_nearest(cluster, tmp_path, source):
-    path = write_settings(tmp_path, eager_limt="4k")
+    path = write_settings(tmp_path / "weft.conf", eager_limt="4k")
     options = {"command line": {"eager_limt": "4k"},
                "tuning file": {"mpirun": ["--tune", path]},
                "parameter file": {"environment": {"OMPI_MCA_mca_base_param_files": str(path)}}}
@@ -102,7 +97,8 @@ def test_include_and_exclude_together_end_the_job(cluster):
 
 
 def test_command_line_overrides_a_file_whose_other_settings_hold(cluster, tmp_path):
-    path = write_settings(tmp_path, backends="udp", envelope_size="1k", envelope_count="plenty")
+    path = write_settings(tmp_path / "weft.conf", backends="udp", envelope_size="1k",
+                          envelope_count="plenty")
     job = cluster.run("pingpong", mpirun=["--tune", path], envelope_count=32)
     job.assert_carried_by("udp")
     device = job.reports[1].device("r0", "udp")

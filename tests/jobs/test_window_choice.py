@@ -30,11 +30,6 @@ def assert_weft_had_no_part(job):
     assert job.switch("kind.*.tcp.bytes") >= job.payload > 0
 
 
-def holdings(job):
-    assert len(job.holdings) == job.ranks
-    return {(rank.udp, rank.packet, rank.threads) for rank in job.holdings}
-
-
 @pytest.mark.parametrize("mca", [
     pytest.param(UCX | {"pml": "ucx", "osc": ANY}, id="ucx-by-name"),
     pytest.param(UCX | {"pml": ANY, "osc": ANY}, id="ucx-by-priority"),
@@ -48,7 +43,7 @@ def test_job_of_another_pml_holds_nothing_of_weft(cluster, mca):
     assert_weft_had_no_part(job)
     without = cluster.run("hold", btl="^weft,uct,openib,ofi", mca=mca,
                           mpirun=UCX_ON_THE_RAIL + CM_ON_THE_RAIL)
-    assert holdings(job) == holdings(without)
+    assert job.sockets_and_threads() == without.sockets_and_threads()
 
 
 def test_nor_is_it_stopped_by_a_wrong_setting(cluster):

@@ -141,6 +141,14 @@ class Job:
         return [path for report in self.reports.values() for path in report.paths
                 if (path.to == path.host) == same_host]
 
+    def rails_opened(self):
+        return {it.rail for report in self.reports.values() for it in report.devices} - {"lo"}
+
+    def sockets_and_threads(self):
+        """The numbers of UDP sockets, packet sockets and threads that ranks had in `hold`."""
+        assert len(self.holdings) == self.ranks
+        return {(rank.udp, rank.packet, rank.threads) for rank in self.holdings}
+
     def assert_carried_by(self, backends, rail="*", damaged=False):
         """All that went between hosts was Weft's, on this rail, and each of the backends had part.
 

@@ -33,8 +33,7 @@ class Stuck:
         return verdict.kind, verdict.ranks
 
     def finish(self, *allowed):
-        self._release.touch()
-        return self.launch.finish().succeeded(*allowed)
+        return self.release().succeeded(*allowed)
 
     def release(self):
         self._release.touch()

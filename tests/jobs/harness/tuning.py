@@ -1,4 +1,4 @@
-"""What the tests of weft-tune share."""
+"""What the tests of weft-tune and of files of settings share."""
 
 import re
 

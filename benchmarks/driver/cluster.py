@@ -27,6 +27,13 @@ class JobFailure(Failure):
     """A job that ended badly, or not at all."""
 
 
+def require_built(build_dir: Path, *names: str) -> None:
+    for name in names:
+        if not (build_dir / name).is_file():
+            raise Failure(
+                f"{build_dir / name} is missing: build it, or name the folder with --build")
+
+
 def enter(options: Sequence[str], command: Sequence[str]) -> NoReturn:
     """Replaces this process with `command` inside a new cluster."""
     os.execv(_SCRIPT, [_SCRIPT, "run", *options, "--", *command])

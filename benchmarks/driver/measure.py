@@ -58,11 +58,8 @@ class _Job:
 def check_ready(options: Options) -> None:
     """Fails now for what would otherwise fail in the middle of a long run."""
     needs_weft = any(find(name).needs_weft for name in options.contenders)
-    for name in ["benchmarks/weft-bench", "benchmarks/stopwatch.so",
-                 *["mca_btl_weft.so", "mca_coll_weft.so"] * needs_weft]:
-        if not (options.build_dir / name).is_file():
-            raise Failure(
-                f"{options.build_dir / name} is missing: build it, or name the folder with --build")
+    cluster.require_built(options.build_dir, "benchmarks/weft-bench", "benchmarks/stopwatch.so",
+                          *["mca_btl_weft.so", "mca_coll_weft.so"] * needs_weft)
     if options.plots:
         plots.check_ready(options.plots)
     if options.csv and (options.csv.is_dir() or not options.csv.parent.is_dir()):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NoReturn, TypeVar
 
 from driver import Failure
-from driver.cluster import SOURCE_DIR
+from driver.cluster import SOURCE_DIR, require_built
 
 from .options import Options
 
@@ -31,10 +31,7 @@ class Result:
 
 def enter(options: Options, command: Sequence[str]) -> NoReturn:
     """Replaces this process with `command` beside a new guest."""
-    for name in "mca_btl_weft.so", "benchmarks/weft-bench":
-        if not (options.build / name).is_file():
-            raise Failure(f"{options.build / name} is missing: build it, or name the folder with "
-                          "--build")
+    require_built(options.build, "mca_btl_weft.so", "benchmarks/weft-bench")
     if options.parts != ["pinning"] and not shutil.which("ib_send_lat"):
         raise Failure("ib_send_lat is missing. On Debian: apt-get install perftest")
     os.environ["WEFT_COMPONENT_DIR"] = str(options.build.resolve())

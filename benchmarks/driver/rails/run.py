@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 
-from .. import Failure, cluster, plots
+from .. import cluster, plots
 from ..contenders import BASELINE, find
 from ..options import INSIDE
 from ..report import align, number_text
@@ -43,10 +43,7 @@ def run(options: Options) -> None:
 
 def _check_ready(options: Options) -> None:
     """Fails now for what would otherwise fail in the middle of a long run."""
-    for name in "mca_btl_weft.so", "benchmarks/weft-bench":
-        if not (options.build_dir / name).is_file():
-            raise Failure(
-                f"{options.build_dir / name} is missing: build it, or name the folder with --build")
+    cluster.require_built(options.build_dir, "mca_btl_weft.so", "benchmarks/weft-bench")
     if options.plot:
         plots.check_ready(options.plot.parent)
 

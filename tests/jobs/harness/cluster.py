@@ -80,7 +80,7 @@ class Cluster:
         return self._launches[-1]
 
     def start_on(self, host, *command):
-        """The same, in the background. It ends with the cluster at the latest."""
+        """Runs a command on a host in the background. It ends with the cluster at the latest."""
         return subprocess.Popen([*self._enter, SCRIPT, "exec", host, *command], env=ENVIRONMENT,
                                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
 

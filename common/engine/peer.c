@@ -65,7 +65,10 @@ weft_activity *weft_peer_wake(weft_engine *engine, weft_peer *peer, weft_time no
     peer->activity = activity;
     weft_lanes_choose(engine, activity);
     weft_schedule(engine, activity, now + WEFT_IDLE_AFTER);
-    return activity;
+    /* Its paths may not have woken, and callers count on a lane. */
+    if (engine->pool.exhausted)
+        weft_peer_sleep(engine, peer);
+    return peer->activity;
 }
 
 bool weft_peer_settled(const weft_activity *activity)

@@ -284,6 +284,25 @@ static void greeting_survives_running_out_of_memory(sim_world *world)
     assert_true(a->failure == WEFT_ERR_NO_MEMORY || world->hosts[1]->failure == WEFT_ERR_NO_MEMORY);
 }
 
+static void waking_a_peer_survives_running_out_of_memory(sim_world *world)
+{
+    sim_host *a = add_two_hosts(world);
+    sim_host *b = world->hosts[1];
+
+    sim_connect(a, b);
+    sim_settle(world);
+    weft_pool_destroy(&a->engine.pool);
+    /* The peer's activity, or the traffic of one of its two proven paths. */
+    sim_allocator.fail_at = sim_allocator.calls + sim_between(&world->random, 1, 3);
+    if (sim_chance(&world->random, 0.3))
+        greet(a, b);
+    else
+        sim_start((sim_flow){sim_between(&world->random, SIM_MESSAGES, SIM_OFFERS), a, b, 3, 1,
+                             .max_size = 256 * WEFT_KIB});
+    sim_run_for(world, WEFT_S);
+    assert_int_equal(a->failure, WEFT_ERR_NO_MEMORY);
+}
+
 int test_demand(void)
 {
     const struct CMUnitTest tests[] = {
@@ -302,6 +321,7 @@ int test_demand(void)
         SIM_SCENARIO(greeting_waits_only_so_long_for_a_blocked_path, 2),
         SIM_SCENARIO(greeting_an_unreachable_peer_ends_at_the_connect_timeout, 1),
         SIM_SCENARIO(greeting_survives_running_out_of_memory, 40),
+        SIM_SCENARIO(waking_a_peer_survives_running_out_of_memory, 60),
     };
     return cmocka_run_group_tests_name("demand", tests, NULL, NULL);
 }

@@ -32,11 +32,13 @@ weft_status weft_node_connect(weft_node *node, uint64_t name, const void *bytes,
 
     if (!weft_contact_decode(bytes, length, &contact))
         return on_other_version(node, name);
-    weft_pairs_find(&pairs, &node->devices, &contact, same_host);
-    if (pairs.count == 0)
-        return WEFT_ERR_UNREACHABLE;
-
+    /* The helper thread may be moving a device to an interface that was made again. */
     weft_node_enter(node);
+    weft_pairs_find(&pairs, &node->devices, &contact, same_host);
+    if (pairs.count == 0) {
+        pthread_mutex_unlock(&node->lock);
+        return WEFT_ERR_UNREACHABLE;
+    }
     *peer = weft_engine_add_peer(node->engine, name, contact.secret, contact.host);
     if (*peer)
         weft_candidates_offer(&node->candidates, *peer, &contact, &pairs, same_host);

@@ -137,8 +137,10 @@ static weft_status start(weft_node *node, const weft_options *options, weft_text
         WEFT_LOG(options->log, "silent sockets are polled: io_setup cannot be used here");
     node->options = *options;
     node->napper.enabled = options->wait.value == WEFT_WAIT_SLEEP;
-    if (!weft_gathering_open(node, options))
-        return weft_backend_no_memory(why);
+    if (!weft_gathering_open(node, options)) {
+        weft_text_add(why, "there is no memory for the job's summary. Turn the report off.");
+        return WEFT_ERR_NO_MEMORY;
+    }
     weft_callers_open(node);
     if (weft_helper_start(node, options->async_progress))
         return WEFT_OK;

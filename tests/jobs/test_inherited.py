@@ -81,6 +81,7 @@ def test_weft_info_reads_the_lists_as_btl_tcp_does(make_cluster, build):
         (tcp(if_exclude="r"), {"mgmt"}),
         (tcp(if_exclude="r1:9,10.9.0.0/24,0.0.0.0/0"), {"mgmt", "r0", "r1"}),
         (tcp(if_include="r0,r1", if_exclude="r0"), {"r1"}),
+        (tcp(if_include="r1", eager_limit="131072"), {"r1"}),
     ]:
         result = cluster.call("h0", build / "weft-info", "--json", check=False,
                               **{f"OMPI_MCA_{name}": value for name, value in settings.items()})

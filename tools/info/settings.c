@@ -156,6 +156,8 @@ static void inherit(info_settings *settings)
     note_list("if_exclude", inherited->if_exclude, &settings->changed);
     note_ports("v4", inherited->ports_v4, &settings->changed);
     note_ports("v6", inherited->ports_v6, &settings->changed);
+    if (inherited->eager_limit)
+        weft_text_add(&settings->changed, "btl_tcp_eager_limit=%zu\n", inherited->eager_limit);
 }
 
 void info_settings_read(info_settings *settings)

@@ -15,9 +15,9 @@
 #define SHARED_NAP_MIN   (20 * WEFT_US)
 
 /* A longer pause between two polls is the program at work, as in a loop round MPI_Test. The first
- * after a nap is slow in any case. */
-#define AT_WORK           (3 * WEFT_US)
-#define AT_WORK_AFTER_NAP (20 * WEFT_US)
+ * after a nap or another system call is slow in any case. */
+#define AT_WORK          (3 * WEFT_US)
+#define AT_WORK_AFTER_OS (20 * WEFT_US)
 
 /* The most CPU time that it takes to give the core away and get it back. */
 #define SWITCH_COST (20 * WEFT_US)
@@ -56,9 +56,12 @@ static bool has_worked(weft_napper *napper, weft_time entered_at)
 {
     weft_time woke_at = atomic_load_explicit(&napper->woke_at, memory_order_relaxed);
     bool paused = entered_at > weft_max(napper->left_at + scaled(napper, AT_WORK),
-                                        woke_at + scaled(napper, AT_WORK_AFTER_NAP));
+                                        woke_at + scaled(napper, AT_WORK_AFTER_OS));
     bool worked = paused && !only_yielded(napper);
 
+    /* Asking the kernel lengthens the next pause, which must not make us ask for ever. */
+    if (worked && napper->paused)
+        atomic_store_explicit(&napper->woke_at, weft_clock_now(), memory_order_relaxed);
     napper->paused = paused;
     return worked;
 }

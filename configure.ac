@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([Weft], [0.1.0], [], [weft])
+AC_INIT([Weft], [0.2.0], [], [weft])
 AC_CONFIG_SRCDIR([autogen.sh])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([config])

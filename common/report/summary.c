@@ -19,6 +19,7 @@ void weft_stats_take(weft_stats *stats, weft_engine *engine, const weft_devices 
     }
     for (uint32_t i = 0; i < weft_engine_describe(engine).peers; i++) {
         WEFT_EACH_PATH_INFO (path, weft_engine_peer(engine, i)) {
+            stats->devices[path.device_id].proven |= path.state != WEFT_PATH_PROBING;
             stats->devices[path.device_id].bytes_sent += path.bytes_sent;
             stats->devices[path.device_id].bytes_received += path.bytes_received;
         }

@@ -10,6 +10,7 @@ typedef struct {
     /* The sum of each device's paths, with Weft's headers. */
     struct weft_device_stats {
         const weft_device *device;
+        bool proven; /* any of them is. Otherwise it has sent only probes */
         uint64_t bytes_sent;
         uint64_t bytes_received;
     } devices[WEFT_DEVICES_MAX];

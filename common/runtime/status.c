@@ -50,8 +50,7 @@ static void snap_devices(weft_node *node, weft_snapshot *snapshot)
     snapshot->counters = stats.counters;
     for (const struct weft_device_stats *at = stats.devices;
          at < stats.devices + stats.device_count; at++) {
-        /* One that has heard nothing has sent only probes. */
-        if (at->device->rail.loopback || at->bytes_received == 0)
+        if (at->device->rail.loopback || !at->proven)
             continue;
         snapshot->bytes_sent += at->bytes_sent;
         snapshot->bytes_received += at->bytes_received;

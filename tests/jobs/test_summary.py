@@ -34,6 +34,12 @@ def test_many_ranks_give_one_summary_as_text_and_as_json(make_cluster, backend, 
     assert 9 * 6 * 2000 <= summary["bytes"] <= job.switch("kind.r0.*.bytes")
 
 
+def test_summary_counts_a_path_that_only_sends(cluster, tmp_path):
+    path = tmp_path / "summary.json"
+    job = summary_of(cluster, "--size 1000000 --count 40 stream", report_json=path)
+    assert 40 * 1000000 <= json.loads(path.read_text())["bytes"] <= job.switch("kind.r0.*.bytes")
+
+
 def test_summary_has_the_advice(cluster):
     job = summary_of(cluster, "--size 1000 --count 2000 stream", credit_window="1k")
     assert re.search(r"^weft:   advice .*btl_weft_credit_window", job.stderr, re.M)

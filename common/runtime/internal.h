@@ -59,7 +59,8 @@ typedef struct {
     weft_time traffic_at;
     weft_time idle_since;
     weft_time left_at;         /* the end of the latest poll */
-    _Atomic weft_time woke_at; /* from the latest nap, or the like */
+    weft_time slack;           /* by which the next pause may be longer, and still be no work */
+    _Atomic weft_time woke_at; /* from the latest nap */
 } weft_napper;
 
 /* `lock` guards all but the atomics, and what never changes after open. */

@@ -55,13 +55,12 @@ static bool only_yielded(weft_napper *napper)
 static bool has_worked(weft_napper *napper, weft_time entered_at)
 {
     weft_time woke_at = atomic_load_explicit(&napper->woke_at, memory_order_relaxed);
-    bool paused = entered_at > weft_max(napper->left_at + scaled(napper, AT_WORK),
+    bool paused = entered_at > weft_max(napper->left_at + scaled(napper, AT_WORK) + napper->slack,
                                         woke_at + scaled(napper, AT_WORK_AFTER_OS));
     bool worked = paused && !only_yielded(napper);
 
     /* Asking the kernel lengthens the next pause, which must not make us ask for ever. */
-    if (worked && napper->paused)
-        atomic_store_explicit(&napper->woke_at, weft_clock_now(), memory_order_relaxed);
+    napper->slack = worked && napper->paused ? AT_WORK_AFTER_OS : 0;
     napper->paused = paused;
     return worked;
 }

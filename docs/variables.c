@@ -23,10 +23,10 @@ static const char introduction[] =
     "| `64k`, `64K`, `64 KiB`, `0x10000` | 65536. A size may end in `k`, `m` or `g` |\n"
     "| `300`, `300s`, `5m`, `5 min` | 300 seconds. A time may end in `s`, `m` or `h` |\n"
     "| `1`, `true`, `yes`, `on` | a switch is on |\n"
-    "| `UDP, tcp` | case matters only in interface names, and space around a word never does |\n"
+    "| `UDP, tcp` | case matters only in interfaces and files. Space round a word is dropped |\n"
     "| quotes, a trailing `# comment`, CRLF line ends | dropped |\n"
     "| `abc`, `1.5M`, `-1`, a value out of range | the job ends in `MPI_Init` |\n"
-    "| an unknown backend or interface | likewise, and the message lists those that there are |\n"
+    "| an unknown backend, or only unknown interfaces | likewise, with a list of the known |\n"
     "| ports beyond 65535, envelopes beyond the host's memory | likewise |\n"
     "| an unknown `btl_weft_` name | rank 0 warns, and gives the nearest name |\n"
     "\n"
@@ -48,7 +48,7 @@ static void print_table(bool standard)
             continue;
         weft_option_describe_range(option, &range);
         printf("| `%s` | %s%s%s | %s | %s |\n", option->name, quote, option->initial, quote,
-               range.length > 0 ? range.string : "a list", option->help);
+               range.length > 0 ? range.string : "text", option->help);
     }
 }
 

@@ -6,6 +6,10 @@ set -eu
 echo
 echo "Weft's tools are in $6, and its components in $1."
 echo "They must be there on every host."
+case :$PATH: in
+*:"$6":*) ;;
+*) echo "To run the tools by name, add $6 to PATH." ;;
+esac
 case $1 in
 */.openmpi/components)
     if [ "$4" = /usr ] && [ -n "$(sh "${0%/*}/../../packaging/debian-pmix.sh" list)" ]; then

@@ -94,7 +94,7 @@ def test_debian_package_is_found_with_no_setting_and_leaves_nothing(machine):
 @FULL
 def test_distcheck_passes_without_root(machine):
     machine.unpack_tarball()
-    said = machine.shell(f"cd source && ./configure && {MAKE} distcheck "
+    said = machine.shell(f"cd source && ./configure && {MAKE} distcheck VERBOSE=1 "
                          "DISTCHECK_CONFIGURE_FLAGS=CFLAGS=-O0 LTO_CFLAGS=",
                          timeout=LONG_BUILD_SECONDS).stdout
     assert "archives ready for distribution" in said

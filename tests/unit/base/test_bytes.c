@@ -63,7 +63,7 @@ TEST(varint_that_is_cut_endless_or_too_large_fails)
 
 static void expect_taken(size_t input_length, size_t room, const char *expected)
 {
-    uint8_t bytes[5];
+    uint8_t bytes[5] = {0};
     char out[] = "unset";
     weft_reader reader = weft_reader_of(bytes, input_length);
 

@@ -71,6 +71,8 @@ void weft_tcp_end_probes(weft_tcp_device *tcp)
 static void sample(weft_tcp_device *tcp, weft_tcp_connection *connection, weft_event *event)
 {
     weft_tcp_health health = weft_tcp_health_of(connection->fd);
+    /* One sample may fall between a probe of a shut window and its answer. */
+    bool stalled = health.unanswered && connection->health.unanswered;
 
     if (!connection->health.holding || !health.holding ||
         health.acknowledged != connection->health.acknowledged)
@@ -79,7 +81,7 @@ static void sample(weft_tcp_device *tcp, weft_tcp_connection *connection, weft_e
     connection->sampled_at = tcp->now;
 
     weft_time due = connection->progress_at + 4 * health.rtt;
-    event->stalled_for = health.unanswered ? tcp->now - weft_min(due, tcp->now) : 0;
+    event->stalled_for = stalled ? tcp->now - weft_min(due, tcp->now) : 0;
     event->caller_heard = !connection->outgoing && health.silence < HEARD_WITHIN;
 }
 

@@ -36,9 +36,13 @@ def test_pair_of_ranks_uses_both_links_of_a_bond_and_outlives_one(guests):
         mac = guests.shell(guest, "cat /sys/class/net/bond0/address").strip()
         guests.shell(f"g{1 - number}",
                      f"ip neighbour replace 10.7.0.{number + 1} lladdr {mac} dev bond0")
-    guests.cut("r0")
-    passed = launch.so_far()[0].count("ok ")
-    launch.await_that(lambda: launch.so_far()[0].count("ok ") > passed + 1, "the job went on")
+    # Each in turn, since a trial may have left one without traffic by now.
+    for cut, other in ("r0", "r1"), ("r1", "r0"):
+        guests.cut(cut)
+        counter = f"g0.{other}.tx_bytes"
+        goal = guests.counter(counter) + MIB
+        launch.await_that(lambda: guests.counter(counter) > goal, f"the job went on by {other}")
+        guests.command("repair", cut)
     guests.signal("stop")
     job = launch.finish().succeeded(LOST, REPAIRED, UNANSWERED)
     assert job.total("flows_added") > 0 and job.total("failovers") > 0

@@ -58,7 +58,8 @@ weft_crc32c_method weft_crc32c_method_in_use(void)
 #define FOLDED     (4 * sizeof(vector))
 #define STREAMED   (3 * sizeof(uint64_t))
 #define ROUND      (FOLDED + 3 * STREAMED)
-#define ROUNDS_MAX 256 /* in a block, which bounds the size of `movers` */
+#define ROUNDS_MAX 128 /* in a block, of which two fit the nearest cache */
+#define CACHE_LINE 64
 
 /* movers[n] is x^(64n - 33) modulo the polynomial. It moves a CRC over n words of zeros: the
  * multiplication and the CRC instruction after it supply the other 33 powers. */
@@ -109,7 +110,24 @@ WEFT_CRC32C_CPU static inline uint64_t join(vector folded, uint64_t s0, uint64_t
     return crc_8(0, move(first, 3 * part) ^ move(s0, 2 * part) ^ move(s1, part)) ^ s2;
 }
 
-WEFT_CRC32C_CPU static uint64_t sum_block(uint64_t crc, const uint8_t *in, size_t rounds)
+/* A CPU's own prefetcher loses track of four short streams. So each round asks for as many bytes of
+ * the next block, and that makes data which is not in the cache half as quick again. */
+static inline const uint8_t *prefetch(const uint8_t *next, size_t length)
+{
+#pragma GCC unroll 4
+    for (size_t at = 0; at < length; at += CACHE_LINE)
+        __builtin_prefetch(next + at);
+    return next + length;
+}
+
+/* Where a block's prefetching begins, so that it ends within the `length` bytes at `in`. */
+static inline const uint8_t *block_after(const uint8_t *in, size_t block, size_t length)
+{
+    return in + weft_min(block, length - block);
+}
+
+WEFT_CRC32C_CPU static uint64_t sum_block(uint64_t crc, const uint8_t *in, size_t rounds,
+                                          const uint8_t *next)
 {
     const size_t part = rounds * STREAMED;
     const uint8_t *streams = in + rounds * FOLDED;
@@ -122,6 +140,7 @@ WEFT_CRC32C_CPU static uint64_t sum_block(uint64_t crc, const uint8_t *in, size_
     uint64_t s2 = 0;
 
     for (;; streams += STREAMED) {
+        next = prefetch(next, ROUND);
         s0 = stream(s0, streams);
         s1 = stream(s1, streams + part);
         s2 = stream(s2, streams + 2 * part);
@@ -163,7 +182,8 @@ WEFT_CRC32C_CPU static inline uint64_t stream_wide(uint64_t crc, const uint8_t *
     return stream(crc_8(crc_8(crc, weft_peek(in, 8)), weft_peek(in + 8, 8)), in + 16);
 }
 
-WEFT_CRC32C_PAIRS static uint64_t sum_wide_block(uint64_t crc, const uint8_t *in, size_t rounds)
+WEFT_CRC32C_PAIRS static uint64_t sum_wide_block(uint64_t crc, const uint8_t *in, size_t rounds,
+                                                 const uint8_t *next)
 {
     const size_t part = rounds * WIDE_STREAMED;
     const uint8_t *streams = in + rounds * WIDE_FOLDED;
@@ -176,6 +196,7 @@ WEFT_CRC32C_PAIRS static uint64_t sum_wide_block(uint64_t crc, const uint8_t *in
     uint64_t s2 = 0;
 
     for (;; streams += WIDE_STREAMED) {
+        next = prefetch(next, WIDE_ROUND);
         s0 = stream_wide(s0, streams);
         s1 = stream_wide(s1, streams + part);
         s2 = stream_wide(s2, streams + 2 * part);
@@ -198,14 +219,14 @@ WEFT_CRC32C_CPU static uint32_t sum(uint64_t crc, const uint8_t *in, size_t leng
 #ifdef WEFT_CRC32C_PAIRS
     while (length >= WIDE_ROUND && method == WEFT_CRC32C_WIDE) {
         size_t rounds = weft_min(length / WIDE_ROUND, WIDE_ROUNDS_MAX);
-        crc = sum_wide_block(crc, in, rounds);
+        crc = sum_wide_block(crc, in, rounds, block_after(in, rounds * WIDE_ROUND, length));
         in += rounds * WIDE_ROUND;
         length -= rounds * WIDE_ROUND;
     }
 #endif
     while (length >= ROUND && method >= WEFT_CRC32C_FUSED) {
         size_t rounds = weft_min(length / ROUND, ROUNDS_MAX);
-        crc = sum_block(crc, in, rounds);
+        crc = sum_block(crc, in, rounds, block_after(in, rounds * ROUND, length));
         in += rounds * ROUND;
         length -= rounds * ROUND;
     }

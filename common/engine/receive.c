@@ -144,11 +144,13 @@ static bool take_content(weft_engine *engine, weft_activity *activity, const wef
 }
 
 static void note_number(weft_engine *engine, weft_activity *activity, weft_path *path,
-                        const weft_header *header, weft_time now)
+                        const weft_frames *frames, weft_time now)
 {
+    const weft_header *header = &frames->header;
     weft_acks *acks = &path->traffic->acks;
 
-    weft_acks_note(acks, &engine->pool, header->number, header->flags & WEFT_WIRE_URGENT, now);
+    weft_acks_note(acks, &engine->pool, header->number, frames->payload.length,
+                   header->flags & WEFT_WIRE_URGENT, now);
     if (acks->due <= now)
         weft_make_ready(engine, activity);
     else
@@ -193,7 +195,7 @@ static bool take_routed(weft_engine *engine, unsigned device_id, const weft_addr
         return true;
     if (frames->header.flags & WEFT_WIRE_URGENT && frames->content == WEFT_CONTENT_NONE)
         note_ping(path, from);
-    note_number(engine, activity, path, &frames->header, now);
+    note_number(engine, activity, path, frames, now);
     return true;
 }
 

@@ -49,6 +49,20 @@ static void equal_backends_keep_their_ranks(sim_world *world)
     assert_true(sim_path(host, world->hosts[1], SIM_UDP)->bytes_sent > 16000 * WEFT_KIB);
 }
 
+/* A connection's few packets are acknowledged lazily. The pauses must not count against it. */
+static void pauses_between_messages_do_not_make_a_connection_seem_slow(sim_world *world)
+{
+    sim_add_tcp(world);
+    world->settings.link.rate = 25 * SIM_GIGABIT;
+    sim_add_hosts(world, 2);
+    sim_connect(world->hosts[0], world->hosts[1]);
+    sim_start((sim_flow){SIM_OFFERS, world->hosts[0], world->hosts[1], 16000, .size = 64 * WEFT_KIB,
+                         .outstanding = 1, .gap = 100 * WEFT_US, .burst = 1});
+    sim_finish(world);
+    assert_true(sim_counters(world).trials > 0);
+    assert_int_equal(sim_counters(world).backend_changes, 0);
+}
+
 static void large_transfers_leave_a_slower_backend_and_return_when_it_mends(sim_world *world)
 {
     sim_host *host = add_pair(world);
@@ -133,6 +147,7 @@ int test_trials(void)
 {
     const struct CMUnitTest tests[] = {
         SIM_SCENARIO(equal_backends_keep_their_ranks, 1),
+        SIM_SCENARIO(pauses_between_messages_do_not_make_a_connection_seem_slow, 1),
         SIM_SCENARIO(large_transfers_leave_a_slower_backend_and_return_when_it_mends, 1),
         SIM_SCENARIO(middle_sizes_move_to_a_connection_in_a_job_that_keeps_pausing, 1),
         SIM_SCENARIO(tiny_messages_leave_slow_raw_frames_and_return, 1),

@@ -21,7 +21,8 @@ void weft_acks_destroy(weft_acks *acks, weft_pool *pool)
     weft_ranges_clear(&acks->numbers, pool);
 }
 
-void weft_acks_note(weft_acks *acks, weft_pool *pool, uint32_t number, bool urgent, weft_time now)
+void weft_acks_note(weft_acks *acks, weft_pool *pool, uint32_t number, size_t payload,
+                    bool urgent, weft_time now)
 {
     /* Only the low bits are sent back. Starting high leaves room for packets that come late. */
     if (acks->next == 0)
@@ -33,7 +34,7 @@ void weft_acks_note(weft_acks *acks, weft_pool *pool, uint32_t number, bool urge
     if (acks->numbers.count > WEFT_WIRE_RANGES_MAX)
         weft_ranges_drop_below(&acks->numbers, acks->numbers.items[0].end);
 
-    acks->news++;
+    acks->news += 1 + (unsigned)(payload / WEFT_ACKS_NEWS_BYTES);
     bool in_order = full == acks->next;
     if (full >= acks->next) {
         acks->next = full + 1;

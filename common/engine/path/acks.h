@@ -13,6 +13,9 @@
 #define WEFT_ACKS_REPORTS  6
 #define WEFT_ACKS_NEWS_MAX 6
 
+/* A long packet is as much news as the Ethernet frames that it fills. */
+#define WEFT_ACKS_NEWS_BYTES 1500
+
 typedef struct {
     weft_ranges numbers;
     uint64_t next;                        /* one past the largest; 0 before the first */
@@ -31,7 +34,8 @@ void weft_acks_destroy(weft_acks *acks, weft_pool *pool);
 
 /* A packet arrived with these low bits in its number. A report is due at once if the sender asked
  * for that or the packet is out of order. */
-void weft_acks_note(weft_acks *acks, weft_pool *pool, uint32_t number, bool urgent, weft_time now);
+void weft_acks_note(weft_acks *acks, weft_pool *pool, uint32_t number, size_t payload,
+                    bool urgent, weft_time now);
 
 static inline bool weft_acks_pending(const weft_acks *acks)
 {
@@ -40,7 +44,8 @@ static inline bool weft_acks_pending(const weft_acks *acks)
 
 /* Whether a pending report should ride on a packet that leaves now. In a rapid exchange another
  * leaves long before the report is due, and fewer reports mean less work between a message and its
- * reply. */
+ * reply. But bulk data is timed by its reports, and one that spans several messages would count the
+ * pauses between them. */
 static inline bool weft_acks_worth_piggybacking(const weft_acks *acks, weft_time now)
 {
     return acks->due <= now || acks->news >= WEFT_ACKS_NEWS_MAX ||

@@ -51,7 +51,7 @@ examples:
   compare --contenders btl-tcp,auto --metrics first-reply,applications,counts
   compare --contenders eth+wait=sleep,tcp+wait=sleep --metrics cpu-load --sizes 1k:1M
   compare --metrics bandwidth --rate 1gbit    a gigabit rail
-  compare --contenders btl-tcp,auto,auto+checksum=0,tcp+pin_threshold=1024g
+  compare --contenders btl-tcp,auto,auto+checksum=0,tcp+pin_threshold=128k
   compare --metrics overlap,utilization --rate 1gbit \\
       --contenders btl-tcp,btl-tcp-thread,auto,auto+async_progress=1
   compare --metrics receive-cpu,latency --contenders btl-tcp,auto,auto+wait=sleep

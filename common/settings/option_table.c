@@ -104,7 +104,7 @@ const weft_option weft_option_table[] = {
          "up to 8 times this of messages that it has yet to receive."},
     {OPTION(pin_threshold, SIZE, "auto"), .automatic = true, .most = BYTES_MAX, .level = 4,
      .help = "Bytes from which a large message is sent from the user's own pages, and not copied. "
-             "auto is 128k for tcp and 64k for verbs."},
+             "auto is 64k for verbs, and has tcp copy at every size."},
     {OPTION(rcache_max_bytes, SIZE, "auto"), .automatic = true, .most = BYTES_MAX, .level = 4,
      .help =
          "Bytes of the user's memory that verbs keeps registered between transfers. auto is what "

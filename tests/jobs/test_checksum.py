@@ -56,7 +56,8 @@ def test_a_packet_carries_one_checksum_at_most(cluster, backend):
 
 
 def test_checked_data_is_still_pinned_and_placed(cluster):
-    job = cluster.run("--size 1000000 --count 20 pingpong", backends="tcp", checksum=1)
+    job = cluster.run("--size 1000000 --count 20 pingpong", backends="tcp", checksum=1,
+                      pin_threshold="128k")
     job.assert_carried_by("tcp")
     for report in job.reports.values():
         assert report.counters.placed_bytes > 10 * 1000000

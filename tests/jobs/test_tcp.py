@@ -25,8 +25,7 @@ def test_bulk_data_is_read_into_the_users_buffer(cluster, backend):
 
 
 @pytest.mark.parametrize("threshold, size, pinned", [
-    (MIB, MIB - 1, False), (MIB, MIB, True), (None, 128 * 1024 - 1, False),
-    (None, 128 * 1024, True), pytest.param("1024g", 8 * MIB, False, marks=FULL),
+    (MIB, MIB - 1, False), (MIB, MIB, True), (None, 8 * MIB, False),
 ])
 def test_pages_are_pinned_from_the_threshold(cluster, backend, threshold, size, pinned):
     # The program scribbles over each buffer as soon as its send completes.
@@ -73,9 +72,9 @@ def finish_under_resets(cluster, launch):
 
 @pytest.mark.sanitize
 @pytest.mark.parametrize("backend, settings", [
-    pytest.param("tcp", {}, id="pinned"),
+    pytest.param("tcp", {"pin_threshold": "128k"}, id="pinned"),
     pytest.param("auto", {}, id="auto"),
-    pytest.param("tcp", {"pin_threshold": "1024g"}, id="copied", marks=FULL),
+    pytest.param("tcp", {}, id="copied", marks=FULL),
     pytest.param("tcp", {"flags": "send,put"}, id="put", marks=FULL),
     pytest.param("tcp", {"flags": "send"}, id="send", marks=FULL),
     pytest.param("tcp", {"checksum": 1, "async_progress": 1}, id="checked-async", marks=FULL),

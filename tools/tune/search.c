@@ -153,7 +153,7 @@ static bool challenge(search *s, const candidate *it, double until)
 static int list_candidates(const search *s, tune_variable variable, candidate *list)
 {
     const tune_settings *best = &s->outcome->best;
-    uint64_t present = best->of[variable] == WEFT_AUTO ? 128 * WEFT_KIB : best->of[variable];
+    uint64_t present = best->of[variable] == WEFT_AUTO ? UINT64_MAX : best->of[variable];
     int count = 0;
 
     for (const uint64_t *value = tune_variables[variable].candidates; *value; value++) {

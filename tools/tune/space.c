@@ -109,10 +109,11 @@ tune_settings tune_defaults(void)
 
 static bool pinned_alike(uint64_t a, uint64_t b, uint64_t size)
 {
-    /* auto is 64k for verbs and 128k for tcp. */
-    for (uint64_t automatic = 64 * K; automatic <= 128 * K; automatic *= 2)
-        if ((size >= (a == WEFT_AUTO ? automatic : a)) !=
-            (size >= (b == WEFT_AUTO ? automatic : b)))
+    static const uint64_t automatic[] = {64 * K, GIB}; /* as verbs takes it, and as tcp does */
+
+    for (size_t i = 0; i < WEFT_COUNT_OF(automatic); i++)
+        if ((size >= (a == WEFT_AUTO ? automatic[i] : a)) !=
+            (size >= (b == WEFT_AUTO ? automatic[i] : b)))
             return false;
     return true;
 }

@@ -11,12 +11,14 @@
 #include "common/backends/errors.h"
 #include "common/backends/tcp/internal.h"
 
-#define LONG_PACKET   (512 * WEFT_KIB) /* with its head it fits the pipe of pin.c */
-#define PIN_THRESHOLD (128 * WEFT_KIB) /* below it, a copy costs less than pinning's calls */
-#define RUN_BYTES     (64 * WEFT_KIB)  /* the most that the kernel hands a NIC at once */
-#define EVENTS_MAX    32               /* bounds the time of one `receive` */
-#define WATCH_EVERY   (8 * WEFT_MS)    /* several times within a probe's shortest wait */
-#define EXPIRE_EVERY  (100 * WEFT_MS)  /* a tenth of the least tcp_idle_timeout */
+#define LONG_PACKET  (512 * WEFT_KIB) /* with its head it fits the pipe of pin.c */
+#define RUN_BYTES    (64 * WEFT_KIB)  /* the most that the kernel hands a NIC at once */
+#define EVENTS_MAX   32               /* bounds the time of one `receive` */
+#define WATCH_EVERY  (8 * WEFT_MS)    /* several times within a probe's shortest wait */
+#define EXPIRE_EVERY (100 * WEFT_MS)  /* a tenth of the least tcp_idle_timeout */
+
+/* Pinning is a fifth quicker than copying on some machines, and as much slower on others. */
+#define PIN_THRESHOLD UINT64_MAX
 
 /* TCP holds the sender back by itself. This only bounds what the engine keeps track of. */
 #define CAPACITY 4096

@@ -21,8 +21,8 @@ void weft_acks_destroy(weft_acks *acks, weft_pool *pool)
     weft_ranges_clear(&acks->numbers, pool);
 }
 
-void weft_acks_note(weft_acks *acks, weft_pool *pool, uint32_t number, size_t payload,
-                    bool urgent, weft_time now)
+void weft_acks_note(weft_acks *acks, weft_pool *pool, uint32_t number, size_t payload, bool urgent,
+                    weft_time now)
 {
     /* Only the low bits are sent back. Starting high leaves room for packets that come late. */
     if (acks->next == 0)

@@ -34,8 +34,8 @@ void weft_acks_destroy(weft_acks *acks, weft_pool *pool);
 
 /* A packet arrived with these low bits in its number. A report is due at once if the sender asked
  * for that or the packet is out of order. */
-void weft_acks_note(weft_acks *acks, weft_pool *pool, uint32_t number, size_t payload,
-                    bool urgent, weft_time now);
+void weft_acks_note(weft_acks *acks, weft_pool *pool, uint32_t number, size_t payload, bool urgent,
+                    weft_time now);
 
 static inline bool weft_acks_pending(const weft_acks *acks)
 {

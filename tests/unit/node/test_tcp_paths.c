@@ -51,7 +51,7 @@ TEST(large_transfers_come_to_take_tcp_and_are_read_into_place)
         require(i < 1000);
         get(WEFT_MIB);
     }
-    assert_true(rank_counters(&alice).pinned_bytes > 0);
+    assert_int_equal(rank_counters(&alice).pinned_bytes, 0);
 }
 
 TEST(pin_threshold_divides_copied_transfers_from_pinned_ones)

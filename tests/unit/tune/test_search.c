@@ -33,7 +33,7 @@ static double true_seconds(const tune_settings *settings, int load)
 {
     const uint64_t *of = settings->of;
     uint64_t size = tune_loads[load].size;
-    uint64_t pin = of[TUNE_PIN_THRESHOLD] == WEFT_AUTO ? 128 * K : of[TUNE_PIN_THRESHOLD];
+    uint64_t pin = of[TUNE_PIN_THRESHOLD] == WEFT_AUTO ? UINT64_MAX : of[TUNE_PIN_THRESHOLD];
     double packets = ceil((double)size / (double)weft_min(of[TUNE_ENVELOPE_SIZE], 1500));
     double time = (5e-6 + (double)size * 4e-10 + packets * 3e-7) *
                   (1 + 8 / sqrt((double)of[TUNE_ENVELOPE_COUNT]));
@@ -44,7 +44,7 @@ static double true_seconds(const tune_settings *settings, int load)
     if (size < of[TUNE_TCP_THRESHOLD])
         return time;
     time *= size < 32 * K ? 1.3 : 0.7;
-    return size < pin ? time : time * (size >= 512 * K ? 0.7 : 1.3);
+    return size < pin ? time : time * (size >= 512 * K ? 0.5 : 1.3);
 }
 
 static tune_result true_result(const tune_settings *settings)
@@ -318,7 +318,7 @@ TEST(threshold_is_judged_by_the_sizes_that_it_moves)
     assert_affects(TUNE_EAGER_LIMIT, 16 * K, 16 * K, 32 * K);
     assert_affects(TUNE_TCP_THRESHOLD, 16 * K, 16 * K, 64 * K);
     assert_affects(TUNE_TCP_THRESHOLD, 512 * K, 128 * K, 256 * K);
-    assert_affects(TUNE_PIN_THRESHOLD, 256 * K, 64 * K, 128 * K);
+    assert_affects(TUNE_PIN_THRESHOLD, 256 * K, 64 * K, WEFT_MIB);
     assert_affects(TUNE_PIN_THRESHOLD, WEFT_AUTO, 1, 0);
 }
 

@@ -56,11 +56,15 @@ static void pauses_between_messages_do_not_make_a_connection_seem_slow(sim_world
     world->settings.link.rate = 25 * SIM_GIGABIT;
     sim_add_hosts(world, 2);
     sim_connect(world->hosts[0], world->hosts[1]);
-    sim_start((sim_flow){SIM_OFFERS, world->hosts[0], world->hosts[1], 16000, .size = 64 * WEFT_KIB,
-                         .outstanding = 1, .gap = 100 * WEFT_US, .burst = 1});
+
+    sim_host *one = world->hosts[0];
+    sim_host *other = world->hosts[1];
+    sim_flow *large = sim_start((sim_flow){SIM_OFFERS, one, other, 1000, .size = 128 * WEFT_KIB,
+                                           .outstanding = 1, .gap = 200 * WEFT_US, .burst = 1});
+    sim_start((sim_flow){SIM_MESSAGES, other, one, 1000, .size = 8, .answers = large});
     sim_finish(world);
-    assert_true(sim_counters(world).trials > 0);
-    assert_int_equal(sim_counters(world).backend_changes, 0);
+    assert_true(sim_path(one, other, SIM_TCP)->bytes_sent > 100 * WEFT_MIB);
+    assert_in_range(sim_introduce(one, other)->activity->trials.before, 12500, 25000);
 }
 
 static void large_transfers_leave_a_slower_backend_and_return_when_it_mends(sim_world *world)

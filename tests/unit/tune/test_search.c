@@ -44,7 +44,7 @@ static double true_seconds(const tune_settings *settings, int load)
     if (size < of[TUNE_TCP_THRESHOLD])
         return time;
     time *= size < 32 * K ? 1.3 : 0.7;
-    return size < pin ? time : time * (size >= 512 * K ? 0.5 : 1.3);
+    return size < pin ? time : time * (size >= 512 * K ? 0.3 : 1.3);
 }
 
 static tune_result true_result(const tune_settings *settings)

@@ -58,7 +58,7 @@ weft_crc32c_method weft_crc32c_method_in_use(void)
 #define FOLDED     (4 * sizeof(vector))
 #define STREAMED   (3 * sizeof(uint64_t))
 #define ROUND      (FOLDED + 3 * STREAMED)
-#define ROUNDS_MAX 128 /* in a block, of which two fit the nearest cache */
+#define ROUNDS_MAX 128 /* in a block, so that the next is not fetched far ahead */
 #define CACHE_LINE 64
 
 /* movers[n] is x^(64n - 33) modulo the polynomial. It moves a CRC over n words of zeros: the
@@ -111,7 +111,7 @@ WEFT_CRC32C_CPU static inline uint64_t join(vector folded, uint64_t s0, uint64_t
 }
 
 /* A CPU's own prefetcher loses track of four short streams. So each round asks for as many bytes of
- * the next block, and that makes data which is not in the cache half as quick again. */
+ * the next block, and that makes data which is not in the cache about 1.5 times as quick. */
 static inline const uint8_t *prefetch(const uint8_t *next, size_t length)
 {
 #pragma GCC unroll 4

@@ -265,6 +265,7 @@ static bool take_packet(const void *packet, size_t length, weft_frames *frames)
     frames->has_hello = frames->has_note = frames->has_credit = frames->has_close = false;
     frames->ack_count = 0;
     frames->content = WEFT_CONTENT_NONE;
+    frames->payload = (weft_slice){0};
     if (!take_header(&in, &frames->header))
         return false;
     while (in.left > 0)

@@ -75,9 +75,10 @@ def finish_under_resets(cluster, launch):
     pytest.param("tcp", {"pin_threshold": "128k"}, id="pinned"),
     pytest.param("auto", {}, id="auto"),
     pytest.param("tcp", {}, id="copied", marks=FULL),
-    pytest.param("tcp", {"flags": "send,put"}, id="put", marks=FULL),
+    pytest.param("tcp", {"flags": "send,put", "pin_threshold": "128k"}, id="put", marks=FULL),
     pytest.param("tcp", {"flags": "send"}, id="send", marks=FULL),
-    pytest.param("tcp", {"checksum": 1, "async_progress": 1}, id="checked-async", marks=FULL),
+    pytest.param("tcp", {"checksum": 1, "async_progress": 1, "pin_threshold": "128k"},
+                 id="checked-async", marks=FULL),
 ])
 def test_one_message_resumes_after_each_reset(make_cluster, backend, settings):
     # The rail is slow, so that the one message is under way during all of the resets.

@@ -13,7 +13,7 @@
 #define WEFT_ACKS_REPORTS  6
 #define WEFT_ACKS_NEWS_MAX 6
 
-/* A long packet is as much news as the Ethernet frames that it fills. */
+/* A packet is as much news as the Ethernet frames that it fills. */
 #define WEFT_ACKS_NEWS_BYTES 1500
 
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
     uint64_t reported[WEFT_ACKS_REPORTS]; /* `next` at each of the latest reports that counted */
     unsigned oldest;                      /* index into `reported` */
     weft_time delay;                      /* that a report may wait for a packet to ride on */
-    unsigned news;                        /* packets since the latest report */
+    unsigned news;                        /* frames' worth since the latest report */
     weft_time sent_at;                    /* of that report */
     weft_time counted_at;
     weft_time largest_at;

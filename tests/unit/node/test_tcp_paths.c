@@ -67,6 +67,7 @@ TEST(pin_threshold_divides_copied_transfers_from_pinned_ones)
 
 TEST(resets_in_set_up_and_in_mid_transfer_lose_and_repeat_nothing)
 {
+    ranks_options.pin_threshold.value = 128 * WEFT_KIB;
     unsigned sent = 1;
 
     ranks_options.backends = "tcp";

@@ -1,5 +1,7 @@
 """A bond hashes each flow onto one of its links. The guests' kernel has real ones."""
 
+import pytest
+
 from harness import PATIENCE
 from harness.job import LOST, REPAIRED, UNANSWERED
 from hosts import KIB, MIB
@@ -22,6 +24,8 @@ UNBOND = """
     done"""
 
 
+# A ping that waits for a core looks like one that met a queue, and then no flow is added.
+@pytest.mark.alone
 def test_pair_of_ranks_uses_both_links_of_a_bond_and_outlives_one(guests):
     for number, guest in enumerate(guests.names):
         guests.shell(guest, BOND.format(number + 1), undo=UNBOND)

@@ -27,6 +27,7 @@ SHORTENED = (r"packets longer than (?P<length>\d+) bytes do not reach (?P<to>\w+
              r"(?P<rail>\w+) \((?P<backend>\w+)\); sending shorter ones\.")
 UNANSWERED = r".*has not answered for"
 NO_PATH_YET = r".*no path yet to"
+TERMINATED = r"got SIGTERM: counters"  # no complaint: the launcher ends the ranks of a failed job
 
 # How jobs end that Open MPI 5.0's launcher has failed, from the most telling to the least.
 LAUNCHER_SYMPTOMS = [
@@ -111,7 +112,8 @@ class Job:
         unexpected = [line for line in self.complaints
                       if not any(notices(line, notice) for notice in allowed)]
         symptoms = [symptom for symptom in LAUNCHER_SYMPTOMS if symptom in self.stderr]
-        if OPEN_MPI_5 and symptoms and not any("weft:" in line for line in unexpected):
+        ours = [line for line in unexpected if "weft:" in line and not notices(line, TERMINATED)]
+        if OPEN_MPI_5 and symptoms and not ours:
             raise LauncherFault(symptoms, self.stderr)
         assert self.status == 0
         assert re.search("^ok ", self.stdout, re.M)

@@ -59,7 +59,6 @@ weft_crc32c_method weft_crc32c_method_in_use(void)
 #define STREAMED   (3 * sizeof(uint64_t))
 #define ROUND      (FOLDED + 3 * STREAMED)
 #define ROUNDS_MAX 128 /* in a block, so that the next is not fetched far ahead */
-#define CACHE_LINE 64
 
 /* movers[n] is x^(64n - 33) modulo the polynomial. It moves a CRC over n words of zeros: the
  * multiplication and the CRC instruction after it supply the other 33 powers. */
@@ -115,7 +114,7 @@ WEFT_CRC32C_CPU static inline uint64_t join(vector folded, uint64_t s0, uint64_t
 static inline const uint8_t *prefetch(const uint8_t *next, size_t length)
 {
 #pragma GCC unroll 4
-    for (size_t at = 0; at < length; at += CACHE_LINE)
+    for (size_t at = 0; at < length; at += WEFT_CACHE_LINE)
         __builtin_prefetch(next + at);
     return next + length;
 }

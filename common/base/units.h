@@ -15,6 +15,8 @@ typedef uint64_t weft_time;
 #define WEFT_KIB UINT64_C(1024)
 #define WEFT_MIB (1024 * WEFT_KIB)
 
+#define WEFT_CACHE_LINE 64 /* bytes */
+
 /* For the few functions that every message passes through. The kernel's own work leaves the caches
  * and the branch predictor cold, so it pays to inline all that they call. */
 #define WEFT_FAST_PATH __attribute__((flatten, hot))

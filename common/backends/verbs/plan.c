@@ -3,7 +3,6 @@
 #include "common/backends/verbs/wire.h"
 #include "common/base/units.h"
 
-#define CACHE_LINE     64
 #define RECEIVES_LEAST 4
 #define RECEIVES_FEW   16 /* from here down, envelopes get smaller before they get fewer */
 #define DEPTH_LEAST    4
@@ -42,7 +41,7 @@ static void lay_out(const weft_verbs_bounds *bounds, size_t size, size_t count,
         .datagram_receives = (uint32_t)weft_min(weft_clamp(count / 2, 8, 256), queue),
         .datagram_sends = (uint32_t)weft_min(weft_clamp(count / 4, 4, 32), queue),
         .max_packet = (uint32_t)size,
-        .stride = (uint32_t)weft_round_up(size + WEFT_VERBS_PLACE_SIZE, CACHE_LINE),
+        .stride = (uint32_t)weft_round_up(size + WEFT_VERBS_PLACE_SIZE, WEFT_CACHE_LINE),
         .work_limit = (uint32_t)weft_clamp(4 * count, 64, 4096)};
     size_t datagrams = plan->datagram_receives + plan->datagram_sends;
     plan->bytes = weft_round_up((size_t)(plan->receives + plan->sends) * plan->stride +

@@ -68,7 +68,9 @@ def test_host_that_is_cut_off_is_named_once_and_fails_the_check(make_cluster, bu
     assert re.findall(r"^ +\d h\d  (.*)", job.stdout, re.M) == [
         ". 2 X 2", "2 . X 2", "X X . X", "2 2 X ."]
     assert "  r0 (tcp udp): no answer between h2 and every other host.\n" in job.stdout
-    assert job.stdout.endswith("FAILED: no path between h2 and every other host.\n")
+    assert re.findall(r"^FAILED: .*", job.stdout, re.M) == [
+        "FAILED: no path between h2 and every other host."]
+    assert "pair of hosts has a path" not in job.stdout
 
 
 @FULL

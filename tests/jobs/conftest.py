@@ -17,6 +17,8 @@ from harness.cluster import Cluster  # noqa: E402
 from harness.machine import Machine, make_tarball  # noqa: E402
 from harness.traffic import Traffic  # noqa: E402
 
+pytest_plugins = ["harness.alone"]
+
 # These need an installed copy of a program, in the folder that WEFT_OSU_DIR and the like name.
 collect_ignore = [f"test_{name}.py" for name in ("imb", "lammps", "mpi4py", "osu")
                   if not os.environ.get(f"WEFT_{name.upper()}_DIR")]

@@ -1,6 +1,7 @@
 EXTRA_DIST += \
     tests/jobs/conftest.py \
     tests/jobs/harness/__init__.py \
+    tests/jobs/harness/alone.py \
     tests/jobs/harness/cluster.py \
     tests/jobs/harness/gate.py \
     tests/jobs/harness/hardship.py \
@@ -20,6 +21,7 @@ EXTRA_DIST += \
     tests/jobs/harness/user.py \
     tests/jobs/pytest.ini \
     tests/jobs/test_abi.py \
+    tests/jobs/test_alone.py \
     tests/jobs/test_benchmarks.py \
     tests/jobs/test_checksum.py \
     tests/jobs/test_collectives.py \

@@ -130,7 +130,7 @@ typedef struct {
     char host[WEFT_HOST_MAX];
     weft_device_attr devices[WEFT_DEVICES_MAX];
 
-    uint64_t credit_window;    /* undelivered message bytes that one peer may send us */
+    uint64_t credit_window;    /* undelivered message bytes that one peer may send us, as a rule */
     uint64_t transfer_budget;  /* bytes of gets that peers take turns to be asked for */
     weft_time connect_timeout; /* 0 is never */
     weft_time peer_timeout;    /* likewise */
@@ -245,10 +245,10 @@ weft_send_result weft_engine_send(weft_engine *engine, weft_peer *peer, weft_req
 bool weft_engine_try_send(weft_engine *engine, weft_peer *peer, const weft_outgoing *message,
                           bool may_hold, weft_time now);
 
-/* What burst.h needs to know: a send that may be held has returned from its system call, or the
- * program, and not a thread in its place, polls. */
+/* What burst.h and credit.h need to know: a send that may be held has returned from its system
+ * call, or the program, and not a thread in its place, polls after that long elsewhere. */
 void weft_engine_note_return(weft_engine *engine, weft_time now);
-void weft_engine_note_poll(weft_engine *engine, weft_time now);
+void weft_engine_note_poll(weft_engine *engine, weft_time absence, weft_time now);
 
 /* After a send that is held or unattended: when to advance, if the program has not polled. */
 weft_time weft_engine_flush_delay(const weft_engine *engine);

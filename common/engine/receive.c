@@ -112,7 +112,8 @@ static bool take_stream(weft_engine *engine, weft_activity *activity, const weft
     weft_inbox *inbox = &activity->inboxes[frames->content];
     uint64_t offset = weft_wire_expand(frames->offset, WEFT_WIRE_OFFSET_BITS, inbox->received);
     uint64_t bound = control ? inbox->received + CONTROL_WINDOW
-                             : activity->credit.consumed + engine->config.credit_window +
+                             : activity->credit.consumed +
+                                   engine->config.credit_window * WEFT_CREDIT_WIDEST +
                                    WEFT_WIRE_PREFIX + WEFT_MESSAGE_MAX;
     uint64_t before = weft_inbox_total(inbox);
     const weft_link *last = engine->messages.previous;

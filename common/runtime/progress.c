@@ -256,8 +256,8 @@ int weft_node_progress(weft_node *node)
     weft_time now = weft_node_enter(node);
     unsigned polls = atomic_load_explicit(&node->polls, memory_order_relaxed);
     atomic_store_explicit(&node->polls, polls + 1, memory_order_relaxed);
-    weft_engine_note_poll(node->engine, now);
     weft_time absence = now - node->poller.polled_at;
+    weft_engine_note_poll(node->engine, absence, now);
     if (absence > WEFT_ABSENT_AFTER)
         node->status.away +=
             now - weft_max(node->poller.polled_at, weft_min(node->status.started_at, now));

@@ -93,8 +93,8 @@ const weft_option weft_option_table[] = {
              "pool_overruns. For udp, net.core.rmem_max may lower it."},
     {OPTION(credit_window, SIZE, "1m"), .least = WEFT_KIB, .most = 256 * WEFT_MIB, .level = 5,
      .help = "Bytes of eager messages that one peer may send ahead of their delivery. It shrinks "
-             "while more than 16 peers are sending. Raise it if the report of a sender shows "
-             "credit_stalls."},
+             "while more than 16 peers are sending, and grows up to four times while the program "
+             "seldom polls. Raise it if the report of a sender shows credit_stalls."},
     {OPTION(transfer_budget, SIZE, "4m"), .least = 4 * WEFT_KIB, .most = 1024 * WEFT_MIB,
      .level = 5,
      .help =

@@ -172,9 +172,54 @@ static void credit_bounds_what_a_computing_receiver_holds(sim_world *world)
     sim_run_for(world, WEFT_S / 2);
     assert_int_equal(flow->completed, 64);
     assert_int_equal(a->engine.counters.credit_stalls, 1);
-    sim_settle(world);
     assert_in_range(a->peak_bytes, 0, 160 * WEFT_KIB);
+    sim_settle(world);
+    /* The receiver's return has widened one window, by three times 64 KiB. */
+    assert_in_range(a->peak_bytes, 0, (160 + 192) * WEFT_KIB);
     assert_in_range(b->peak_bytes, 0, 160 * WEFT_KIB);
+}
+
+/* How many messages leave while the receiver computes. It then polls once. */
+static unsigned sent_in_one_absence(sim_world *world, sim_host *receiver, const sim_flow *flow)
+{
+    unsigned before = flow->completed;
+
+    sim_compute(receiver, 100 * WEFT_MS);
+    while (receiver->absence > 0)
+        assert_true(sim_clock_step(&world->clock, WEFT_NEVER));
+    return flow->completed - before;
+}
+
+static void window_is_wider_only_while_the_receiver_polls_seldom(sim_world *world)
+{
+    world->settings.engine.credit_window = 64 * WEFT_KIB;
+    sim_host *a = sim_add_host(world);
+    sim_host *b = sim_add_host(world);
+    sim_flow *flow = sim_start((sim_flow){SIM_MESSAGES, a, b, 50000, .size = 1020});
+
+    assert_int_equal(sent_in_one_absence(world, b, flow), 64);
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(sent_in_one_absence(world, b, flow), 4 * 64);
+    sim_run_for(world, 5 * WEFT_MS);
+    assert_in_range(sent_in_one_absence(world, b, flow), 0, 64);
+    assert_true(flow->completed < 50000);
+    sim_settle(world);
+}
+
+static void wider_windows_come_out_of_the_same_shares(sim_world *world)
+{
+    const sim_flow *flows[8];
+
+    world->settings.engine.credit_window = 64 * WEFT_KIB;
+    sim_add_hosts(world, 1 + WEFT_COUNT_OF(flows));
+    for (unsigned i = 0; i < WEFT_COUNT_OF(flows); i++)
+        flows[i] = sim_start(
+            (sim_flow){SIM_MESSAGES, world->hosts[1 + i], world->hosts[0], 2000, .size = 1020});
+    for (int i = 0; i < 2; i++)
+        sent_in_one_absence(world, world->hosts[0], flows[0]);
+    for (unsigned i = 0; i < WEFT_COUNT_OF(flows); i++)
+        assert_int_equal(sent_in_one_absence(world, world->hosts[0], flows[i]), 2 * 64);
+    sim_settle(world);
 }
 
 static void windows_shrink_as_peers_multiply(sim_world *world)
@@ -240,6 +285,8 @@ int test_messages(void)
         SIM_SCENARIO(program_that_loses_its_core_after_its_bursts_still_has_them_held, 1),
         SIM_SCENARIO(message_that_may_not_be_held_takes_the_held_ones_along, 1),
         SIM_SCENARIO(credit_bounds_what_a_computing_receiver_holds, 3),
+        SIM_SCENARIO(window_is_wider_only_while_the_receiver_polls_seldom, 3),
+        SIM_SCENARIO(wider_windows_come_out_of_the_same_shares, 3),
         SIM_SCENARIO(windows_shrink_as_peers_multiply, 1),
         SIM_SCENARIO(lost_credit_is_sent_again, 5),
         SIM_SCENARIO(exhausted_credit_does_not_block_gets_or_puts, 3),

@@ -131,10 +131,12 @@ static void poll_host(void *subject)
     }
     for (unsigned device_id = 0; device_id < host->settings.device_count; device_id++)
         next = weft_min(next, receive(host, &host->ports[device_id]));
-    if (now >= host->computing_until)
-        weft_engine_note_poll(&host->engine, now);
-    else
+    if (now >= host->computing_until) {
+        weft_engine_note_poll(&host->engine, host->absence, now);
+        host->absence = 0;
+    } else {
         weft_engine_fetch_ahead(&host->engine);
+    }
     weft_engine_advance(&host->engine, now);
     note_peaks(host);
     next = weft_min(next, now < host->computing_until ? host->computing_until : run_program(host));
@@ -405,6 +407,7 @@ void sim_pause(sim_host *host, weft_time span)
 void sim_compute(sim_host *host, weft_time span)
 {
     host->computing_until = after(host->world, span);
+    host->absence = span;
     sim_wake(host);
 }
 

@@ -49,6 +49,7 @@ typedef struct sim_host {
     weft_time paused_for;      /* in all */
     weft_time paused_until;    /* it does nothing at all. WEFT_NEVER once it has left */
     weft_time computing_until; /* it polls late and takes nothing, as the helper thread does */
+    weft_time absence;         /* how long that was, until its next poll */
     weft_time leave_at;        /* once it is closing; or 0 */
     weft_time left_at;
 

@@ -11,14 +11,18 @@
  * activity's timer runs often enough, and once more before the activity is dropped. */
 #define STOPPED_AFTER (WEFT_IDLE_AFTER / 2)
 
+/* In less than this, even a quick sender fills little of a window. */
+#define LONG_ABSENCE (250 * WEFT_US)
+
 static uint64_t window(const weft_engine *engine, const weft_activity *activity)
 {
     uint64_t full = engine->config.credit_window;
+    uint64_t most = activity->credit.piled >= full / 2 ? full * WEFT_CREDIT_WIDEST : full;
     uint32_t peers = activity->credit.is_sender ? engine->senders : engine->contacted;
 
-    if (peers <= FULL_WINDOWS)
-        return full;
-    return weft_min(full, weft_max(full * FULL_WINDOWS / peers, WINDOW_MIN));
+    if (peers <= FULL_WINDOWS / WEFT_CREDIT_WIDEST)
+        return most;
+    return weft_min(most, weft_max(full * FULL_WINDOWS / peers, weft_min(full, WINDOW_MIN)));
 }
 
 static void count_as_sender(weft_engine *engine, weft_activity *activity, bool is_sender)
@@ -26,6 +30,8 @@ static void count_as_sender(weft_engine *engine, weft_activity *activity, bool i
     engine->senders -= activity->credit.is_sender;
     engine->senders += is_sender;
     activity->credit.is_sender = is_sender;
+    if (!is_sender)
+        activity->credit.piled = 0;
 }
 
 uint64_t weft_credit_grant(const weft_engine *engine, weft_activity *activity)
@@ -54,9 +60,20 @@ static void renew_if_low(weft_engine *engine, weft_activity *activity)
     }
 }
 
+void weft_credit_on_poll(weft_engine *engine, weft_time absence, weft_time now)
+{
+    engine->back_at = absence >= LONG_ABSENCE ? now : 0;
+}
+
 void weft_credit_on_consumed(weft_engine *engine, weft_activity *activity, uint64_t end)
 {
-    activity->credit.consumed = weft_max(activity->credit.consumed, end);
+    weft_credit *credit = &activity->credit;
+    uint64_t bytes = weft_max(credit->consumed, end) - credit->consumed;
+    uint64_t before = credit->piled_at == engine->back_at ? credit->piled : 0;
+
+    credit->consumed += bytes;
+    credit->piled = engine->back_at ? before + bytes : 0;
+    credit->piled_at = engine->back_at;
     renew_if_low(engine, activity);
 }
 

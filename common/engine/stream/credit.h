@@ -5,14 +5,22 @@
  *
  * A peer's first window is its share among all who are in contact. Once it uses that, it shares
  * only with those that are sending too. When it stops it gives back all but its first window: every
- * peer could otherwise come to hold a full one, and use it at the same moment. */
+ * peer could otherwise come to hold a full one, and use it at the same moment.
+ *
+ * A program that polls seldom gets one window a poll. So a peer that filled half of one while the
+ * program was away gets a wider one, out of the same shares. A steady stream does not, since its
+ * copies would leave the cache. */
 #ifndef WEFT_CREDIT_H
 #define WEFT_CREDIT_H
 
 #include "common/engine/directory.h"
 
+#define WEFT_CREDIT_WIDEST 4 /* windows */
+
 typedef struct {
     uint64_t consumed;    /* the incoming stream is delivered up to here */
+    uint64_t piled;       /* of that, what one poll found after an absence... */
+    weft_time piled_at;   /* ...and when that poll began */
     weft_time renewed_at; /* when the peer last needed more credit */
     weft_time granted_at; /* when we last got more */
     bool is_sender;       /* the peer is one of the engine's `senders` */
@@ -23,6 +31,9 @@ typedef struct {
 
 /* Raises the limit that the peer is held to, and returns it for sending. */
 uint64_t weft_credit_grant(const weft_engine *engine, weft_activity *activity);
+
+/* The program polls, after that long elsewhere. */
+void weft_credit_on_poll(weft_engine *engine, weft_time absence, weft_time now);
 
 /* The peer's messages have been delivered up to `end`. */
 void weft_credit_on_consumed(weft_engine *engine, weft_activity *activity, uint64_t end);

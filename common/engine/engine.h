@@ -245,10 +245,13 @@ weft_send_result weft_engine_send(weft_engine *engine, weft_peer *peer, weft_req
 bool weft_engine_try_send(weft_engine *engine, weft_peer *peer, const weft_outgoing *message,
                           bool may_hold, weft_time now);
 
-/* What burst.h and credit.h need to know: a send that may be held has returned from its system
- * call, or the program, and not a thread in its place, polls after that long elsewhere. */
+/* What burst.h needs to know: a send that may be held has returned from its system call, or the
+ * program, and not a thread in its place, polls. */
 void weft_engine_note_return(weft_engine *engine, weft_time now);
-void weft_engine_note_poll(weft_engine *engine, weft_time absence, weft_time now);
+void weft_engine_note_poll(weft_engine *engine, weft_time now);
+
+/* What credit.h needs to know: the program polls after that long elsewhere. 0 ends that poll. */
+void weft_engine_note_absence(weft_engine *engine, weft_time absence, weft_time now);
 
 /* After a send that is held or unattended: when to advance, if the program has not polled. */
 weft_time weft_engine_flush_delay(const weft_engine *engine);

@@ -194,9 +194,8 @@ void weft_engine_note_return(weft_engine *engine, weft_time now)
     engine->burst.sent_at = now;
 }
 
-void weft_engine_note_poll(weft_engine *engine, weft_time absence, weft_time now)
+void weft_engine_note_poll(weft_engine *engine, weft_time now)
 {
-    weft_credit_on_poll(engine, absence, now);
     weft_burst_on_poll(&engine->burst, now);
 }
 

@@ -81,7 +81,7 @@ struct weft_engine {
     weft_time awake_since; /* timeouts count from no earlier: our own absence is not the peer's */
     bool failed;
     weft_budget budget;
-    weft_time back_at;     /* when the latest poll began, if after a long absence; or 0 */
+    weft_time back_at;     /* when this poll began, if after a long absence; or 0 */
     uint32_t contacted;    /* peers */
     uint32_t senders;      /* peers that have lately needed more credit */
     uint32_t closing;      /* peers in that state */

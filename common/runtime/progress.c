@@ -256,12 +256,16 @@ int weft_node_progress(weft_node *node)
     weft_time now = weft_node_enter(node);
     unsigned polls = atomic_load_explicit(&node->polls, memory_order_relaxed);
     atomic_store_explicit(&node->polls, polls + 1, memory_order_relaxed);
+    weft_engine_note_poll(node->engine, now);
     weft_time absence = now - node->poller.polled_at;
-    weft_engine_note_poll(node->engine, absence, now);
     if (absence > WEFT_ABSENT_AFTER)
         node->status.away +=
             now - weft_max(node->poller.polled_at, weft_min(node->status.started_at, now));
+    /* A nap is no absence: a packet ends it. */
+    weft_time woke_at = atomic_load_explicit(&node->napper.woke_at, memory_order_relaxed);
+    weft_engine_note_absence(node->engine, weft_min(absence, now - weft_min(now, woke_at)), now);
     int events = drain(node, absence);
+    weft_engine_note_absence(node->engine, 0, now);
     if (node->status.look_wanted)
         weft_status_look(node);
     if (node->failed_at)

@@ -206,7 +206,7 @@ static void window_is_wider_only_while_the_receiver_polls_seldom(sim_world *worl
     sim_settle(world);
 }
 
-static void wider_windows_come_out_of_the_same_shares(sim_world *world)
+static void wider_window_is_no_more_than_its_share(sim_world *world)
 {
     const sim_flow *flows[8];
 
@@ -286,7 +286,7 @@ int test_messages(void)
         SIM_SCENARIO(message_that_may_not_be_held_takes_the_held_ones_along, 1),
         SIM_SCENARIO(credit_bounds_what_a_computing_receiver_holds, 3),
         SIM_SCENARIO(window_is_wider_only_while_the_receiver_polls_seldom, 3),
-        SIM_SCENARIO(wider_windows_come_out_of_the_same_shares, 3),
+        SIM_SCENARIO(wider_window_is_no_more_than_its_share, 3),
         SIM_SCENARIO(windows_shrink_as_peers_multiply, 1),
         SIM_SCENARIO(lost_credit_is_sent_again, 5),
         SIM_SCENARIO(exhausted_credit_does_not_block_gets_or_puts, 3),

@@ -132,7 +132,8 @@ static void poll_host(void *subject)
     for (unsigned device_id = 0; device_id < host->settings.device_count; device_id++)
         next = weft_min(next, receive(host, &host->ports[device_id]));
     if (now >= host->computing_until) {
-        weft_engine_note_poll(&host->engine, host->absence, now);
+        weft_engine_note_poll(&host->engine, now);
+        weft_engine_note_absence(&host->engine, host->absence, now);
         host->absence = 0;
     } else {
         weft_engine_fetch_ahead(&host->engine);

@@ -60,7 +60,7 @@ static void renew_if_low(weft_engine *engine, weft_activity *activity)
     }
 }
 
-void weft_credit_on_poll(weft_engine *engine, weft_time absence, weft_time now)
+void weft_engine_note_absence(weft_engine *engine, weft_time absence, weft_time now)
 {
     engine->back_at = absence >= LONG_ABSENCE ? now : 0;
 }

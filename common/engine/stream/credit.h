@@ -7,9 +7,9 @@
  * only with those that are sending too. When it stops it gives back all but its first window: every
  * peer could otherwise come to hold a full one, and use it at the same moment.
  *
- * A program that polls seldom gets one window a poll. So a peer that filled half of one while the
- * program was away gets a wider one, out of the same shares. A steady stream does not, since its
- * copies would leave the cache. */
+ * A program that polls seldom gets one window a poll. So a peer gets a wider one, within its
+ * share, if the first poll after an absence delivers half of one. A steady stream is better off
+ * without, since its copies would leave the cache. */
 #ifndef WEFT_CREDIT_H
 #define WEFT_CREDIT_H
 
@@ -31,9 +31,6 @@ typedef struct {
 
 /* Raises the limit that the peer is held to, and returns it for sending. */
 uint64_t weft_credit_grant(const weft_engine *engine, weft_activity *activity);
-
-/* The program polls, after that long elsewhere. */
-void weft_credit_on_poll(weft_engine *engine, weft_time absence, weft_time now);
 
 /* The peer's messages have been delivered up to `end`. */
 void weft_credit_on_consumed(weft_engine *engine, weft_activity *activity, uint64_t end);

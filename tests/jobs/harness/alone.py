@@ -16,7 +16,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def turn(request, tmp_path_factory):
-    # The workers' own folders are side by side.
-    with open(tmp_path_factory.getbasetemp().parent / "alone.lock", "w") as lock:
+    own = tmp_path_factory.getbasetemp()
+    of_run = own.parent if hasattr(request.config, "workerinput") else own
+    with open(of_run / "alone.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX if is_alone(request.node) else fcntl.LOCK_SH)
         yield

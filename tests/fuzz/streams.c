@@ -181,8 +181,10 @@ static uint8_t *put_frame(uint8_t *out, const uint8_t *head, const uint8_t *end,
                           .body = body,
                           .body_length = (uint32_t)body_length,
                           .is_long = body_length > 0};
+    weft_slice padding = weft_tcp_padding(&packet);
 
-    return weft_packet_copy(weft_tcp_put_prefix(out, &packet), &packet);
+    out = weft_put_bytes(weft_tcp_put_prefix(out, &packet), head, packet.head_length);
+    return weft_put_bytes(weft_put_bytes(out, padding.data, padding.length), body, body_length);
 }
 
 static uint8_t *put_frames(uint8_t *out)

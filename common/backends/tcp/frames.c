@@ -20,6 +20,22 @@ uint8_t *weft_tcp_put_prefix(uint8_t *out, const weft_packet *packet)
     return weft_put(out + 4, weft_crc32c(0, out, 4), 4);
 }
 
+/* A long packet's body begins a whole number of cache lines into its frame. A frame on an idle
+ * connection begins a page of the kernel's, and a large buffer often begins 0, 16, 32 or 64 bytes
+ * into one. AMD's Zen 3 copies 15 times slower to a place 1 to 31 bytes further into its page. */
+static size_t body_offset(size_t head)
+{
+    return weft_round_up(WEFT_TCP_PREFIX + head, WEFT_CACHE_LINE);
+}
+
+weft_slice weft_tcp_padding(const weft_packet *packet)
+{
+    static const uint8_t zeros[WEFT_CACHE_LINE];
+    size_t head = packet->head_length;
+
+    return (weft_slice){zeros, packet->is_long ? body_offset(head) - WEFT_TCP_PREFIX - head : 0};
+}
+
 static lengths lengths_of(const uint8_t *prefix)
 {
     return (lengths){.head = prefix[3], .rest = weft_peek(prefix, 3)};
@@ -33,7 +49,7 @@ static size_t front_length(const uint8_t *prefix, size_t max_packet)
     if (weft_crc32c(0, prefix, 4) != weft_peek(prefix + 4, 4) || frame.rest == 0 ||
         (frame.head == 0 && frame.rest > max_packet))
         return 0;
-    return WEFT_TCP_PREFIX + (frame.head ? frame.head : frame.rest);
+    return frame.head ? body_offset(frame.head) : WEFT_TCP_PREFIX + frame.rest;
 }
 
 void weft_tcp_parser_destroy(weft_tcp_parser *parser)
@@ -44,7 +60,7 @@ void weft_tcp_parser_destroy(weft_tcp_parser *parser)
 
 static weft_slice held_head(const weft_tcp_parser *parser)
 {
-    return (weft_slice){parser->held + WEFT_TCP_PREFIX, parser->held_length - WEFT_TCP_PREFIX};
+    return (weft_slice){parser->held + WEFT_TCP_PREFIX, lengths_of(parser->held).head};
 }
 
 struct iovec weft_tcp_parser_window(const weft_tcp_parser *parser, const weft_tcp_handler *handler)
@@ -92,7 +108,7 @@ static bool hold(weft_tcp_parser *parser, weft_reader *in, size_t wanted)
 static bool feed_held(weft_tcp_parser *parser, const weft_tcp_handler *handler, size_t max_packet,
                       weft_reader *in)
 {
-    if (!parser->held && !(parser->held = calloc(1, WEFT_TCP_PREFIX + max_packet)))
+    if (!parser->held && !(parser->held = calloc(1, body_offset(max_packet))))
         return false;
     if (!hold(parser, in, WEFT_TCP_PREFIX))
         return true;

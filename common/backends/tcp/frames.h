@@ -15,6 +15,9 @@
  * packet has a head of less than 256 bytes, and a body of less than 16 MiB. */
 uint8_t *weft_tcp_put_prefix(uint8_t *out, const weft_packet *packet);
 
+/* What goes between the packet's head and its body: zeros, if it is long. */
+weft_slice weft_tcp_padding(const weft_packet *packet);
+
 typedef struct {
     void *context;
     /* False if the stream is not to be trusted any further. */

@@ -6,7 +6,7 @@
 #include "common/backends/tcp/internal.h"
 #include "common/base/crc32c.h"
 
-#define PARTS 3 /* of a frame: prefix, head, body */
+#define PARTS 4 /* of a frame: prefix, head, padding, body */
 
 typedef struct {
     size_t count;
@@ -17,7 +17,7 @@ typedef struct {
 
 static size_t frame_length(const weft_packet *packet)
 {
-    return WEFT_TCP_PREFIX + weft_packet_length(packet);
+    return WEFT_TCP_PREFIX + weft_packet_length(packet) + weft_tcp_padding(packet).length;
 }
 
 /* Returns the bytes that a write took, having noted a full socket or a broken one. */
@@ -38,6 +38,7 @@ static void keep(weft_tcp_device *tcp, weft_tcp_connection *connection, const we
     uint8_t prefix[WEFT_TCP_PREFIX];
     weft_slice parts[PARTS] = {{prefix, sizeof prefix},
                                {packet->head, packet->head_length},
+                               weft_tcp_padding(packet),
                                {packet->body, packet->body_length}};
     size_t length = connection->unsent_length + frame_length(packet) - done;
     uint8_t *unsent = realloc(connection->unsent, length);
@@ -104,10 +105,12 @@ static void gather(frames *out, const weft_packet *packets, size_t count)
     out->length = 0;
     for (out->count = 0; out->count < count && !pin; out->count++) {
         const weft_packet *packet = &packets[out->count];
+        weft_slice padding = weft_tcp_padding(packet);
         pin = packet->pin;
         weft_tcp_put_prefix(out->prefixes[out->count], packet);
         *part++ = (struct iovec){out->prefixes[out->count], WEFT_TCP_PREFIX};
         *part++ = (struct iovec){(void *)packet->head, packet->head_length};
+        *part++ = (struct iovec){(void *)padding.data, padding.length};
         *part++ = (struct iovec){(void *)packet->body, pin ? 0 : packet->body_length};
         out->length += frame_length(packet) - (pin ? packet->body_length : 0);
     }

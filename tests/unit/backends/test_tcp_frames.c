@@ -12,7 +12,7 @@ static struct {
     weft_packet packets[FRAMES_MAX];
     size_t starts[FRAMES_MAX + 1];
     size_t count;
-    uint8_t bytes[FRAMES_MAX * (WEFT_TCP_PREFIX + MAX_PACKET + BODY_MAX)];
+    uint8_t bytes[FRAMES_MAX * (WEFT_CACHE_LINE + MAX_PACKET + BODY_MAX)];
 } stream;
 
 static struct {
@@ -90,7 +90,9 @@ static void add(size_t head, size_t body, bool is_long)
                             .head_length = (uint32_t)head,
                             .body_length = (uint32_t)body,
                             .is_long = is_long};
-    out = weft_packet_copy(weft_tcp_put_prefix(out, packet), packet);
+    weft_slice padding = weft_tcp_padding(packet);
+    out = weft_put_bytes(weft_tcp_put_prefix(out, packet), packet->head, head);
+    out = weft_put_bytes(weft_put_bytes(out, padding.data, padding.length), packet->body, body);
     stream.starts[++stream.count] = (size_t)(out - stream.bytes);
 }
 
@@ -150,6 +152,20 @@ TEST(prefix_holds_the_lengths_and_their_check)
     assert_int_equal(weft_peek(prefix + 4, 4), weft_crc32c(0, prefix, 4));
 }
 
+TEST(only_a_long_body_is_moved_and_only_to_the_next_cache_line)
+{
+    for (size_t head = 1; head <= UINT8_MAX; head++) {
+        clear(NULL);
+        add(head, 1, true);
+        add(head, 1, false);
+        size_t body_at = stream.starts[1] - 1;
+        assert_int_equal(body_at % WEFT_CACHE_LINE, 0);
+        assert_in_range(body_at - WEFT_TCP_PREFIX - head, 0, WEFT_CACHE_LINE - 1);
+        assert_int_equal(stream.starts[2] - stream.starts[1], WEFT_TCP_PREFIX + head + 1);
+        pass(0, stream.starts[2], false);
+    }
+}
+
 TEST(stream_may_be_split_at_any_two_points)
 {
     size_t length = add_mixture();
@@ -189,7 +205,7 @@ TEST(whole_short_frames_need_no_memory)
 
 TEST(window_is_just_the_rest_of_a_long_body)
 {
-    const size_t front = WEFT_TCP_PREFIX + 12;
+    const size_t front = WEFT_CACHE_LINE;
 
     add(12, 300, true);
     add(30, 0, false);
@@ -204,7 +220,7 @@ TEST(window_is_just_the_rest_of_a_long_body)
 
 TEST(destination_that_vanishes_in_mid_frame_is_written_no_more)
 {
-    const size_t front = WEFT_TCP_PREFIX + 12;
+    const size_t front = WEFT_CACHE_LINE;
 
     add(12, 300, true);
     add(30, 0, false);
@@ -270,6 +286,8 @@ int test_tcp_frames(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(prefix_holds_the_lengths_and_their_check, clear, clear),
+        cmocka_unit_test_setup_teardown(only_a_long_body_is_moved_and_only_to_the_next_cache_line,
+                                        clear, clear),
         cmocka_unit_test_setup_teardown(stream_may_be_split_at_any_two_points, clear, clear),
         cmocka_unit_test_setup_teardown(stream_may_come_in_pieces_of_any_size, clear, clear),
         cmocka_unit_test_setup_teardown(whole_short_frames_need_no_memory, clear, clear),

@@ -383,15 +383,18 @@ TEST(client_that_does_not_begin_with_a_greeting_is_dropped_at_once)
 {
     weft_packet firsts[] = {bench_packet(10, 10), bench_packet(0, WEFT_TCP_GREETING),
                             bench_packet(10, 10), bench_packet(10, WEFT_MIB)};
-    uint8_t bytes[100];
+    uint8_t bytes[WEFT_CACHE_LINE + WEFT_TCP_GREETING];
 
     bench_open_pair();
     expect_dropped_unanswered(call_as_stranger(unit_noise(), 1000));
     firsts[2].is_long = firsts[3].is_long = true;
     for (size_t i = 0; i < WEFT_COUNT_OF(firsts); i++) {
         uint8_t *end = weft_tcp_put_prefix(bytes, &firsts[i]);
-        firsts[i].body_length = (uint32_t)weft_min(firsts[i].body_length, WEFT_TCP_GREETING);
-        end = weft_packet_copy(end, &firsts[i]);
+        weft_slice padding = weft_tcp_padding(&firsts[i]);
+        end = weft_put_bytes(end, firsts[i].head, firsts[i].head_length);
+        end = weft_put_bytes(end, padding.data, padding.length);
+        end =
+            weft_put_bytes(end, firsts[i].body, weft_min(firsts[i].body_length, WEFT_TCP_GREETING));
         expect_dropped_unanswered(call_as_stranger(bytes, (size_t)(end - bytes)));
     }
     assert_int_equal(bench.counters.rejected, 1 + WEFT_COUNT_OF(firsts));

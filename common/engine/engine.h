@@ -14,7 +14,7 @@
 #include "common/memory/atomics.h"
 #include "common/memory/regions.h"
 
-#define WEFT_WIRE_VERSION 2
+#define WEFT_WIRE_VERSION 3
 #define WEFT_DEVICES_MAX  32
 #define WEFT_PATHS_MAX    128 /* to one peer: an id has seven bits on the wire */
 #define WEFT_HOST_MAX     65  /* a host name with its terminator */

@@ -5,6 +5,8 @@
 #include "common/base/crc32c.h"
 #include "common/base/units.h"
 
+#define BODY_ALIGNMENT 64
+
 typedef struct {
     size_t head; /* 0 unless the packet is long */
     size_t rest;
@@ -20,17 +22,17 @@ uint8_t *weft_tcp_put_prefix(uint8_t *out, const weft_packet *packet)
     return weft_put(out + 4, weft_crc32c(0, out, 4), 4);
 }
 
-/* A long packet's body begins a whole number of cache lines into its frame. A frame on an idle
- * connection begins a page of the kernel's, and a large buffer often begins 0, 16, 32 or 64 bytes
- * into one. AMD's Zen 3 copies 15 times slower to a place 1 to 31 bytes further into its page. */
+/* Where a long packet's body begins in its frame. AMD's Zen 3 is many times slower at copying to a
+ * place that lies 1 to 31 bytes further into its page. A frame on an idle connection begins a page
+ * of the kernel's, and a large buffer often begins 0, 16, 32 or 64 bytes into one. */
 static size_t body_offset(size_t head)
 {
-    return weft_round_up(WEFT_TCP_PREFIX + head, WEFT_CACHE_LINE);
+    return weft_round_up(WEFT_TCP_PREFIX + head, BODY_ALIGNMENT);
 }
 
 weft_slice weft_tcp_padding(const weft_packet *packet)
 {
-    static const uint8_t zeros[WEFT_CACHE_LINE];
+    static const uint8_t zeros[BODY_ALIGNMENT];
     size_t head = packet->head_length;
 
     return (weft_slice){zeros, packet->is_long ? body_offset(head) - WEFT_TCP_PREFIX - head : 0};

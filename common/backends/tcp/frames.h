@@ -12,7 +12,7 @@
 #define WEFT_TCP_PREFIX 8
 
 /* Writes what goes before the packet on the stream, and returns the position after it. A long
- * packet has a head of less than 256 bytes, and a body of less than 16 MiB. */
+ * packet has a head of 1 to 255 bytes, and a body of less than 16 MiB. */
 uint8_t *weft_tcp_put_prefix(uint8_t *out, const weft_packet *packet);
 
 /* What goes between the packet's head and its body: zeros, if it is long. */
@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     uint8_t *held; /* the front of a frame that was split; allocated when first needed */
     size_t held_length;
-    size_t body_length; /* not 0 while a long packet's body is passing; its head is held */
+    size_t body_length; /* not 0 while a long packet's body is passing; all before it is held */
     size_t body_done;
 } weft_tcp_parser;
 

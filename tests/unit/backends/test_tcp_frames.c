@@ -6,13 +6,14 @@
 #define FRAMES_MAX 8
 #define BODY_MAX   400
 #define UNTOUCHED  0xa5
+#define ALIGNMENT  64 /* of a long body, as the wire format has it */
 
 /* A stream, and what the parser has made of it so far. */
 static struct {
     weft_packet packets[FRAMES_MAX];
     size_t starts[FRAMES_MAX + 1];
     size_t count;
-    uint8_t bytes[FRAMES_MAX * (WEFT_CACHE_LINE + MAX_PACKET + BODY_MAX)];
+    uint8_t bytes[FRAMES_MAX * (ALIGNMENT + MAX_PACKET + BODY_MAX)];
 } stream;
 
 static struct {
@@ -152,15 +153,15 @@ TEST(prefix_holds_the_lengths_and_their_check)
     assert_int_equal(weft_peek(prefix + 4, 4), weft_crc32c(0, prefix, 4));
 }
 
-TEST(only_a_long_body_is_moved_and_only_to_the_next_cache_line)
+TEST(only_a_long_body_is_aligned_and_with_the_least_padding)
 {
     for (size_t head = 1; head <= UINT8_MAX; head++) {
         clear(NULL);
         add(head, 1, true);
         add(head, 1, false);
         size_t body_at = stream.starts[1] - 1;
-        assert_int_equal(body_at % WEFT_CACHE_LINE, 0);
-        assert_in_range(body_at - WEFT_TCP_PREFIX - head, 0, WEFT_CACHE_LINE - 1);
+        assert_int_equal(body_at % ALIGNMENT, 0);
+        assert_in_range(body_at - WEFT_TCP_PREFIX - head, 0, ALIGNMENT - 1);
         assert_int_equal(stream.starts[2] - stream.starts[1], WEFT_TCP_PREFIX + head + 1);
         pass(0, stream.starts[2], false);
     }
@@ -205,7 +206,7 @@ TEST(whole_short_frames_need_no_memory)
 
 TEST(window_is_just_the_rest_of_a_long_body)
 {
-    const size_t front = WEFT_CACHE_LINE;
+    const size_t front = ALIGNMENT;
 
     add(12, 300, true);
     add(30, 0, false);
@@ -220,7 +221,7 @@ TEST(window_is_just_the_rest_of_a_long_body)
 
 TEST(destination_that_vanishes_in_mid_frame_is_written_no_more)
 {
-    const size_t front = WEFT_CACHE_LINE;
+    const size_t front = ALIGNMENT;
 
     add(12, 300, true);
     add(30, 0, false);
@@ -286,7 +287,7 @@ int test_tcp_frames(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(prefix_holds_the_lengths_and_their_check, clear, clear),
-        cmocka_unit_test_setup_teardown(only_a_long_body_is_moved_and_only_to_the_next_cache_line,
+        cmocka_unit_test_setup_teardown(only_a_long_body_is_aligned_and_with_the_least_padding,
                                         clear, clear),
         cmocka_unit_test_setup_teardown(stream_may_be_split_at_any_two_points, clear, clear),
         cmocka_unit_test_setup_teardown(stream_may_come_in_pieces_of_any_size, clear, clear),

@@ -383,7 +383,7 @@ TEST(client_that_does_not_begin_with_a_greeting_is_dropped_at_once)
 {
     weft_packet firsts[] = {bench_packet(10, 10), bench_packet(0, WEFT_TCP_GREETING),
                             bench_packet(10, 10), bench_packet(10, WEFT_MIB)};
-    uint8_t bytes[WEFT_CACHE_LINE + WEFT_TCP_GREETING];
+    uint8_t bytes[WEFT_PACKET_MIN];
 
     bench_open_pair();
     expect_dropped_unanswered(call_as_stranger(unit_noise(), 1000));

@@ -4,12 +4,12 @@
 #include "tests/unit/engine/fixture.h"
 
 #define HEADER                                                                                     \
-    "\x23"                                                                                         \
+    "\x33"                                                                                         \
     "\x04\x03\x02\x01\x0d\x0c\x0b\x0a"                                                             \
     "\x05\x07\0\0"                                                                                 \
     "\xff\xee\xdd\xcc"
 #define CHECKED_HEADER                                                                             \
-    "\x24"                                                                                         \
+    "\x34"                                                                                         \
     "\x04\x03\x02\x01\x0d\x0c\x0b\x0a"                                                             \
     "\x05\x07\0\0"                                                                                 \
     "\xff\xee\xdd\xcc"
